@@ -1,0 +1,329 @@
+"""The post: its fields, a sighting of it, and how sightings merge."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+
+# Rebuilding is needed when this changes: raise it whenever the same bytes would give different posts.
+READER_VERSION = 1
+
+
+class Field(NamedTuple):
+    name: str
+    type: str
+    meaning: str
+
+
+FIELDS = (
+    Field("id", "string", "On X, decimal digits; on Bluesky and Mastodon, the URI. `_id` in MongoDB."),
+    Field("platform", "string", "`x`, `bluesky` or `mastodon`."),
+    Field("url", "string", "Where the post can be read."),
+    Field("created_at", "timestamp", "When it was posted, in UTC. Read from an X id if the source does not say."),
+    Field("kind", "string", "`retweet`, else `quote`, else `reply`, else `original`."),
+    Field("dialect", "string", "The dialect of the copy in `tweets`."),
+    Field("collected", "boolean", "False if it was seen only inside another post or under `includes`."),
+    Field("deleted", "boolean", "True if a notice deleted it, or the post that it retweets."),
+    Field("text", "string", "The whole text, with X's three HTML escapes undone. A retweet has the original's."),
+    Field("text_cut", "boolean", "True if no source has all of the text."),
+    Field("lang", "string", "The platform's language code. `in` and `iw` become `id` and `he`; `und` is null."),
+    Field("client", "string", "The app that posted it."),
+    Field("sensitive", "boolean", "Whether the platform marks it as sensitive."),
+    Field("author_id", "string", "The author's account id."),
+    Field("author", "string", "The author's handle, without @, as last seen."),
+    Field("author_name", "string", "The author's display name, as last seen."),
+    Field("author_followers", "integer", "The author's followers, as last seen with this post."),
+    Field("author_verified", "boolean", "The source's `verified` flag, not a paid check mark that is kept apart."),
+    Field("likes", "integer", "Likes. Like all six counts, null on a retweet."),
+    Field("retweets", "integer", "Retweets, reposts or boosts."),
+    Field("replies", "integer", "Replies."),
+    Field("quotes", "integer", "Quotes."),
+    Field("bookmarks", "integer", "Bookmarks."),
+    Field("views", "integer", "Views."),
+    Field("counted_at", "timestamp", "When the counts were captured, if the source says."),
+    Field("hashtags", "list", "In lower case, without # or repeats."),
+    Field("cashtags", "list", "In lower case, without $ or repeats."),
+    Field("mentions", "list", "Handles in lower case, without @ or repeats."),
+    Field("urls", "list", "Expanded links, other than those to the post's own media."),
+    Field("media", "list", "URLs of pictures, and of each video's still."),
+    Field("conversation_id", "string", "The first post of the thread."),
+    Field("reply_to_id", "string", "The post replied to. On Mastodon, the server's own id unless the URI is known."),
+    Field("reply_to_author", "string", "The handle replied to."),
+    Field("quote_of_id", "string", "The post quoted."),
+    Field("quote_of_author", "string", "Its author's handle."),
+    Field("retweet_of_id", "string", "The post retweeted. Takeouts do not name it."),
+    Field("retweet_of_author", "string", "Its author's handle."),
+    Field("retweet_of_likes", "integer", "The original's likes, as this retweet saw them."),
+    Field("retweet_of_retweets", "integer", "The original's retweets, as this retweet saw them."),
+    Field("edit_of_id", "string", "For an edit, the post's first version."),
+    Field("place", "string", "The name of the place that it was tagged with."),
+    Field("country", "string", "That place's two-letter country code."),
+    Field("longitude", "float", "The point that the source gives. A scraper may give one of the place's."),
+    Field("latitude", "float", "The point's latitude."),
+)
+
+# Worked out from the text when a query first needs them, and dropped if a better text arrives.
+SCORES = (
+    Field("vader", "float", "VADER's compound score, from -1 to 1."),
+    Field("polarity", "float", "TextBlob's polarity, from -1 to 1."),
+    Field("subjectivity", "float", "TextBlob's subjectivity, from 0 to 1."),
+    Field(
+        "sentiment", "string", "`positive` if `vader` is at least 0.05, `negative` at -0.05 or less, else `neutral`."
+    ),
+)
+FROM_TEXT = (*(score.name for score in SCORES), "_words")
+
+# In `all_posts` for merging, searching and networks, and in no view or export.
+HIDDEN = (
+    "_state", "_segments", "_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id",
+    "_mention_ids", "_words",
+)  # fmt: skip
+
+COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
+UNKNOWN = -1
+KINDS = ("original", "reply", "quote", "retweet")
+ORIGINAL, REPLY, QUOTE, RETWEET = range(4)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_MILLISECOND = timedelta(milliseconds=1)
+_FIRST_SNOWFLAKE = 30_000_000_000
+_SNOWFLAKE_EPOCH = 1_288_834_974_657
+
+
+class Sighting(Struct, gc=False):
+    """One appearance of a post. What the source does not say is "", UNKNOWN or None; times are in milliseconds."""
+
+    id: str
+    dialect: str
+    json: Json  # the post's own object within the record
+    includes: Json | None = None  # the objects elsewhere in the record that it names
+    platform: str = "x"
+    collected: bool = True
+    seen_at: int | None = None
+    created_at: int | None = None
+    kind: int = ORIGINAL  # for sources that show the kind but not the linked post's id
+    text: str | None = None
+    text_cut: bool = False
+    text_rank: int = 1  # 0 where the tool altered the text, as twint does; the time of an edit that keeps the id
+    listed: bool = True  # False where hashtags and mentions were read from the text
+    hashtags: list[str] | None = None
+    cashtags: list[str] | None = None
+    mentions: dict[str, str] | None = None  # handle to account id
+    urls: list[str] | None = None
+    media: list[str] | None = None
+    counts: list[int] | None = None  # in the order of COUNTS; on a retweet, the original's
+    author: str = ""
+    author_name: str = ""
+    author_followers: int = UNKNOWN
+    author_verified: int = UNKNOWN
+    sensitive: int = UNKNOWN
+    point: list[float] | None = None  # longitude, latitude
+    url: str = ""
+    lang: str = ""
+    client: str = ""
+    author_id: str = ""
+    conversation_id: str = ""
+    reply_to_id: str = ""
+    reply_to_author: str = ""
+    reply_to_author_id: str = ""
+    quote_of_id: str = ""
+    quote_of_author: str = ""
+    quote_of_author_id: str = ""
+    retweet_of_id: str = ""
+    retweet_of_author: str = ""
+    retweet_of_author_id: str = ""
+    edit_of_id: str = ""
+    place: str = ""
+    country: str = ""
+    note_id: str = ""  # the takeout note that gave the text
+
+
+class Notice(Struct, gc=False):
+    """A message about posts or about the collection: a deletion, a rate limit, an outage."""
+
+    kind: str
+    post_id: str = ""
+    at: int | None = None
+    until: int | None = None
+    missed: int | None = None
+    detail: str = ""
+
+
+# All that sightings have shown of a post. The first part is the sorted set of segments that collected it. Every
+# other part is the greatest value seen, under Python's own order: "", UNKNOWN and [] are least, and a list
+# starts with what ranks it.
+State = list[Any]
+
+_SEGMENTS, _COPY, _RETWEET_OF = 0, 1, 27
+
+
+def state_of(s: Sighting, segment: str, rank: str) -> State:
+    """What one sighting in `segment` shows. `rank` orders collected copies, as in `tweets`."""
+    seen = s.seen_at or 0
+    text, counts, whole = s.text, s.counts, not s.text_cut
+    body: list[Any] = []
+    if text is not None:
+        mentions = s.mentions or {}
+        body = [whole, "\ufffd" not in text, s.text_rank, len(text), s.listed, text, s.kind == RETWEET]
+        body += (s.hashtags or [], s.cashtags or [], list(mentions), list(mentions.values()))
+    return [
+        [segment] if s.collected else [],
+        [rank if s.collected else "", s.dialect],
+        s.platform,
+        [] if s.created_at is None else [s.created_at],
+        ORIGINAL if s.kind == RETWEET else s.kind,
+        body,
+        [] if s.urls is None else [len(s.urls), whole, s.listed, s.urls],
+        [] if s.media is None else [len(s.media), s.media],
+        [seen, counts] if counts and seen else [],
+        [_total(counts), counts] if counts and not seen else [],
+        [seen, s.author] if s.author else [],
+        ["\ufffd" not in s.author_name, seen, s.author_name] if s.author_name else [],
+        [] if s.author_followers == UNKNOWN else [seen, s.author_followers],
+        [] if s.author_verified == UNKNOWN else [seen, s.author_verified],
+        s.sensitive,
+        s.point or [],
+        s.url,
+        s.lang,
+        s.client,
+        s.author_id,
+        s.conversation_id,
+        s.reply_to_id,
+        s.reply_to_author,
+        s.reply_to_author_id,
+        s.quote_of_id,
+        s.quote_of_author,
+        s.quote_of_author_id,
+        s.retweet_of_id,
+        s.retweet_of_author,
+        s.retweet_of_author_id,
+        s.edit_of_id,
+        s.place,
+        s.country,
+    ]
+
+
+def merge(a: State, b: State) -> State:
+    """What two states show together. Commutative, associative and idempotent."""
+    merged = [x if x > y else y for x, y in zip(a, b, strict=True)]
+    if a[_SEGMENTS] != b[_SEGMENTS]:
+        merged[_SEGMENTS] = sorted({*a[_SEGMENTS], *b[_SEGMENTS]})
+    return merged
+
+
+def copy_rank(state: State) -> str:
+    """The rank of the best collected copy; "" if the post was never collected."""
+    rank: str = state[_COPY][0]
+    return rank
+
+
+def retweet_of(state: State) -> str:
+    original: str = state[_RETWEET_OF]
+    return original
+
+
+def document(post_id: str, state: State) -> Json:
+    """The post as `all_posts` shows it, but for `deleted`, which notices decide."""
+    (segments, copy, platform, created, kind, body, urls, media, timed, untimed, handle, name, followers, verified,
+     sensitive, point, url, lang, client, author_id, conversation_id, reply_to_id, reply_to_author, reply_to_author_id,
+     quote_of_id, quote_of_author, quote_of_author_id, retweet_of_id, retweet_of_author, retweet_of_author_id,
+     edit_of_id, place, country) = state  # fmt: skip
+    whole, _, _, _, _, text, reads_as_retweet, hashtags, cashtags, mentions, mention_ids = body or _NO_BODY
+    if retweet_of_id or reads_as_retweet:
+        kind = RETWEET
+    elif quote_of_id:
+        kind = QUOTE
+    elif reply_to_id:
+        kind = max(kind, REPLY)
+    if timed and (not untimed or _total(timed[1]) >= untimed[0]):
+        counted_at, counts = moment(timed[0]), timed[1]
+    else:
+        counted_at, counts = None, untimed[1] if untimed else _NO_COUNTS
+    likes, retweets, replies, quotes, bookmarks, views = [None if n == UNKNOWN else n for n in counts]
+    original_likes = original_retweets = None
+    if kind == RETWEET:
+        original_likes, original_retweets = likes, retweets
+        likes = retweets = replies = quotes = bookmarks = views = counted_at = None
+    else:
+        retweet_of_author = retweet_of_author_id = ""
+    author = handle[1] if handle else None
+    if platform == "x":
+        url = f"https://x.com/{author or 'i'}/status/{post_id}"
+        created = created or _second_of(post_id)
+    return {
+        "_id": post_id,
+        "platform": platform,
+        "url": url or None,
+        "created_at": moment(created[0]) if created else None,
+        "kind": KINDS[kind],
+        "dialect": copy[1],
+        "collected": copy[0] != "",
+        "deleted": False,
+        "text": text,
+        "text_cut": None if text is None else not whole,
+        "lang": lang or None,
+        "client": client or None,
+        "sensitive": None if sensitive == UNKNOWN else sensitive == 1,
+        "author_id": author_id or None,
+        "author": author,
+        "author_name": name[2] if name else None,
+        "author_followers": followers[1] if followers else None,
+        "author_verified": verified[1] == 1 if verified else None,
+        "likes": likes,
+        "retweets": retweets,
+        "replies": replies,
+        "quotes": quotes,
+        "bookmarks": bookmarks,
+        "views": views,
+        "counted_at": counted_at,
+        "hashtags": hashtags,
+        "cashtags": cashtags,
+        "mentions": mentions,
+        "urls": urls[3] if urls else None,
+        "media": media[1] if media else None,
+        "conversation_id": conversation_id or None,
+        "reply_to_id": reply_to_id or None,
+        "reply_to_author": reply_to_author or None,
+        "quote_of_id": quote_of_id or None,
+        "quote_of_author": quote_of_author or None,
+        "retweet_of_id": retweet_of_id or None,
+        "retweet_of_author": retweet_of_author or None,
+        "retweet_of_likes": original_likes,
+        "retweet_of_retweets": original_retweets,
+        "edit_of_id": edit_of_id or None,
+        "place": place or None,
+        "country": country or None,
+        "longitude": point[0] if point else None,
+        "latitude": point[1] if point else None,
+        "_author": author.lower() if author else None,
+        "_reply_to_author_id": reply_to_author_id or None,
+        "_quote_of_author_id": quote_of_author_id or None,
+        "_retweet_of_author_id": retweet_of_author_id or None,
+        "_mention_ids": mention_ids,
+        "_segments": segments,
+    }
+
+
+def moment(milliseconds: int) -> datetime:
+    return EPOCH + _MILLISECOND * milliseconds
+
+
+def time_in_id(post_id: str) -> int | None:
+    """When X made this id, in milliseconds. Ids from before November 2010 hold no time."""
+    number = int(post_id)
+    return (number >> 22) + _SNOWFLAKE_EPOCH if number > _FIRST_SNOWFLAKE else None
+
+
+def _second_of(post_id: str) -> list[int]:
+    made = time_in_id(post_id)
+    return [] if made is None else [made - made % 1000]
+
+
+def _total(counts: list[int]) -> int:
+    return sum(counts) + counts.count(UNKNOWN)
+
+
+_NO_BODY = [None] * 11
+_NO_COUNTS = [UNKNOWN] * len(COUNTS)

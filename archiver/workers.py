@@ -1,0 +1,106 @@
+"""Work spread over all cores, with a bounded number of tasks in memory."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from importlib import import_module
+from itertools import chain, islice
+from typing import Any, Self, TypeVar
+
+from archiver.errors import ArchiveError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+def in_order(
+    submit: Callable[[Task], "Future[Outcome]"], tasks: Iterable[Task], ahead: int = 2 * CORES
+) -> Iterator[Outcome]:
+    """Each task's outcome in turn. Unlike `Executor.map`, it takes only a few tasks ahead."""
+    running: deque[Future[Outcome]] = deque()
+    for task in tasks:
+        running.append(submit(task))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+class Workers:
+    """A process per core, started when there is enough work to repay starting them.
+
+    They are loky's, which unlike multiprocessing's need no `__main__` guard in the user's script.
+    """
+
+    def __init__(self) -> None:
+        self._pool: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+
+    def warm_up(self, module: str) -> None:
+        """Start the processes and import `module` in them while the caller does something else."""
+        for _ in range(CORES):
+            self._submit(_import, module)
+
+    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task], few: int = 2) -> Iterator[Outcome]:
+        """Each task's outcome in turn. Up to `few` tasks are done in this process."""
+        tasks = iter(tasks)
+        first = list(islice(tasks, few + 1))
+        if CORES == 1 or (len(first) <= few and not self._pool):
+            yield from map(function, chain(first, tasks))
+            return
+        try:
+            yield from in_order(lambda task: self._submit(_run, function, task), chain(first, tasks))
+        except BrokenExecutor as error:
+            raise ArchiveError(
+                "A worker process was killed, perhaps for lack of memory. Nothing was lost: run the command again."
+            ) from error
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        from loky import ProcessPoolExecutor
+
+        # Workers inherit the blocked signal, so Ctrl-C reaches this process alone, which then ends them.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            if not self._pool:
+                self._pool = ProcessPoolExecutor(CORES, initializer=_prepare, initargs=(os.getpid(),))
+            pool: Executor = self._pool
+            return pool.submit(function, *arguments)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _prepare(parent: int) -> None:
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+    gc.disable()
+
+
+def _import(module: str) -> None:
+    import_module(module)
+    gc.freeze()
+
+
+def _run(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    try:
+        return function(task)
+    finally:
+        # Parsed JSON has no cycles, so collecting during a task only costs time. Between tasks little is alive.
+        gc.collect(0)
