@@ -1,0 +1,1 @@
+"""raw/: the record. docs/storage.md specifies its format."""

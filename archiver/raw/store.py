@@ -1,0 +1,225 @@
+"""The raw/ folder: the archive's identity, its sources and their segments."""
+
+import hashlib
+import os
+import secrets
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+import xxhash
+
+from archiver.durable import abandoned, locked, remove_drafts, replacing, sync
+from archiver.errors import DamageError
+from archiver.post import Json
+from archiver.raw import journal
+from archiver.raw.segment import (
+    FORMAT,
+    OPEN,
+    SegmentWriter,
+    check_format,
+    outline,
+    read_frame,
+    seal_block,
+    sound_frames,
+)
+
+IDENTITY, SOURCES, ERASURES = "archive.json", "sources.jsonl", "erasures.jsonl"
+IMPORTED, COLLECTED = "imported", "collected"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass
+class Source:
+    """A named version of some content: an imported file, or one segment of a collector's messages."""
+
+    name: str
+    segment: str  # its path within raw/
+    length: int | None = None
+    context: Json = field(default_factory=dict)  # what a reader needs beside the bytes, such as a takeout's owner
+    damage: str | None = None  # why the file could not be read to its end
+    added_at: str = field(default_factory=now)
+
+    @cached_property
+    def key(self) -> str:
+        """The segment's short name in MongoDB."""
+        return xxhash.xxh3_64_hexdigest(self.segment.encode())
+
+    @cached_property
+    def reading(self) -> str:
+        """Names one way to read one segment. New context makes a new reading of old content."""
+        if not self.context:
+            return self.key
+        return f"{self.key}+{xxhash.xxh32_hexdigest(orjson.dumps(self.context, option=orjson.OPT_SORT_KEYS))}"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.reading} {self.name}"
+
+
+class RawStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def exists(self) -> bool:
+        return (self.folder / IDENTITY).exists() or (self.folder / SOURCES).exists()
+
+    def create(self) -> None:
+        """Make raw/ unless it is there, and tidy up after writers that died."""
+        for kind in (IMPORTED, COLLECTED):
+            (self.folder / kind).mkdir(parents=True, exist_ok=True)
+        self.folder.chmod(0o700)
+        with locked(self.folder / "lists.lock"):
+            if not self.exists():
+                with replacing(self.folder / IDENTITY) as draft:
+                    draft.write_bytes(journal.encode({"format": FORMAT, "id": uuid.uuid4().hex}))
+                sync(self.folder.parent)
+        self.id()
+        self.recover()
+
+    def id(self) -> str:
+        path = self.folder / IDENTITY
+        entries = journal.read(path).entries
+        if not entries:
+            raise DamageError(
+                f"{path} is damaged or missing. Put it back from a backup, or recover everything into a new "
+                f"archive: archive --dir NEW import {self.folder}"
+            )
+        check_format(entries[0]["format"], str(self.folder))
+        return str(entries[0]["id"])
+
+    def sources(self) -> list[Source]:
+        """Every source, oldest first."""
+        return [Source(**entry) for entry in journal.read(self.folder / SOURCES).entries]
+
+    def add_sources(self, sources: Iterable[Source]) -> list[Source]:
+        """Commit sources whose segments are in place. Returns those that were not yet listed."""
+        added: list[Source] = []
+
+        def unlisted(listed: journal.Journal) -> Iterator[Json]:
+            known = {Source(**entry).identity for entry in listed.entries}
+            for source in sources:
+                if source.identity not in known:
+                    known.add(source.identity)
+                    added.append(source)
+                    yield asdict(source)
+
+        self.sync_folders()
+        journal.append(self.folder / SOURCES, unlisted, mends="segment")
+        return added
+
+    def sync_folders(self) -> None:
+        for kind in (IMPORTED, COLLECTED):
+            sync(self.folder / kind)
+
+    def size(self, segment: str) -> int:
+        """A sealed segment's size on disk; 0 if there is none."""
+        return _size(self.folder / segment)
+
+    def open(self, segment: str) -> BinaryIO:
+        """A segment's file, whether or not it is sealed yet."""
+        # The sealed name is tried again because the writer may rename the file between the first two tries.
+        for name in (segment, segment + OPEN, segment):
+            with suppress(FileNotFoundError):
+                return (self.folder / name).open("rb")
+        raise DamageError("it is missing")
+
+    def content(self, segment: str) -> Iterator[tuple[Json, bytes]]:
+        """Each frame's note and bytes."""
+        with self.open(segment) as file:
+            for frame in outline(file).frames:
+                yield frame.note, read_frame(file, frame)
+
+    def is_intact(self, segment: str) -> bool:
+        try:
+            with self.open(segment) as file:
+                found = outline(file)
+                is_sound = len(sound_frames(file, found)) == len(found.frames)
+        except DamageError:
+            return False
+        return is_sound and not found.damage and belongs(segment, found.header, found.seal)
+
+    @contextmanager
+    def drafting(self, header: Json) -> Iterator[SegmentWriter]:
+        """A segment with no name yet. It is deleted unless `publish` names it."""
+        writer = SegmentWriter(self.folder / IMPORTED / f"{secrets.token_hex(8)}.zst{OPEN}", header)
+        try:
+            yield writer
+        finally:
+            writer.path.unlink(missing_ok=True)
+            with suppress(OSError):  # on a full disk, closing fails as the write did
+                writer.close()
+
+    def publish(self, writer: SegmentWriter, segment: str) -> None:
+        writer.seal()
+        writer.path.replace(self.folder / segment)
+
+    def stamp(self) -> str:
+        """A cheap value that changes whenever there is something new to load."""
+        sizes = [(name, _size(self.folder / name)) for name in (SOURCES, ERASURES)]
+        sizes += sorted((path.name, _size(path)) for path in (self.folder / COLLECTED).glob("*.zst*"))
+        sizes.append((IMPORTED, (self.folder / IMPORTED).stat().st_mtime_ns))
+        return xxhash.xxh3_64_hexdigest(orjson.dumps(sizes))
+
+    def recover(self) -> None:
+        """Delete dead imports' drafts; drop the torn tail of dead collectors' segments, and seal them."""
+        remove_drafts(self.folder)
+        for kind in (IMPORTED, COLLECTED):
+            remove_drafts(self.folder / kind)
+            for path in (self.folder / kind).glob(f"*{OPEN}"):
+                with abandoned(path) as dead:
+                    if dead and kind == COLLECTED:
+                        self._seal(path)
+                    elif dead:
+                        path.unlink()
+
+    def _seal(self, path: Path) -> None:
+        segment = f"{COLLECTED}/{path.name.removesuffix(OPEN)}"
+        with path.open("r+b") as file:
+            found = outline(file)
+            if not (found.header or found.frames or found.damage):
+                path.unlink()
+                return
+            if not found.seal:
+                digest = hashlib.sha256()
+                for frame in found.frames:
+                    with suppress(DamageError):  # kept as it is, for `verify` to name
+                        digest.update(read_frame(file, frame))
+                file.truncate(found.end)
+                file.seek(found.end)
+                count = found.frames[-1].number + 1 if found.frames else 0
+                file.write(seal_block(count, sum(frame.length for frame in found.frames), digest.hexdigest()))
+                file.flush()
+            os.fsync(file.fileno())
+        if found.header:
+            self.add_sources([Source(found.header["name"], segment, context=found.header.get("context", {}))])
+        path.replace(self.folder / segment)
+        sync(path.parent)
+
+
+def imported(sha256: str) -> str:
+    """The segment that holds content with this hash."""
+    return f"{IMPORTED}/{sha256}.zst"
+
+
+def belongs(segment: str, header: Json | None, seal: Json | None) -> bool:
+    """Whether this header and seal are those of the segment so named, and not of a file put in its place."""
+    if header and "segment" in header:
+        return bool(header["segment"] == segment)
+    return not header or not seal or imported(seal["sha256"]) == segment
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
