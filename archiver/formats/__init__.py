@@ -1,0 +1,1 @@
+"""Bytes to records (containers) and records to sightings (dialects). Nothing here opens a file or a socket."""

@@ -1,0 +1,128 @@
+"""Cutting a file into frames that can each be read alone, and reading the records of one.
+
+A frame's *layout* says what its bytes do not: the encoding, a table's columns, where messages end.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from archiver.formats.containers import json_text, table
+from archiver.formats.containers.record import MAX_BYTES, TOO_LARGE, Record
+from archiver.post import Json
+
+FRAME_BYTES = 4 << 20
+
+# Valid JSON never has one object straight after another, so this is between records whatever came before.
+_BETWEEN_LINES = re.compile(rb"\}[ \t\r]*\n(?=\s*\{)")
+_AFTER_OVERLONG = re.compile(rb"\n(?=[^\s\]}])")
+
+
+def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
+    """The frames, each with its layout, that add up to all that `read` gives."""
+    buffer = read(FRAME_BYTES)
+    layout = _sniff(buffer)
+    line, wanted = 1, FRAME_BYTES
+    overlong: re.Pattern[bytes] | None = None  # how the end of a record past the limit will be known
+    while buffer:
+        more = True
+        while more and len(buffer) <= wanted:
+            chunk = read(max(wanted - len(buffer), FRAME_BYTES // 4))
+            buffer, more = buffer + chunk, bool(chunk)
+        text = as_utf8(buffer, layout)
+        marks: Json = {}
+        if overlong:
+            after = overlong.search(text, 0, FRAME_BYTES)
+            end, marks = after.end() if after else min(len(text), FRAME_BYTES), {"overlong": "rest"}
+            overlong = None if after else overlong
+        elif not more and len(buffer) <= 2 * FRAME_BYTES:
+            end = len(text)
+        elif not (end := _boundary(text, layout, more)):
+            if len(buffer) <= MAX_BYTES:
+                wanted = min(2 * len(buffer), MAX_BYTES)
+                continue
+            end, marks, overlong = FRAME_BYTES, {"overlong": "start"}, _end_of_overlong(text)
+        size = len(buffer) if end == len(text) and not more else source_length(text[:end], layout)
+        frame, buffer, wanted = buffer[:size], buffer[size:], FRAME_BYTES
+        yield frame, {**layout, **marks, "line": line}
+        line += count_lines(text[:end] if "encoding" in layout else frame)
+        if "table" in layout:
+            layout = {**layout, "table": {**layout["table"], "skip": 0}}
+        buffer = buffer or read(FRAME_BYTES)
+
+
+def records(text: bytes, layout: Json) -> Iterator[Record]:
+    """The records of one frame, given as UTF-8."""
+    if "overlong" in layout:
+        if layout["overlong"] == "start":
+            yield Record(0, len(text), problem=TOO_LARGE)
+    elif "table" in layout:
+        yield from table.records(text, layout["table"])
+    elif "lengths" in layout:
+        start = 0
+        for length in layout["lengths"]:
+            for record in json_text.records(text[start : start + length]):
+                yield replace(record, start=start + record.start, end=start + record.end)
+            start += length + 1
+    else:
+        yield from json_text.records(text)
+
+
+def as_utf8(data: bytes, layout: Json) -> bytes:
+    return data.decode(layout["encoding"], "replace").encode() if "encoding" in layout else data
+
+
+def in_source_encoding(text: bytes, layout: Json) -> bytes:
+    return text.decode(errors="ignore").encode(layout["encoding"], "replace") if "encoding" in layout else text
+
+
+def source_length(text: bytes, layout: Json) -> int:
+    """How many of the source's bytes this part of `as_utf8`'s result came from."""
+    return len(in_source_encoding(text, layout))
+
+
+def count_lines(text: bytes) -> int:
+    """The line ends in `text`: line feeds or, if it has none, carriage returns."""
+    return len(text) - len(text.replace(b"\n" if b"\n" in text else b"\r", b""))  # faster than `count`
+
+
+def _sniff(head: bytes) -> Json:
+    layout: Json = {}
+    encoding = json.detect_encoding(head)
+    if not encoding.startswith("utf-8") and not head.startswith(bytes(4)):
+        # Later frames have no byte-order mark, so the layout names the order.
+        order = "" if encoding.endswith(("-le", "-be")) else "-le" if head[0] == 0xFF else "-be"
+        layout["encoding"] = encoding + order
+    if header := table.find_header(as_utf8(head[: 1 << 18], layout)):
+        layout["table"] = header
+    return layout
+
+
+def _boundary(text: bytes, layout: Json, more: bool) -> int:
+    """A place between two records, about a frame into `text`; 0 if the first record does not end in it."""
+    if "table" in layout:
+        # The last rows may be parts of one that the buffer cuts in two, so only the end of a good row will do.
+        ends = [end for _, end, cells in table.rows(text[: 2 * FRAME_BYTES], layout["table"]) if cells]
+        return ends[-2] if len(ends) > 1 else text.rfind(b"\n") + 1 or (0 if more else len(text))
+    if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES + (1 << 18)):
+        return between.end()
+    finder = json_text.Finder(text, more=more)
+    position = 0
+    while (start := json_text.skip_punctuation(text, position)) < len(text):
+        end = finder.at(start).end if start < FRAME_BYTES else len(text)
+        if end >= len(text) - 1 and (more or start >= FRAME_BYTES):
+            if not position and start < FRAME_BYTES:
+                return 0
+            return text.rfind(b"\n", position, start) + 1 or start
+        position = end
+    return position or len(text)
+
+
+def _end_of_overlong(text: bytes) -> re.Pattern[bytes]:
+    """After a record past the limit, reading resumes at the next line or, in an array, at the next like element."""
+    start = json_text.skip_punctuation(text, 0)
+    opening = re.match(rb'\{\s*"\w{1,100}"', text[start : start + 200])
+    like = rb"|\},\s*(?=" + re.escape(opening[0]) + b")" if opening else b""
+    return re.compile(_AFTER_OVERLONG.pattern + like)

@@ -1,0 +1,60 @@
+"""One JSON value from its bytes, allowing for what real files hold."""
+
+import json
+import re
+from typing import Any
+
+import orjson
+
+from archiver.formats.containers.record import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, Record
+
+_DOLLAR = ord("$")
+# A quote inside a JSON string is always escaped, so these match structure and never a post's text.
+_EXTENDED_NUMBER = re.compile(rb'\{\s*"\$number(?:Long|Int|Double|Decimal)"\s*:\s*"(-?\d[\d.eE+-]*)"\s*\}')
+_EXTENDED_SCALAR = re.compile(rb'\{\s*"\$(?:oid|date)"\s*:\s*("[^"\\]*"|-?\d+)\s*\}')
+
+
+def parse(text: bytes, start: int, end: int) -> Record:
+    """The record that `text` spells. Raises ValueError if it is not one JSON value."""
+    if len(text) > MAX_BYTES:
+        return Record(start, end, problem=TOO_LARGE)
+    if _DOLLAR in text and b'"$' in text:
+        text = _EXTENDED_SCALAR.sub(_inner, _EXTENDED_NUMBER.sub(_inner, text))
+    try:
+        record = Record(start, end, orjson.loads(text))
+    except orjson.JSONDecodeError:
+        try:
+            record = _parse_leniently(text, start, end)
+        except RecursionError:
+            return Record(start, end, problem=TOO_DEEP)
+    # Counting brackets is several times cheaper than walking the value, and clears nearly every record.
+    if len(text) - len(text.replace(b"{", b"").replace(b"[", b"")) > MAX_DEPTH and _is_too_deep(record.value):
+        return Record(start, end, problem=TOO_DEEP)
+    return record
+
+
+def _inner(match: re.Match[bytes]) -> bytes:
+    return match[1]
+
+
+def _parse_leniently(text: bytes, start: int, end: int) -> Record:
+    """Accepts NaN (as null), control characters in strings, lone surrogates and invalid UTF-8 (as U+FFFD)."""
+    decoded = text.decode(errors="replace")
+    value = json.loads(decoded, strict=False, parse_constant=lambda _: None)
+    whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    value = json.loads(whole, parse_constant=lambda _: None)
+    return Record(start, end, value, garbled=decoded.encode() != text)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if type(node) is dict else node)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True

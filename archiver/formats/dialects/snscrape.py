@@ -1,0 +1,93 @@
+"""snscrape, and twscrape, which kept its field names."""
+
+from typing import Any
+
+from archiver.formats.dialects.values import (
+    Context,
+    Item,
+    as_client,
+    as_count,
+    as_counts,
+    as_flag,
+    as_id,
+    as_language,
+    as_object,
+    as_point,
+    as_time,
+    dig,
+    handles,
+    own_id,
+    tags,
+    texts,
+)
+from archiver.formats.dialects.x_text import set_quote, set_retweet, set_text, set_urls
+from archiver.post import Json, Sighting
+
+_COUNTS = ("likeCount", "retweetCount", "replyCount", "quoteCount")
+
+
+def read(record: Json, context: Context) -> list[Item]:
+    found: list[Item] = []
+    if s := _sight(record, context, found):
+        s.collected = True
+    return found
+
+
+def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:
+    get = as_object(tweet).get
+    text = get("rawContent", get("content"))
+    if type(text) is not str or not own_id(tweet):
+        return None
+    user = as_object(get("user"))
+    s = Sighting(
+        own_id(tweet),
+        "twscrape" if "id_str" in tweet else "snscrape",
+        tweet,
+        collected=False,
+        seen_at=context.received_at,
+        created_at=as_time(get("date")),
+        lang=as_language(get("lang")),
+        client=get("sourceLabel") or as_client(get("source")),
+        sensitive=as_flag(get("possibly_sensitive")),
+        author_id=own_id(user),
+        author=user.get("username", ""),
+        author_name=user.get("displayname", ""),
+        author_followers=as_count(user.get("followersCount")),
+        author_verified=as_flag(user.get("verified")),
+        conversation_id=as_id(get("conversationIdStr") or get("conversationId")),
+    )
+    found.append(s)
+    original = _sight(get("retweetedTweet"), context, found)
+    quoted = _sight(get("quotedTweet"), context, found)
+    if original:
+        set_retweet(s, original)
+        return s
+    _content(s, tweet, text)
+    if quoted:
+        set_quote(s, quoted)
+    else:
+        s.quote_of_id = own_id(as_object(get("quotedTweet")))
+    return s
+
+
+def _content(s: Sighting, tweet: Json, text: str) -> None:
+    get = tweet.get
+    if "hashtags" in tweet:
+        set_text(s, text, {})
+        s.hashtags, s.cashtags = tags(get("hashtags")), tags(get("cashtags"))
+    else:
+        set_text(s, text, None)
+    if "mentionedUsers" in tweet:
+        s.mentions = handles(get("mentionedUsers"), "username")
+    set_urls(s, texts(get("links") or get("outlinks"), "url"))
+    media = get("media")
+    if type(media) is dict:
+        media = [item for kind in ("photos", "videos", "animated") for item in media.get(kind) or []]
+    s.media = texts(media, "fullUrl", "thumbnailUrl", "url")
+    s.counts = as_counts(*map(get, _COUNTS), get("bookmarkCount", get("bookmarkedCount")), get("viewCount"))
+    s.reply_to_id = as_id(get("inReplyToTweetIdStr") or get("inReplyToTweetId"))
+    if replied := as_object(get("inReplyToUser")):
+        s.reply_to_author, s.reply_to_author_id = replied.get("username", ""), own_id(replied)
+    s.place, s.country = dig(tweet, "place", "fullName") or "", dig(tweet, "place", "countryCode") or ""
+    if get("coordinates"):
+        s.point = as_point([dig(tweet, "coordinates", "longitude"), dig(tweet, "coordinates", "latitude")])

@@ -1,0 +1,68 @@
+"""Account takeouts: v1.1 with no author, no embedded posts, and long texts in a file of their own."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from archiver.formats.dialects import v1
+from archiver.formats.dialects.values import Context, Item, as_id, as_time, dig, handles, tags, texts
+from archiver.formats.dialects.x_text import ends_cut, set_owner, set_retweet_from_text, unescape
+from archiver.post import Json, Notice, Sighting
+
+_LEADING_MENTIONS = re.compile(r"(?:@\w+ +)*")
+_SAME_START = 20
+
+
+def read(record: Json, context: Context) -> list[Item]:
+    if "noteTweetId" in record:
+        return [Notice("note", as_id(record["noteTweetId"]))]
+    s = v1.basics(record, "takeout", None)
+    s.collected = True
+    v1.content(s, record)
+    set_owner(s, context.owner)
+    s.edit_of_id = v1.first_version(s.id, dig(record, "edit_info", "edit", "initialTweetId"))
+    if set_retweet_from_text(s):
+        s.reply_to_id = s.reply_to_author = s.reply_to_author_id = ""
+    else:
+        _join_note(s, context)
+    if "deleted_at" in record:
+        return [s, Notice("delete", s.id, as_time(record["deleted_at"]))]
+    return [s]
+
+
+def index_notes(values: Iterable[Any]) -> dict[int, list[Json]]:
+    """The items of note-tweet.js, by the second in which each was made."""
+    notes: dict[int, list[Json]] = {}
+    for value in values:
+        note = dig(value, "noteTweet") or value
+        made = as_time(dig(note, "createdAt"))
+        if made and type(dig(note, "core", "text")) is str:
+            notes.setdefault(made // 1000, []).append(note)
+    return notes
+
+
+def _join_note(s: Sighting, context: Context) -> None:
+    """A note's id is not its post's, so they are matched by time and by how the text starts."""
+    text = s.text or ""
+    is_cut = ends_cut(text)
+    s.text_cut = s.text_cut or (is_cut and len(text) >= 260)
+    if not context.notes or not s.created_at or not (is_cut or len(text) >= 140):
+        return
+    leading = _LEADING_MENTIONS.match(text)
+    second = s.created_at // 1000
+    matches = [
+        (len(os.path.commonprefix([text[len(prefix) :], unescape(note["core"]["text"])])), prefix, note)
+        for near in (second, second - 1, second + 1)
+        for note in context.notes.get(near, [])
+        for prefix in ("", leading[0] if leading else "")  # a reply's note may lack the names replied to
+    ]
+    same, prefix, note = max(matches, key=lambda match: match[0], default=(0, "", {}))
+    if not same or same < min(_SAME_START, len(text[len(prefix) :].partition("…")[0].rstrip())):
+        return
+    core = note["core"]
+    s.text, s.text_cut, s.note_id = prefix + unescape(core["text"]), False, as_id(note.get("noteTweetId"))
+    s.hashtags = tags([*(s.hashtags or []), *texts(core.get("hashtags"), "text")])
+    s.cashtags = tags([*(s.cashtags or []), *texts(core.get("cashtags"), "text")])
+    s.mentions = handles(core.get("mentions"), "screenName") | (s.mentions or {})
+    s.urls = texts([*(s.urls or []), *texts(core.get("urls"), "expandedUrl")])

@@ -1,0 +1,85 @@
+"""twint's JSON, its CSV (where lists are Python reprs) and its pandas export."""
+
+from typing import Any
+
+from archiver.formats.containers import json_value, python_repr
+from archiver.formats.dialects.values import (
+    Context,
+    Item,
+    as_counts,
+    as_id,
+    as_language,
+    as_point,
+    as_text,
+    as_time,
+    dig,
+    handles,
+    objects,
+    own_id,
+    tags,
+    texts,
+)
+from archiver.formats.dialects.x_text import set_retweet_from_text, status_link, unescape
+from archiver.post import REPLY, Json, Sighting, time_in_id
+
+_COUNTS = ("likes", "retweets", "replies")
+
+
+def read(row: Json, context: Context) -> list[Item]:
+    get = row.get
+    # A spreadsheet rounds long numbers, but not the link, which also has the handle in its own case.
+    handle, post_id = status_link(get("link"))
+    post_id = post_id or as_id(get("id"))
+    is_rounded = as_id(get("id")) != post_id
+    s = Sighting(post_id, "twint", row, seen_at=context.received_at, text=unescape(row["tweet"]), text_rank=0)
+    s.created_at = _time(row, post_id)
+    s.author, s.author_name = handle or get("username", ""), get("name", "")
+    s.author_id = _exact(get("user_id_str") or get("user_id"), is_rounded)
+    s.conversation_id = _exact(get("conversation_id"), is_rounded)
+    s.lang = as_language(get("language"))
+    s.hashtags, s.cashtags = tags(_literal(get("hashtags"))), tags(_literal(get("cashtags")))
+    replied, mentioned = objects(_literal(get("reply_to"))), _literal(get("mentions"))
+    s.mentions = handles(replied, "screen_name") | dict.fromkeys(tags(mentioned, "screen_name"), "")
+    s.mentions |= handles(mentioned, "screen_name")
+    s.urls = texts(_literal(get("urls")))
+    s.media = texts(_literal(get("photos"))) or texts([get("thumbnail")])
+    s.counts = as_counts(*(get(f"{name}_count", get(f"n{name}")) for name in _COUNTS), None, None, None)
+    if get("place"):
+        s.point = as_point(dig(_literal(get("place")), "coordinates"), latitude_first=True)
+    if str(get("retweet")).lower() == "true":
+        s.retweet_of_id = _exact(get("retweet_id"), is_rounded)
+        set_retweet_from_text(s, known=True)
+        return [s]
+    if get("quote_url"):
+        s.quote_of_author, s.quote_of_id = status_link(get("quote_url"))
+    if s.conversation_id not in ("", s.id) or (replied and not s.conversation_id):
+        s.kind = REPLY
+        if replied:
+            s.reply_to_author, s.reply_to_author_id = replied[0].get("screen_name", ""), own_id(replied[0])
+    return [s]
+
+
+def _time(row: Json, post_id: str) -> int | None:
+    """twint's times are local and its zone can be wrong by an hour, so the time in the id comes first."""
+    if time_in_id(post_id):
+        return None  # `post.document` reads it from the id, unless a better source states it
+    if type(row.get("created_at")) in (int, float):
+        return as_time(row["created_at"])
+    local = f"{as_text(row.get('date'))} {as_text(row.get('time'))}".strip()
+    return as_time(local + as_text(row.get("timezone")).replace("UTC", "+0000"))
+
+
+def _exact(value: Any, is_rounded: bool) -> str:
+    digits = as_id(value)
+    return "" if is_rounded and len(digits) > 15 else digits
+
+
+def _literal(value: Any) -> Any:
+    if type(value) is not str:
+        return value
+    if value in ("", "[]"):
+        return None
+    try:
+        return json_value.parse(python_repr.to_json(value.replace("\n", " ").encode()), 0, 0).value
+    except ValueError:
+        return value.split(",")

@@ -1,0 +1,114 @@
+"""What all of X's dialects share: escapes, entities, cut text and retweets."""
+
+import re
+from functools import cache
+from typing import Any
+
+from archiver.formats.dialects.values import handles, tags, texts
+from archiver.post import QUOTE, RETWEET, Json, Sighting
+
+_RETWEET = re.compile(r"RT @(\w{1,50}): ?", re.ASCII)
+_ELLIPSIS = re.compile(r"…(?: https?://t\.co/\w+)*$")
+_CASHTAG = re.compile(r"(?<![^\s(])\$([A-Za-z]{1,6}(?:[._][A-Za-z]{1,2})?)(?![\w$])")
+_MENTION = re.compile(r"(?<![A-Za-z0-9_!#$%&*@])@([A-Za-z0-9_]{1,20})(?![A-Za-z0-9_@…])")
+_LINK = re.compile(r"https?://\S+")
+_STATUS = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?(\w+)/(?:web/)?status(?:es)?/([0-9]{1,20})")
+
+
+def unescape(text: str) -> str:
+    if "&" not in text:
+        return text
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def status_link(link: Any) -> tuple[str, str]:
+    """The handle and post id in a link to a post, or two empty strings."""
+    match = _STATUS.match(link) if type(link) is str else None
+    return ("" if match[1] == "i" else match[1], match[2]) if match else ("", "")
+
+
+def ends_cut(text: str) -> bool:
+    return _ELLIPSIS.search(text, max(0, len(text) - 200)) is not None
+
+
+def set_text(s: Sighting, text: str, entities: Any) -> None:
+    """Text, with its lists from v1.1 entities or, where the source has none, from the text itself."""
+    s.text = unescape(text)
+    if type(entities) is not dict:
+        read_lists_from_text(s)
+        return
+    s.hashtags = tags(entities.get("hashtags"), "text")
+    s.cashtags = tags(entities.get("symbols"), "text")
+    s.mentions = handles(entities.get("user_mentions"), "screen_name")
+    set_urls(s, texts(entities.get("urls"), "expanded_url", "url"))
+
+
+def set_urls(s: Sighting, urls: list[str]) -> None:
+    """X ends text that it has cut with a link to the post itself, which is no link of the author's."""
+    s.urls = urls and [url for url in urls if not url.endswith(f"/i/web/status/{s.id}")]
+    if len(s.urls) < len(urls):
+        s.text_cut = True
+
+
+def set_media(s: Sighting, *entities: Any) -> None:
+    """Media from the first of these v1.1 entities that has any."""
+    for candidate in entities:
+        if type(candidate) is dict:
+            s.media = texts(candidate.get("media"), "media_url_https", "media_url")
+            if s.media:
+                return
+
+
+def read_lists_from_text(s: Sighting) -> None:
+    text = s.text or ""
+    words = _LINK.sub(" ", text) if "http" in text else text
+    s.listed = False
+    s.hashtags = tags(_hashtag().findall(words)) if "#" in words or "＃" in words else []
+    s.cashtags = tags(_CASHTAG.findall(words)) if "$" in words else []
+    s.mentions = dict.fromkeys(tags(_MENTION.findall(words)), "") if "@" in words else {}
+    s.urls = [] if words == text else None  # a t.co link does not say where it leads
+
+
+def set_retweet(s: Sighting, original: Sighting) -> None:
+    """A retweet shows its original's content, and keeps the counts that it saw of it."""
+    s.kind, s.retweet_of_id = RETWEET, original.id
+    s.retweet_of_author, s.retweet_of_author_id = original.author, original.author_id
+    s.text, s.text_cut, s.text_rank, s.listed = original.text, original.text_cut, original.text_rank, original.listed
+    s.hashtags, s.cashtags, s.mentions = original.hashtags, original.cashtags, original.mentions
+    s.urls, s.media, s.counts = original.urls, original.media, original.counts
+    s.lang = s.lang or original.lang
+    s.sensitive = max(s.sensitive, original.sensitive)
+
+
+def set_retweet_from_text(s: Sighting, *, known: bool = False) -> bool:
+    """Where the original is missing, make the retweet from its own "RT @name: " text. False if it is not one."""
+    match = _RETWEET.match(s.text or "")
+    if not match and not known:
+        return False
+    s.kind = RETWEET
+    # Its own like count is always 0; its retweet count is the original's, or 0 in a stream or takeout.
+    s.counts = [-1, s.counts[1], -1, -1, -1, -1] if s.counts and s.counts[1] > 0 else None
+    if match and s.text:
+        s.text_cut = s.text_cut or s.text.endswith("…") or (len(s.text) >= 135 and s.text.endswith("..."))
+        s.text, s.retweet_of_author = s.text[match.end() :], match[1]
+        name, mentions = match[1].lower(), s.mentions or {}
+        s.retweet_of_author_id = mentions.get(name, "")
+        if name not in tags(_MENTION.findall(s.text)):
+            mentions.pop(name, None)
+    return True
+
+
+def set_quote(s: Sighting, quoted: Sighting) -> None:
+    s.kind, s.quote_of_id = QUOTE, quoted.id
+    s.quote_of_author, s.quote_of_author_id = quoted.author, quoted.author_id
+
+
+def set_owner(s: Sighting, owner: Json) -> None:
+    s.author_id, s.author, s.author_name = owner.get("id", ""), owner.get("handle", ""), owner.get("name", "")
+
+
+@cache
+def _hashtag() -> Any:
+    import regex  # `re` does not count combining marks as parts of a word
+
+    return regex.compile(r"(?<![\w&])[#＃](\d*+\w++)(?!…)")

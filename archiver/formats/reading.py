@@ -1,0 +1,110 @@
+"""From a record to what it holds: sightings, notices, or the reason why it is set aside."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
+
+from archiver.formats.containers import frames, json_text
+from archiver.formats.containers.record import Record
+from archiver.formats.dialects import dialects
+from archiver.formats.dialects.values import Context, Item, Unreadable
+from archiver.post import Json, Sighting
+
+UNKNOWN_SHAPE = "no post or notice in any known dialect"
+NOT_AN_OBJECT = "a JSON value that is not an object"
+VAGUE_REASONS = (UNKNOWN_SHAPE, NOT_AN_OBJECT, json_text.NOT_JSON)
+
+# Under these keys stand posts that another post refers to. Without that post they are not taken as collected.
+_EMBEDDING = frozenset({
+    "retweeted_status", "quoted_status", "retweeted_status_result", "quoted_status_result", "retweetedTweet",
+    "quotedTweet", "twitter_quoted_status", "reblog", "includes", "referenced_tweets", "referenced_posts", "embed",
+})  # fmt: skip
+_TEXT_FIELDS = (
+    "author", "author_name", "url", "client", "reply_to_author", "quote_of_author", "retweet_of_author", "place",
+    "country",
+)  # fmt: skip
+_texts_of = attrgetter(*_TEXT_FIELDS)
+_LONGEST_ID = 512
+_DEEPEST = 200
+
+
+def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, list[Item]]]:
+    """Each record of a frame, with at least one item that accounts for it."""
+    for record in frames.records(text, layout):
+        yield record, [Unreadable(record.problem)] if record.problem else read_record(record, context)
+
+
+def read_record(record: Record, context: Context) -> list[Item]:
+    found: list[Item] = []
+    record.value = _search(record.value, context, found, 0)
+    if len(found) == 1:
+        return found
+    readable = [item for item in found if type(item) is not Unreadable]
+    if not readable:
+        return found[:1] or [Unreadable(_explain(record.value))]
+    # Users and the like beside posts are part of their wrapper, but a post that could not be read is a loss.
+    return [item for item in found if type(item) is not Unreadable or not item.reason.endswith("not posts")]
+
+
+def _search(node: Any, context: Context, found: list[Item], depth: int) -> Any:
+    """The one rule for wrappers: go down through objects, arrays and JSON in strings until a dialect accepts.
+
+    Returns the node with such strings replaced by their values, so that erasure can reach into them.
+    """
+    if type(node) is dict:
+        for _, _, accepts, read_dialect in dialects():
+            try:
+                if accepts(node):
+                    found += _checked(read_dialect(node, context))
+                    return node
+            except (TypeError, ValueError, LookupError, AttributeError) as error:
+                found.append(Unreadable(f"a post whose fields have unexpected types ({type(error).__name__})"))
+                return node
+        children = [(key, child) for key, child in node.items() if key not in _EMBEDDING]
+    elif type(node) is list:
+        children = list(enumerate(node))
+    elif type(node) is str and node.lstrip()[:1] in ("{", "[", '"') and '"' in node and depth < _DEEPEST:
+        before = len(found)
+        try:
+            value = _search(json_text.values(node.encode()), context, found, depth + 1)
+        except ValueError:
+            return node
+        return value if len(found) > before else node
+    else:
+        return node
+    if depth < _DEEPEST:
+        for key, child in children:
+            if type(child) is dict or type(child) is list or (type(child) is str and len(child) > 20):
+                node[key] = _search(child, context, found, depth + 1)
+    return node
+
+
+def _checked(items: list[Item]) -> list[Item]:
+    """Dialects copy text fields without a look, so those that are not text are made unknown here."""
+    for item in items:
+        if type(item) is Sighting:
+            if not 0 < len(item.id) <= _LONGEST_ID:
+                raise ValueError("no usable id")
+            try:
+                "".join(_texts_of(item))
+            except TypeError:
+                for name in _TEXT_FIELDS:
+                    if type(getattr(item, name)) is not str:
+                        setattr(item, name, "")
+    return items or [Unreadable(UNKNOWN_SHAPE)]
+
+
+def _explain(value: Any) -> str:
+    """Why no dialect took this value, as far as its fields suggest."""
+    if type(value) is not dict:
+        return NOT_AN_OBJECT
+    if not {"text", "full_text", "tweet", "rawContent"} & value.keys():
+        return UNKNOWN_SHAPE
+    given = next((value[key] for key in ("id_str", "id", "tweet_id") if key in value), None)
+    if type(given) is float or "e+" in str(given).lower():
+        return f"its id was rounded to {str(given)[:30]} by a spreadsheet or script; import the original file"
+    if given is None:
+        return "it has text but no id"
+    if "id_str" in value and "created_at" not in value:
+        return "a v1.1 tweet with no created_at"
+    return UNKNOWN_SHAPE
