@@ -1,0 +1,1 @@
+"""MongoDB: the connection, our collections, and the embedded server."""

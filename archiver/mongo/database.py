@@ -1,0 +1,254 @@
+"""Our collections in one MongoDB database, and the record of whose they are."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+from pymongo import MongoClient, WriteConcern
+from pymongo.collection import Collection
+from pymongo.database import Database as DriverDatabase
+from pymongo.errors import (
+    BulkWriteError,
+    CollectionInvalid,
+    ConfigurationError,
+    ConnectionFailure,
+    DuplicateKeyError,
+    OperationFailure,
+    PyMongoError,
+)
+
+from archiver.errors import ArchiveError, UsageError
+from archiver.mongo.server import DATABASE
+from archiver.post import READER_VERSION, Json
+from archiver.shipped import shipped
+
+Item = TypeVar("Item")
+
+# `frames` and `segments` say what is loaded, so a rebuild swaps them in last.
+COLLECTIONS = ("tweets", "all_posts", "deletions", "notices", "rejects", "sightings", "frames", "segments")
+SHARDED = ("tweets", "all_posts", "deletions", "sightings")
+SIDE = "rebuilding_"
+REBUILD = "Run `archive rebuild` to load it afresh from raw/."
+CLIENT_OPTIONS: Json = {
+    "appname": "tweet-archive",
+    "serverSelectionTimeoutMS": 10_000,
+    "readPreference": "primary",
+    "datetime_conversion": "DATETIME_AUTO",
+}
+
+_ABOUT = {"_id": "archive"}
+_DUPLICATE, EXISTS, UNAUTHORIZED, _BAD_LOGIN = 11000, 48, 13, 18
+_OVERTAKEN = {26, 175, 237, 43}  # the collection was dropped or renamed under a cursor
+
+
+class Unreachable(ArchiveError):
+    """The server is down, or went down. Trying again later may work."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """The one place where the driver's errors become ours."""
+    try:
+        yield
+    except ConnectionFailure as error:
+        cause = re.split(r" \(configured timeouts|, Timeout:", str(error))[0]
+        raise Unreachable(
+            f"MongoDB is not answering ({cause}). Nothing in raw/ is affected: once it is up, run the command again."
+        ) from error
+    except ConfigurationError as error:
+        raise UsageError(f"The MongoDB URI cannot be used: {error}") from error
+    except OperationFailure as error:
+        details = error.details or {}
+        message = (details.get("writeErrors") or [details])[0].get("errmsg", str(error))[:500]
+        if error.code == _BAD_LOGIN:
+            raise ArchiveError("MongoDB refused the login. Check the URI's user, password and authSource.") from error
+        if error.code == UNAUTHORIZED:
+            raise ArchiveError("MongoDB does not allow this user to do that. Use one with the rights.") from error
+        if error.code in _OVERTAKEN:
+            raise ArchiveError("The database was rebuilt while this ran. Run it again.") from error
+        raise ArchiveError(f"MongoDB refused: {message}") from error
+    except PyMongoError as error:
+        raise ArchiveError(f"MongoDB failed: {str(error)[:500]}") from error
+
+
+class Database:
+    """With `prefix`, the side collections that a rebuild fills."""
+
+    def __init__(self, uri: str, prefix: str = "", client: "MongoClient[Json] | None" = None) -> None:
+        self.uri, self.prefix = uri, prefix
+        try:
+            self.client: MongoClient[Json] = client or MongoClient(uri, **CLIENT_OPTIONS)
+        except ValueError as error:  # its text can quote part of a password
+            raise UsageError("The MongoDB URI is malformed. Percent-encode any : / @ in its password.") from error
+        self.name = self.client.get_default_database(DATABASE).name
+
+    def __getitem__(self, name: str) -> Collection[Json]:
+        return self.mongo[self.prefix + name]
+
+    @cached_property
+    def _hello(self) -> Json:
+        return self.client.admin.command("hello")
+
+    @property
+    def is_sharded(self) -> bool:
+        return bool(self._hello.get("msg") == "isdbgrid")
+
+    @property
+    def is_replicated(self) -> bool:
+        return self.is_sharded or "setName" in self._hello
+
+    @cached_property
+    def mongo(self) -> "DriverDatabase[Json]":
+        """The driver's database. A lone server journals in order, so only the last write of a batch must wait."""
+        concern = WriteConcern("majority", j=True) if self.is_replicated else WriteConcern(1)
+        return self.client.get_database(self.name, write_concern=concern)
+
+    def durable(self, name: str) -> Collection[Json]:
+        return self[name] if self.is_replicated else self[name].with_options(write_concern=WriteConcern(1, j=True))
+
+    def lifetime(self) -> Any:
+        """Changes when a lone server restarts, and so may have lost writes that were not journalled."""
+        return None if self.is_replicated else self.client.admin.command("hello")["topologyVersion"]["processId"]
+
+    def side(self) -> "Database":
+        return Database(self.uri, SIDE, self.client)
+
+    def about(self) -> Json:
+        """Whose database this is and what state it is in; empty if it is not an archive's yet."""
+        return self.mongo["archive"].find_one(_ABOUT) or {}
+
+    def record(self, **facts: Any) -> None:
+        Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
+
+    def count_posts(self, condition: Json, group: Json, *, is_in_index: bool) -> list[Json]:
+        """One `$group` of posts. If it needs only their time and flags, an index answers without reading a post."""
+        hint: Json = {"hint": "time"} if is_in_index and self.about().get("indexed") else {}
+        return list(self["all_posts"].aggregate([{"$match": condition}, {"$group": group}], **hint))
+
+    def version(self) -> str:
+        return f"{self.about().get('build')}:{self['frames'].count_documents({}, hint='_id_')}"
+
+    def check(self, about: Json, archive_id: str) -> None:
+        """Raise unless the database can be read as this archive's."""
+        self._check_owner(about, archive_id)
+        check_reader(about)
+        if about.get("erasing"):
+            raise ArchiveError(
+                "Posts are being erased. Try again in a moment or, if that was interrupted, run `archive load`."
+            )
+
+    def _check_owner(self, about: Json, archive_id: str) -> None:
+        if about and about.get("archive_id") != archive_id:
+            raise ArchiveError(
+                f"The database {self.name} belongs to another archive. Name a new database in the MongoDB URI."
+            )
+
+    def claim(self, archive_id: str) -> Json:
+        """Make this the archive's database, unless someone else's data is in the way. Returns `about`."""
+        about = self.about()
+        if not about:
+            names = {*COLLECTIONS, *(SIDE + name for name in COLLECTIONS), "posts", "claims"}
+            taken = sorted(names.intersection(self.mongo.list_collection_names()))
+            taken += ["archive"] if self.mongo["archive"].find_one({"_id": {"$ne": "archive"}}) else []
+            if taken and not self.about():
+                raise ArchiveError(
+                    f"The database {self.name} has collections that this archive did not make ({', '.join(taken)}), "
+                    "and they were left alone. Name a new database in the MongoDB URI."
+                )
+            with suppress(DuplicateKeyError):
+                self.durable("archive").insert_one(
+                    {**_ABOUT, "archive_id": archive_id, "reader": READER_VERSION, "build": secrets.token_hex(8)}
+                )
+            about = self.about()
+        self._check_owner(about, archive_id)
+        if not about.get("created"):
+            self.create()
+            self.record(created=True)
+        return about
+
+    def create(self) -> None:
+        for name in COLLECTIONS:
+            with suppress(CollectionInvalid), tolerating(EXISTS):
+                self.mongo.create_collection(self.prefix + name, check_exists=False)
+            if self.is_sharded and name in SHARDED:
+                self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
+        self.index("frames")
+
+    def index(self, collection: str, only: str | None = None) -> None:
+        """Build a collection's indexes from indexes/, or just one. Those that exist cost nothing."""
+        wanted = [index for index in index_definitions()[collection] if only in (None, index["name"])]
+        self.mongo.command("createIndexes", self[collection].name, indexes=wanted)
+
+    def index_all(self) -> None:
+        """Left until after a first load: sorting the keys once is cheaper than inserting them one by one."""
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(self.index, index_definitions()))
+
+
+def check_reader(about: Json) -> None:
+    if about and about["reader"] != READER_VERSION:
+        age = "an older" if about["reader"] < READER_VERSION else "a newer"
+        raise ArchiveError(f"The database was built by {age} version of tweet-archive. {REBUILD}")
+
+
+@cache
+def index_definitions() -> dict[str, list[Json]]:
+    return {path.stem: orjson.loads(path.read_bytes()) for path in sorted(shipped("indexes").glob("*.json"))}
+
+
+_shared: dict[tuple[int, str], "MongoClient[Json]"] = {}
+
+
+@contextmanager
+def sharing(database: Database) -> Iterator[None]:
+    """Meanwhile, tasks that run in this process use its connection."""
+    key = os.getpid(), database.uri
+    _shared[key] = database.client
+    try:
+        yield
+    finally:
+        _shared.pop(key, None)
+
+
+def connect(uri: str, prefix: str = "") -> Database:
+    """The database for a task, on a connection that this process keeps."""
+    database = Database(uri, prefix, _shared.get((os.getpid(), uri)))
+    _shared[os.getpid(), uri] = database.client
+    return database
+
+
+@contextmanager
+def tolerating(code: int) -> Iterator[None]:
+    try:
+        yield
+    except OperationFailure as error:
+        if error.code != code:
+            raise
+
+
+def insert_new(collection: Collection[Any], documents: list[Any]) -> list[int]:
+    """Insert those whose ids are new, and return the positions of the others."""
+    if not documents:
+        return []
+    try:
+        collection.insert_many(documents, ordered=False)
+    except BulkWriteError as error:
+        failures = error.details["writeErrors"]
+        if error.details["writeConcernErrors"] or any(failure["code"] != _DUPLICATE for failure in failures):
+            raise
+        return [failure["index"] for failure in failures]
+    return []
+
+
+def chunks(items: Iterable[Item], size: int = 10_000) -> Iterator[list[Item]]:
+    """Lists short enough for one `$in`."""
+    items = iter(items)
+    while chunk := list(islice(items, size)):
+        yield chunk

@@ -1,0 +1,209 @@
+"""The embedded server: one mongod per archive, on loopback, started on demand and shared."""
+
+import fcntl
+import os
+import platform
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from archiver.durable import abandoned, locked, replacing
+from archiver.errors import ArchiveError
+from archiver.mongo.install import WAY_OUT, mongod
+from archiver.post import Json
+from archiver.progress import Progress
+
+DATABASE = "tweet_archive"
+_USER = "archive"
+_START_SECONDS = 300  # recovery after a crash can be slow
+
+# Processes that outlive this one. Holding them keeps Python from warning that they still run.
+_detached: list["subprocess.Popen[bytes]"] = []
+
+
+class Server:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.turn = self.folder / "start.lock"  # held to start or stop the server
+        self.used = self.folder / "last-used"
+        self.keep = self.folder / "keep-running"
+        self._alive = self.folder / "alive.lock"  # held by mongod itself, so it is free exactly when mongod is gone
+        self._log = self.folder / "mongod.log"
+
+    def start(self, progress: Progress, *, keep: bool = False) -> str:
+        """Make sure that the server runs, and return its URI. Unless kept, it stops when it has been idle."""
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with locked(self.turn):
+            self.used.touch()
+            settings, process = self.settings(), None
+            if self.is_running() and settings.get("folder") != str(self.folder):
+                self.halt(signal.SIGKILL)  # the archive was moved from under it
+            if not self.is_running():
+                self.keep.unlink(missing_ok=True)
+                settings, process = self._launch(settings, mongod(progress))
+            self._wait(settings["port"], process)
+            if not settings.get("has_user"):
+                self._create_user(settings)
+            if keep:
+                self.keep.touch()
+            self.used.touch()
+        return uri(settings)
+
+    def stop(self) -> bool:
+        """Stop the server. False if it was not running."""
+        if not self.folder.exists():
+            return False
+        with locked(self.turn):
+            self.keep.unlink(missing_ok=True)
+            return self.halt()
+
+    def restart(self, progress: Progress) -> None:
+        keep = self.keep.exists()
+        self.stop()
+        self.start(progress, keep=keep)
+
+    def serves(self, address: str) -> bool:
+        """Whether the server that gave out this URI is still up."""
+        settings = self.settings()
+        return bool(settings) and uri(settings) == address and self.is_running()
+
+    def is_running(self) -> bool:
+        # Under a lock of their own, two who look at once cannot take each other for the server.
+        with locked(self.folder / "look.lock"), abandoned(self._alive) as free:
+            return self._alive.exists() and not free
+
+    def settings(self) -> Json:
+        try:
+            settings: Json = orjson.loads((self.folder / "server.json").read_bytes())
+        except (FileNotFoundError, orjson.JSONDecodeError):
+            return {}
+        return settings
+
+    def halt(self, how: signal.Signals = signal.SIGTERM) -> bool:
+        """Stop the server while holding the turn."""
+        if not self.is_running():
+            return False
+        deadline, told = time.monotonic() + _START_SECONDS, False
+        while self.is_running():
+            with suppress(OSError, ValueError, KeyError):  # mongod writes its id a moment after it starts
+                if not told:
+                    os.kill(int((self.folder / self.settings()["data"] / "mongod.lock").read_text()), how)
+                    told = True
+            if time.monotonic() > deadline:
+                raise ArchiveError(f"MongoDB did not stop. Its log is {self._log}.")
+            time.sleep(0.02)
+        return True
+
+    def _save(self, settings: Json) -> None:
+        with replacing(self.folder / "server.json") as draft:
+            draft.chmod(0o600)
+            draft.write_bytes(orjson.dumps(settings))
+
+    def _launch(self, settings: Json, binary: Path) -> tuple[Json, "subprocess.Popen[bytes]"]:
+        if not settings or not (self.folder / settings["data"]).is_dir():
+            # A new name, so that a server whose db/ was deleted under it cannot write among the new files.
+            settings = {"data": f"data-{secrets.token_hex(4)}", "password": secrets.token_urlsafe(24), "port": 0}
+            (self.folder / settings["data"]).mkdir()
+        settings |= {"port": _free_port(settings["port"]), "folder": str(self.folder)}
+        self._save(settings)
+        (self.folder / settings["data"] / "mongod.lock").write_bytes(b"")
+        with self._alive.open("w") as alive, self._log.open("w") as log:
+            fcntl.flock(alive, fcntl.LOCK_EX)
+            command = [str(binary), *_options(self.folder / settings["data"], settings["port"])]
+            process = _detach(command, stdout=log, stderr=log, pass_fds=[alive.fileno()], env=_environment())
+        _detach([sys.executable, "-P", "-m", "archiver.mongo.watchdog", str(self.folder), str(process.pid)])
+        return settings, process
+
+    def _wait(self, port: int, process: "subprocess.Popen[bytes] | None") -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while (process.poll() is None if process else self.is_running()) and time.monotonic() < deadline:
+            # Another program may have taken the port, so a server of our starting must say that it listens.
+            if not process or b"Waiting for connections" in self._log.read_bytes():
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=5):
+                    return
+            time.sleep(0.01)
+        raise ArchiveError(
+            f"MongoDB did not start: {self._why(process)}. Its log is {self._log}. Its files are disposable: "
+            f"delete {self.folder} and run `archive load`. {WAY_OUT}"
+        )
+
+    def _why(self, process: "subprocess.Popen[bytes] | None") -> str:
+        if process and process.returncode == -signal.SIGILL:
+            return "this processor lacks instructions that it needs (AVX on x86)"
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+        for line in lines:
+            if '"s":"F"' in line or '"s":"E"' in line:
+                with suppress(ValueError, KeyError):
+                    entry = orjson.loads(line)
+                    return f"{entry['msg']} {entry.get('attr', '')}"[:300]
+        return lines[-1][:300] if lines else "it gave no reason"
+
+    def _create_user(self, settings: Json) -> None:
+        from pymongo import MongoClient
+        from pymongo.errors import OperationFailure
+
+        client: MongoClient[Json]
+        with MongoClient("127.0.0.1", settings["port"], directConnection=True) as client:
+            try:
+                client.admin.command(
+                    "createUser", _USER, pwd=settings["password"], roles=["root"],
+                    mechanisms=["SCRAM-SHA-256"], writeConcern={"j": True},
+                )  # fmt: skip
+            except OperationFailure as error:
+                if error.code != 13:  # refused because the user exists: the command that made it was killed
+                    raise
+        self._save(settings | {"has_user": True})
+
+
+def uri(settings: Json) -> str:
+    return f"mongodb://{_USER}:{settings['password']}@127.0.0.1:{settings['port']}/{DATABASE}?authSource=admin"
+
+
+def _options(data: Path, port: int) -> list[str]:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / (1 << 30)
+    return [
+        f"--dbpath={data}",
+        f"--port={port}",
+        "--bind_ip=127.0.0.1",
+        "--nounixsocket",
+        "--auth",
+        "--quiet",
+        "--slowms=2000000000",  # a slow query's log line would quote posts
+        f"--wiredTigerCacheSizeGB={max(0.25, min(memory / 4, 8)):.2f}",
+        "--wiredTigerEngineConfigString=log=(prealloc=false)",
+        "--setParameter=diagnosticDataCollectionEnabled=false",
+    ]
+
+
+def _environment() -> dict[str, str]:
+    """MongoDB 8's allocator crashes on Linux 6.19 to 7.0.13 unless glibc keeps rseq (SERVER-121912)."""
+    kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:3]))
+    affected = sys.platform == "linux" and (6, 19) <= kernel <= (7, 0, 13)
+    return {**os.environ, **({"GLIBC_TUNABLES": "glibc.pthread.rseq=1"} if affected else {})}
+
+
+def _free_port(wanted: int) -> int:
+    """The last port if it is still free, so that a saved Compass connection keeps working."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", wanted))
+        except OSError:
+            probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _detach(command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    _detached[:] = [process for process in _detached if process.poll() is None]
+    _detached.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options))
+    return _detached[-1]
