@@ -1,0 +1,261 @@
+"""Storing files: unpack each, keep those that hold posts or notices, and list them as sources."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import IO, Any, cast
+
+from archiver.collect import takeouts
+from archiver.collect.inputs import Input
+from archiver.formats import reading
+from archiver.formats.containers import frames, packing
+from archiver.formats.containers.packing import Damaged, Stream
+from archiver.formats.dialects.values import Context, Unreadable
+from archiver.post import Json
+from archiver.progress import Progress
+from archiver.raw.segment import SegmentWriter, compress
+from archiver.raw.store import RawStore, Source, imported
+from archiver.workers import CORES, in_order
+
+DEEPEST = 8  # layers of compression, zip and tar
+BOMB_BYTES, BOMB_RATIO = 256 << 20, 800
+
+_THREADS = min(CORES, 4)
+_SMALL_MEMBER = 8 << 20  # read whole and handed to another thread
+_COMMIT_SECONDS = 2
+_thread = threading.local()
+
+
+@dataclass
+class Stored:
+    """What became of one file that the user named or that a folder held."""
+
+    input: Input
+    sources: list[Source] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # name to reason
+    problems: list[str] = field(default_factory=list)
+    stands_alone: bool = True  # False if what it gives depends on the files beside it
+    gave_context: bool = False
+    read: int = 0
+    unpacked: int = 0
+
+
+class _Refused(Exception):
+    """The file is past a limit."""
+
+
+class _Stopped(Exception):
+    """The import is ending early."""
+
+
+class Intake:
+    """Decompression, hashing and compression release the GIL, so threads are enough to use every core."""
+
+    def __init__(self, raw: RawStore, progress: Progress, context: Json) -> None:
+        self._raw, self._progress, self._context = raw, progress, context
+        self._takeouts = takeouts.Takeouts()
+        self._ready: list[Source] = []
+        self._committed_at = time.monotonic()
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._files, self._members, self._frames = (ThreadPoolExecutor(_THREADS) for _ in range(3))
+        self.added: list[Source] = []
+
+    def store(self, inputs: list[Input]) -> list[Stored]:
+        try:
+            stored = list(in_order(lambda file: self._files.submit(self._input, file), inputs, ahead=256))
+            self._ready += self._takeouts.finish()
+        finally:
+            self._stopping.set()
+            for pool in (self._files, self._members, self._frames):
+                pool.shutdown()
+            self.added += self._raw.add_sources(sorted(self._ready, key=lambda source: source.name))
+        return stored
+
+    def _input(self, file: Input) -> Stored:
+        stored = Stored(file)
+        if self._stopping.is_set():
+            return stored
+        try:
+            opened = file.open()
+        except OSError as error:
+            stored.problems.append(f"{file.name} could not be opened: {error.strerror or error}.")
+            return stored
+        with opened:
+            metered = cast(IO[bytes], _Metered(opened, stored, self._progress))
+            try:
+                self._unpack(file.name, Stream(metered.read), stored, 0, metered if file.size else None)
+            except _Refused as error:
+                stored.problems.append(f"{file.name} was refused: {error}. If it is genuine, unpack it first.")
+        self._progress.advance(max(0, (file.size or 0) - stored.read))
+        return stored
+
+    def _unpack(self, name: str, stream: Stream, stored: Stored, depth: int, file: IO[bytes] | None = None) -> None:
+        shown = name
+        while depth <= DEEPEST and (inner := packing.decompressed(name, stream)):
+            (name, stream), depth, file = inner, depth + 1, None
+        if depth > DEEPEST:
+            raise _Refused(f"it is packed more than {DEEPEST} layers deep")
+        with ExitStack() as stack:
+            if packing.is_zip(stream):
+                members = packing.zip_members(file or self._spool(stream, stored, stack))
+            elif packing.is_tar(stream):
+                members = packing.tar_members(stream)
+            else:
+                self._file(name, shown, stream, stored, is_member=shown != stored.input.name)
+                return
+            try:
+                self._each_member(name, members, stored, depth + 1)
+                while not file and stream.read(1 << 20):  # a checksum at the very end may still fail
+                    self._count(stored, 1 << 20)
+                if stream.damage:
+                    raise Damaged(stream.damage)
+            except Damaged as error:
+                stored.problems.append(f"{shown} {error}. What came before was stored.")
+
+    def _each_member(self, name: str, members: Iterator[tuple[str, Stream]], stored: Stored, depth: int) -> None:
+        is_nested = getattr(_thread, "is_on_member", False)
+
+        def unpack(member_name: str, stream: Stream) -> None:
+            _thread.is_on_member = True
+            self._unpack(member_name, stream, stored, depth)
+
+        def start(member: tuple[str, Stream]) -> Future[None]:
+            member_name, stream = f"{name}/{member[0].removeprefix('./')}", member[1]
+            self._count(stored, 512)
+            if not is_nested and len(stream.peek(_SMALL_MEMBER + 1)) <= _SMALL_MEMBER:
+                return self._members.submit(unpack, member_name, stream)
+            self._unpack(member_name, stream, stored, depth)
+            done: Future[None] = Future()
+            done.set_result(None)
+            return done
+
+        damage: list[Damaged] = []
+
+        def until_damage() -> Iterator[tuple[str, Stream]]:
+            try:
+                yield from (member for member in members if "__MACOSX/" not in member[0])
+            except Damaged as error:
+                damage.append(error)
+
+        for _ in in_order(start, until_damage(), ahead=2 * _THREADS):
+            pass
+        if damage:
+            raise damage[0]
+
+    def _spool(self, stream: Stream, stored: Stored, stack: ExitStack) -> IO[bytes]:
+        """A zip's directory is at its end, so one that comes as a stream is set down first."""
+        spool = stack.enter_context(tempfile.SpooledTemporaryFile(_SMALL_MEMBER, dir=str(self._raw.folder)))  # noqa: SIM115
+        while chunk := stream.read(1 << 20):
+            self._count(stored, spool.write(chunk))
+        return spool
+
+    def _file(self, name: str, shown: str, stream: Stream, stored: Stored, is_member: bool) -> None:
+        def read(size: int) -> bytes:
+            data = stream.read(size)
+            self._count(stored, len(data))
+            return data
+
+        pieces = frames.cut(read)
+        data, layout = first = next(pieces, (b"", {}))
+        role = takeouts.role(data, layout)
+        stored.stands_alone &= is_member or not role
+        source = None
+        if role == takeouts.ACCOUNT:
+            self._takeouts.add_account(name, data, layout)
+            stored.gave_context = True
+        elif role == takeouts.PRIVATE:
+            stored.skipped[shown] = "a part of a takeout that holds no posts"
+        else:
+            source, lines = self._segment(name, chain([first], pieces), lambda why: stored.skipped.update({shown: why}))
+        if stream.damage:
+            place = f"after line {lines:,}" if source else "before any post"
+            hint = ": the download may be incomplete" if stream.damage == "ends early" else ""
+            stored.problems.append(
+                f"{shown} {stream.damage}, {place}{hint}. Import the whole file later and nothing will be doubled."
+            )
+        if source:
+            source.damage = stream.damage
+            stored.sources.append(source)
+            self._list(source, role)
+
+    def _segment(
+        self, name: str, pieces: Iterator[tuple[bytes, Json]], skip: Callable[[str], None]
+    ) -> tuple[Source | None, int]:
+        """Write a file's frames, unless none holds a post or notice. Also returns how many whole lines it has."""
+        data, layout = first = next(pieces)
+        reason, second = _why_not(data, layout), next(pieces, None)
+        if reason and (not second or b"\0" in frames.as_utf8(data[:4096], layout).strip(b"\0")):
+            skip(reason)
+            return None, 0
+        with self._raw.drafting({}) as writer:
+            if second:
+                packed = in_order(lambda piece: self._frames.submit(_packed, piece), chain([first, second], pieces), 2)
+            for data, layout, compressed in packed if second else [_packed(first)]:
+                reason = reason and _why_not(data, layout) and reason
+                writer.append(data, {"layout": layout}, compressed)
+            if reason:
+                skip(reason)
+                return None, 0
+            lines = layout["line"] - 1 + frames.count_lines(frames.as_utf8(data, layout))
+            return self._keep(name, writer), lines
+
+    def _keep(self, name: str, writer: SegmentWriter) -> Source:
+        segment = imported(writer.sha256)
+        if not self._raw.size(segment) or not self._raw.is_intact(segment):
+            self._raw.publish(writer, segment)
+        return Source(name, segment, writer.length, dict(self._context))
+
+    def _list(self, source: Source, role: str | None) -> None:
+        """Sources are committed in groups, because each commit waits for the disk."""
+        with self._lock:
+            if role == takeouts.NOTES:
+                self._takeouts.add_notes(source)
+            (self._takeouts.waiting if role == takeouts.POSTS else self._ready).append(source)
+            if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
+                self.added += self._raw.add_sources(self._ready)
+                self._ready, self._committed_at = [], time.monotonic()
+
+    def _count(self, stored: Stored, unpacked: int) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+        stored.unpacked += unpacked
+        if stored.unpacked > max(BOMB_BYTES, BOMB_RATIO * stored.read):
+            raise _Refused(f"it unpacks to more than {BOMB_RATIO} times its size, as a decompression bomb does")
+
+
+class _Metered:
+    """A file that reports how much of it has been read."""
+
+    def __init__(self, file: IO[bytes], stored: Stored, progress: Progress) -> None:
+        self._file, self._stored, self._progress = file, stored, progress
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self._stored.read += len(data)
+        self._progress.advance(len(data))
+        return data
+
+
+def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
+    return *piece, compress(piece[0])
+
+
+def _why_not(data: bytes, layout: Json) -> str | None:
+    """Why this frame is no reason to store its file; None if it holds a post or a notice."""
+    reasons: dict[str, None] = {}
+    for _, items in reading.read(frames.as_utf8(data, layout), layout, Context()):
+        for item in items:
+            if type(item) is not Unreadable:
+                return None
+            reasons[item.reason] = None
+    telling = [reason for reason in reasons if reason not in reading.VAGUE_REASONS]
+    return next(iter(telling or reasons), "empty")

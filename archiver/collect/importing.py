@@ -1,0 +1,96 @@
+"""The storing half of `archive import`."""
+
+import codecs
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+import xxhash
+
+from archiver.collect.archives import adopt
+from archiver.collect.files import Intake, Stored
+from archiver.collect.inputs import Input, Inputs
+from archiver.durable import replacing
+from archiver.errors import UsageError
+from archiver.post import READER_VERSION, Json
+from archiver.progress import Progress
+from archiver.raw.store import RawStore, Source
+
+
+@dataclass
+class Imported:
+    sources: list[Source] = field(default_factory=list)  # of every file with posts or notices, new or not
+    added: list[Source] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+def context_for(encoding: str | None) -> Json:
+    try:
+        name = codecs.lookup(encoding or "utf-8").name
+        b"{".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise UsageError(f"There is no text encoding {encoding!r}. Try cp1252, latin-1 or mac-roman.") from None
+    return {} if name.startswith("utf") else {"encoding": name}  # Unicode's encodings are known from the bytes
+
+
+def store(
+    raw: RawStore, inputs: Inputs, context: Json, memory: Path, progress: Progress, on_reading: Callable[[int], None]
+) -> Imported:
+    """Put the inputs into raw/. `memory` remembers files by size, times and inode, so that they are not read again."""
+    result = Imported(problems=list(inputs.problems))
+    remembered: dict[str, Json] = {}
+    with suppress(FileNotFoundError, orjson.JSONDecodeError):
+        remembered = orjson.loads(memory.read_bytes())
+    listed = {source.identity: source for source in raw.sources()}
+    unread = []
+    for file in inputs.files:
+        known = remembered.get(_key(file, context))
+        if known and all(each in listed and raw.is_intact(listed[each].segment) for each in known["sources"]):
+            result.sources += [listed[each] for each in known["sources"]]
+            result.skipped |= known["skipped"]
+        else:
+            unread.append(file)
+    sizes = [file.size for files in (unread, *inputs.archives) for file in files]
+    progress.start("Storing", None if None in sizes else sum(size or 0 for size in sizes))
+    on_reading(sum(size or 0 for size in sizes))
+    for files in inputs.archives:
+        adopted = adopt(raw, files, progress)
+        result.sources += adopted.sources
+        result.added += adopted.added
+        result.problems += adopted.problems
+    intake = Intake(raw, progress, context)
+    outcomes = intake.store(unread)
+    result.added += intake.added
+    for stored in outcomes:
+        _account(stored, result, has_posts=any(each.sources for each in outcomes) if stored.gave_context else False)
+    if not result.sources and not result.problems:
+        result.problems.append("No file there holds a post or a notice, so nothing was stored.")
+    learnt = {
+        _key(stored.input, context): {"sources": [each.identity for each in stored.sources], "skipped": stored.skipped}
+        for stored in outcomes
+        if stored.input.stamp and stored.sources and stored.stands_alone and not stored.problems
+    }
+    if learnt:
+        memory.parent.mkdir(mode=0o700, exist_ok=True)
+        with replacing(memory) as draft:
+            draft.write_bytes(orjson.dumps(remembered | learnt))
+    return result
+
+
+def _account(stored: Stored, result: Imported, has_posts: bool) -> None:
+    result.sources += stored.sources
+    result.problems += stored.problems
+    if stored.sources or stored.problems or not stored.input.named or has_posts:
+        result.skipped |= stored.skipped
+    else:
+        why = next(iter(stored.skipped.values())) if len(stored.skipped) == 1 else None
+        result.problems.append(
+            f"{stored.input.name} holds no post or notice{f' ({why})' if why else ''}, so it was not stored."
+        )
+
+
+def _key(file: Input, context: Json) -> str:
+    return xxhash.xxh3_128_hexdigest(orjson.dumps([file.name, file.stamp, context, READER_VERSION]))

@@ -1,0 +1,91 @@
+"""Turning the paths that a user names into files to read."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from archiver.collect import takeouts
+from archiver.errors import UsageError
+from archiver.raw.store import IDENTITY, IMPORTED, SOURCES
+
+_SETTLED_NS = 2_000_000_000  # some file systems keep times to two seconds
+
+
+@dataclass
+class Input:
+    name: str  # relative, with "/" between its parts
+    open: Callable[[], IO[bytes]]
+    size: int | None = None
+    named: bool = False  # by the user, and not just found in a folder
+    stamp: str | None = None  # if this is the same next time, so is the content
+
+
+@dataclass
+class Inputs:
+    files: list[Input] = field(default_factory=list)
+    archives: list[list[Input]] = field(default_factory=list)  # the files of each other archive's raw/
+    problems: list[str] = field(default_factory=list)
+
+
+def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
+    """Each file is named relative to the folder that holds all the paths given."""
+    names = [os.fspath(path) for path in paths]
+    local = [Path(os.path.normpath(Path(name).expanduser().absolute())) for name in names if name != "-"]
+    if missing := [path for path in local if not path.exists()]:
+        raise UsageError(f"There is no file or folder {missing[0]}. Nothing was imported.")
+    base = Path(os.path.commonpath([path.parent for path in local])) if local else Path()
+    inputs = Inputs()
+    found: dict[Path, bool] = {}
+    for path in local:
+        if path.is_dir():
+            found = dict.fromkeys(_walk(path, own_folder.resolve(), set(), inputs.problems), False) | found
+        else:
+            found = dict.fromkeys(takeouts.companions(path), False) | found | {path: True}
+    files = [_local(path, base, named) for path, named in sorted(found.items())]
+    if "-" in names:
+        files.append(Input("stdin", lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), named=True))
+    _set_archives_apart(files, inputs)
+    return inputs
+
+
+def _walk(folder: Path, own_folder: Path, above: set[Path], problems: list[str]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above or (real == own_folder and above) or folder.name in (".git", "__MACOSX"):
+        return
+    try:
+        is_archive = (folder / "raw" / IMPORTED).is_dir()
+        for path in [folder / "raw"] if is_archive else sorted(folder.iterdir()):
+            if path.is_dir():
+                yield from _walk(path, own_folder, above | {real}, problems)
+            elif path.is_file() or not path.exists():  # a broken link is reported when it is opened
+                yield path
+    except OSError as error:
+        problems.append(f"{folder} could not be read: {error.strerror}.")
+
+
+def _local(path: Path, base: Path, named: bool) -> Input:
+    name = os.fsencode(path.relative_to(base).as_posix()).decode(errors="replace")
+    file = Input(name, lambda: path.open("rb"), named=named)
+    if path.exists() and stat.S_ISREG((facts := path.stat()).st_mode):
+        file.size = facts.st_size
+        if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:
+            file.stamp = f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
+    return file
+
+
+def _set_archives_apart(files: list[Input], inputs: Inputs) -> None:
+    names = {file.name for file in files}
+    roots = {name.removesuffix(SOURCES) for name in names if name.rpartition("/")[2] == SOURCES}
+    roots = {
+        root for root in roots if root + IDENTITY in names or any(n.startswith(f"{root}{IMPORTED}/") for n in names)
+    }
+    for root in sorted(roots):
+        inside = [file for file in files if file.name.startswith(root)]
+        files = [file for file in files if not file.name.startswith(root)]
+        inputs.archives.append([Input(file.name.removeprefix(root), file.open, file.size) for file in inside])
+    inputs.files = files

@@ -1,0 +1,206 @@
+"""Reading frames into what they add to each collection. Loading writes a batch; verifying compares with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+import xxhash
+
+from archiver.errors import DamageError
+from archiver.formats import reading
+from archiver.formats.containers import frames
+from archiver.formats.containers.record import Record
+from archiver.formats.dialects import takeout
+from archiver.formats.dialects.values import Context, Unreadable
+from archiver.formats.redaction import Erased, redact
+from archiver.load import documents
+from archiver.post import Json, Notice, Sighting, State, merge, moment, state_of
+from archiver.raw.segment import Frame, outline, read_frame
+from archiver.raw.store import RawStore, Source
+
+TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
+
+_FULL = 20_000  # items; a frame of tiny records is written in several goes
+_LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
+_COUNTED_ONLY = ("event", "note")
+
+
+class Part(NamedTuple):
+    """One frame of one source."""
+
+    source: Source
+    frame: Frame
+
+    @property
+    def key(self) -> str:
+        return f"{self.source.reading}:{self.frame.number}"
+
+
+@dataclass
+class Batch:
+    states: dict[str, State] = field(default_factory=dict)
+    copies: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # id to the best copy's rank and BSON
+    deletions: dict[str, int | None] = field(default_factory=dict)
+    sightings: list[Json] = field(default_factory=list)
+    notices: list[Json] = field(default_factory=list)
+    rejects: list[Json] = field(default_factory=list)
+    frames: list[Json] = field(default_factory=list)  # checkpoints for the frames that are wholly in this batch
+
+
+class Batcher:
+    """Reads frames, and hands each batch to `take` when it is full and at `flush`."""
+
+    def __init__(self, raw: RawStore, erased: Erased, take: Callable[[Batch], None]) -> None:
+        self._raw, self._erased, self._take = raw, erased, take
+        self._batch = Batch()
+        self._items = 0
+
+    def flush(self) -> None:
+        batch, self._batch, self._items = self._batch, Batch(), 0
+        self._take(batch)
+
+    def add(self, part: Part) -> None:
+        """Raises DamageError, having added nothing, if the frame cannot be read."""
+        source, frame = part
+        text, layout, needs_redacting = frame_text(self._raw, part, self._erased)
+        context = Context(frame.note.get("received"), source.context.get("owner", {}), self._notes(source))
+        where: Json = {"reading": source.reading, "segment": source.key, "frame": frame.number}
+        tally = dict.fromkeys(TALLIES, 0)
+        entries: list[list[Any]] = []
+        line, counted = layout.get("line", 1), 0
+        for record, items in reading.read(text, layout, context):
+            tally["records"] += 1
+            tally["garbled"] += record.garbled
+            digest = xxhash.xxh3_64_hexdigest(text[record.start : record.end])
+            reason = None
+            for number, item in enumerate(items):
+                if type(item) is Sighting:
+                    if self._sight(item, where["segment"], digest, record, entries):
+                        tally["copies"] += item.collected
+                    else:
+                        reason = "a post whose text and lists take more than 2 MiB"
+                elif type(item) is Notice:
+                    tally["notices"] += 1
+                    self._notice(item, where, f"{record.start}:{number}")
+                elif type(item) is Unreadable:
+                    reason = item.reason
+            if reason:
+                tally["set_aside"] += 1
+                line, counted = line + frames.count_lines(text[counted : record.start]), record.start
+                self._reject(text, record, where, line, reason)
+            self._items += len(items)
+            if self._items >= _FULL:
+                self._list(where, entries)
+                self.flush()
+        for number, notice in enumerate(frame.note.get("notices", ())):
+            tally["notices"] += 1
+            self._notice(Notice(**notice), where, f"note:{number}")
+        self._list(where, entries)
+        self._batch.frames.append({"_id": part.key, **where, **tally, "redact": needs_redacting})
+
+    def _sight(self, s: Sighting, segment: str, digest: str, record: Record, entries: list[list[Any]]) -> bool:
+        batch, post_id = self._batch, s.id
+        rank = documents.rank(s, digest) if s.collected else ""
+        state = state_of(s, segment, rank)
+        if record.end - record.start > _LARGEST_POST // 8 and len(orjson.dumps(state)) > _LARGEST_POST:
+            return False
+        known = batch.states.get(post_id)
+        batch.states[post_id] = state if known is None else merge(known, state)
+        if rank and (known is None or rank > batch.copies.get(post_id, ("",))[0]):
+            batch.copies[post_id] = rank, documents.encode(s, rank)
+        entries.append([post_id, rank, record.start, record.end, s.seen_at, s.counts, s.note_id])
+        return True
+
+    def _list(self, where: Json, entries: list[list[Any]]) -> None:
+        """Where each sighting lies. A document each would cost the server as much as the posts do."""
+        if entries and len(entries) > _FULL:
+            rest = entries[_FULL:]
+            del entries[_FULL:]
+            self._list(where, entries)
+            entries += rest
+            self._list(where, entries)
+        elif entries:
+            packed = orjson.dumps(entries)
+            key = f"{where['reading']}:{where['frame']}:{xxhash.xxh3_64_hexdigest(packed)}"
+            ids = list({entry[0]: None for entry in entries})
+            self._batch.sightings.append({"_id": key, **where, "ids": ids, "entries": packed})
+            entries.clear()
+
+    def _notice(self, notice: Notice, where: Json, place: str) -> None:
+        if notice.kind == "delete":
+            times = [at for at in (self._batch.deletions.get(notice.post_id), notice.at) if at is not None]
+            self._batch.deletions[notice.post_id] = min(times, default=None)
+        elif notice.kind not in _COUNTED_ONLY:
+            self._batch.notices.append({
+                "_id": f"{where['segment']}:{where['frame']}:{place}",
+                "segment": where["segment"],
+                "frame": where["frame"],
+                "kind": notice.kind,
+                "created_at": None if notice.at is None else moment(notice.at),
+                "until": None if notice.until is None else moment(notice.until),
+                "missed": notice.missed,
+                "post_id": notice.post_id or None,
+                "detail": notice.detail or None,
+            })  # fmt: skip
+
+    def _reject(self, text: bytes, record: Record, where: Json, line: int, reason: str) -> None:
+        self._batch.rejects.append({
+            "_id": f"{where['segment']}:{where['frame']:08}:{line:012}:{record.start:09}",
+            **where,
+            "start": record.start,
+            "end": record.end,
+            "line": line,
+            "reason": reason,
+            "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),
+        })  # fmt: skip
+
+    def _notes(self, source: Source) -> dict[int, list[Json]]:
+        segments = tuple(source.context.get("notes", ()))
+        return _notes_in(self._raw.folder, segments, frozenset(self._erased.ids)) if segments else {}
+
+
+def frame_text(raw: RawStore, part: Part, erased: Erased) -> tuple[bytes, Json, bool]:
+    """A frame as UTF-8 without what is erased, its layout, and whether raw/ still holds something erased."""
+    with raw.open(part.source.segment) as file:
+        stored = data = read_frame(file, part.frame)
+    layout = part.frame.note.get("layout", {})
+    if erased:
+        data, layout = redact(stored, layout, erased)
+    if "encoding" in part.source.context:
+        layout = {"encoding": part.source.context["encoding"], **layout}
+    return frames.as_utf8(data, layout), layout, data is not stored
+
+
+def part_of(raw: RawStore, source: Source, number: int) -> Part:
+    with raw.open(source.segment) as file:
+        for frame in outline(file).frames:
+            if frame.number == number:
+                return Part(source, frame)
+    raise DamageError(f"frame {number} of raw/{source.segment} is damaged")
+
+
+def record_bytes(raw: RawStore, source: Source, frame: int, start: int, end: int, erased: Erased) -> bytes:
+    try:
+        text, layout, _ = frame_text(raw, part_of(raw, source, frame), erased)
+    except DamageError as error:
+        raise DamageError(f"The record is in raw/{source.segment}, but {error}. Run `archive verify`.") from None
+    return frames.in_source_encoding(text[start:end], layout)
+
+
+@lru_cache(maxsize=2)
+def _notes_in(folder: Path, segments: tuple[str, ...], erased: frozenset[str]) -> dict[int, list[Json]]:
+    try:
+        notes = takeout.index_notes(
+            record.value
+            for segment in segments
+            for note, data in RawStore(folder).content(segment)
+            for record in frames.records(frames.as_utf8(data, note["layout"]), note["layout"])
+        )
+    except DamageError as error:
+        raise DamageError(f"its long texts, in raw/{segments[0]}, cannot be read: {error}") from error
+    return {
+        second: [note for note in group if note.get("noteTweetId") not in erased] for second, group in notes.items()
+    }

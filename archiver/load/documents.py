@@ -1,0 +1,43 @@
+"""A collected post's own JSON as a document of `tweets`."""
+
+from typing import Any
+
+import bson
+from bson.errors import InvalidDocument
+
+from archiver.post import Json, Sighting
+
+_LARGEST = 15 << 20  # under MongoDB's 16 MiB, with room for the command around it
+_OURS = ("_id", "_archive")
+
+
+def rank(s: Sighting, record_hash: str) -> str:
+    """Orders copies of one post as text: v1.1 first, then the richest, the latest, the highest hash."""
+    whole = not s.text_cut and "\ufffd" not in (s.text or "")
+    richness = f"{s.dialect == 'v1':d}{whole:d}{s.author != '':d}{min(len(s.json), 999):03}"
+    return f"{richness}{max(s.seen_at or 0, 0):015}{record_hash}"
+
+
+def encode(s: Sighting, copy_rank: str) -> bytes:
+    ours: Json = {"dialect": s.dialect, "rank": copy_rank}
+    if s.includes:
+        ours["includes"] = s.includes
+    if "_id" in s.json or "_archive" in s.json:
+        ours["displaced"] = {key: s.json[key] for key in _OURS if key in s.json}
+    document = {**s.json, "_id": s.id, "_archive": ours}
+    try:
+        encoded = bson.encode(document)
+    except (OverflowError, InvalidDocument):
+        encoded = bson.encode(_adapted(document))
+    if len(encoded) > _LARGEST:
+        return bson.encode({"_id": s.id, "_archive": {"dialect": s.dialect, "rank": copy_rank, "too_large": True}})
+    return encoded
+
+
+def _adapted(value: Any) -> Any:
+    """BSON has no integers past 64 bits, and no NUL in keys."""
+    if type(value) is dict:
+        return {key.replace("\0", "\ufffd"): _adapted(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_adapted(item) for item in value]
+    return str(value) if type(value) is int and not -(1 << 63) <= value < 1 << 63 else value

@@ -1,0 +1,77 @@
+"""The account of an import or a load."""
+
+from dataclasses import dataclass, field, replace
+
+from archiver.errors import ArchiveError
+from archiver.load.batch import TALLIES
+from archiver.load.task import Loaded
+from archiver.mongo.database import Database, chunks
+from archiver.progress import Progress
+from archiver.raw.store import Source
+
+
+@dataclass
+class Ledger:
+    files: int = 0
+    files_already_held: int = 0
+    records: int = 0
+    new_posts: int = 0
+    repeats: int = 0  # further copies of posts that are held
+    notices: int = 0
+    set_aside: int = 0
+    garbled: int = 0  # records with bytes that are not valid text
+    skipped: dict[str, str] = field(default_factory=dict)  # files with no post or notice, and why
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, loaded: Loaded) -> "Ledger":
+        return cls(
+            records=loaded.records,
+            new_posts=loaded.new_posts,
+            repeats=max(0, loaded.copies - loaded.new_posts),
+            notices=loaded.notices,
+            set_aside=loaded.set_aside,
+            garbled=loaded.garbled,
+            problems=list(loaded.damage.values()),
+        )
+
+    @classmethod
+    def of_import(
+        cls, db: Database, sources: list[Source], added: list[Source], loaded: Loaded, progress: Progress
+    ) -> "Ledger":
+        """Counts every file that was named, also those that an earlier import loaded."""
+        held, segments = tallies(db, sources), {source.segment for source in sources}
+        ours = Loaded(new_posts=loaded.new_posts)
+        for name in TALLIES:
+            setattr(ours, name, sum(held.get(source.reading, {}).get(name, 0) for source in sources))
+        for segment, damage in loaded.damage.items():
+            if segment in segments:
+                ours.damage[segment] = damage
+            else:
+                progress.say(damage)
+        return replace(cls.of(ours), files=len(sources), files_already_held=len(sources) - len(added))
+
+    def checked(self) -> "Ledger":
+        if self.problems:
+            raise IncompleteError(self)
+        return self
+
+
+class IncompleteError(ArchiveError):
+    """Some input could not be read. All the rest was done, and `ledger` counts it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__("\n".join(ledger.problems))
+        self.ledger = ledger
+
+
+def tallies(db: Database, sources: list[Source]) -> dict[str, dict[str, int]]:
+    """What each source's loaded frames held, by reading."""
+    sums = {name: {"$sum": f"${name}"} for name in TALLIES}
+    return {
+        group.pop("_id"): group
+        for readings in chunks({source.reading for source in sources})
+        for group in db["frames"].aggregate(
+            [{"$match": {"reading": {"$in": readings}}}, {"$group": {"_id": "$reading", **sums}}]
+        )
+    }

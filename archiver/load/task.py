@@ -1,0 +1,97 @@
+"""What one worker does at a time: read some frames and write them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from archiver.errors import DamageError
+from archiver.formats.containers.frames import FRAME_BYTES
+from archiver.load.batch import TALLIES, Batch, Batcher, Part
+from archiver.load.erasures import erased_in
+from archiver.load.plan import damaged
+from archiver.load.write import write
+from archiver.mongo.database import Database, connect, insert_new, plain_errors
+from archiver.raw.store import RawStore
+
+LEASE = timedelta(seconds=20)
+
+
+@dataclass
+class Task:
+    raw: Path
+    uri: str
+    prefix: str
+    parts: list[Part]
+    share: bool = False  # leave frames to the loader that claimed them first
+
+
+@dataclass
+class Loaded:
+    """What a load did. Every record gave posts, was a notice, or was set aside."""
+
+    records: int = 0
+    copies: int = 0  # of collected posts, new or not
+    new_posts: int = 0
+    notices: int = 0
+    set_aside: int = 0
+    garbled: int = 0  # records with bytes that are not valid text
+    length: int = 0
+    unfinished: set[str] = field(default_factory=set)  # readings with a frame that is damaged or left to another
+    damage: dict[str, str] = field(default_factory=dict)  # by segment
+
+    def add(self, other: "Loaded") -> None:
+        for name in (*TALLIES, "new_posts", "length"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.unfinished |= other.unfinished
+        self.damage |= other.damage
+
+
+def grouped(parts: Iterable[Part]) -> Iterator[list[Part]]:
+    """Tasks of a frame or two, or of many small frames, so that small files share the costs of a batch."""
+    group: list[Part] = []
+    length = 0
+    for part in parts:
+        group.append(part)
+        length += part.frame.length
+        if length >= FRAME_BYTES * 3 // 2 or len(group) >= 1000:
+            yield group
+            group, length = [], 0
+    if group:
+        yield group
+
+
+def run(task: Task) -> Loaded:
+    loaded = Loaded(length=sum(part.frame.length for part in task.parts))
+    raw = RawStore(task.raw)
+
+    def take(batch: Batch) -> None:
+        loaded.new_posts += write(db, batch)
+        for frame in batch.frames:
+            loaded.add(Loaded(**{name: frame[name] for name in TALLIES}))
+
+    with plain_errors():
+        db = connect(task.uri, task.prefix)
+        mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
+        batcher = Batcher(raw, erased_in(raw), take)
+        for part in task.parts:
+            try:
+                if part.key in mine:
+                    batcher.add(part)
+                    continue
+            except DamageError as error:
+                loaded.damage[part.source.segment] = damaged(part.source, error)
+            loaded.unfinished.add(part.source.reading)
+        batcher.flush()
+        if task.share:
+            db["claims"].delete_many({"_id": {"$in": list(mine)}})
+    return loaded
+
+
+def _claim(db: Database, parts: list[Part]) -> set[str]:
+    """The frames that are ours to load. A claim only saves work: it lapses, and loading twice does no harm."""
+    keys, now = [part.key for part in parts], datetime.now(UTC)
+    db["claims"].delete_many({"until": {"$lt": now}})
+    taken = insert_new(db["claims"], [{"_id": key, "until": now + LEASE} for key in keys])
+    mine = set(keys) - {keys[position] for position in taken}
+    return mine - {frame["_id"] for frame in db["frames"].find({"_id": {"$in": list(mine)}}, {"_id": 1})}

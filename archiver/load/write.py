@@ -1,0 +1,124 @@
+"""Writing a batch, such that any number of loaders can write the same posts at once, and any write can be redone."""
+
+from collections.abc import Iterable
+
+import orjson
+from bson.raw_bson import RawBSONDocument
+from pymongo import UpdateOne
+
+from archiver.load.batch import Batch
+from archiver.mongo.database import Database, Unreachable, chunks, insert_new
+from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, retweet_of
+
+_STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
+
+
+def write(db: Database, batch: Batch) -> int:
+    """Returns how many posts were collected for the first time.
+
+    `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
+    """
+    lifetime = db.lifetime()
+    stored = _stored_states(db, list(batch.states))
+    new = _write_copies(db, batch.copies, stored)
+    states = _write_posts(db, batch.states, stored)
+    _write_deletions(db, batch.deletions)
+    _mark_deleted_earlier(db, states)
+    insert_new(db["notices"], batch.notices)
+    insert_new(db["rejects"], batch.rejects)
+    insert_new(db["sightings"], batch.sightings)
+    if db.lifetime() != lifetime:
+        raise Unreachable("MongoDB restarted during the load. Nothing was lost: run the command again.")
+    insert_new(db.durable("frames"), batch.frames)
+    return new
+
+
+def _stored_states(db: Database, ids: list[str]) -> dict[str, bytes]:
+    if not ids:
+        return {}
+    found = db["all_posts"].find({"_id": {"$in": sorted(ids)}}, {"_state": 1}, batch_size=len(ids) + 1)
+    return {post["_id"]: post["_state"] for post in found}
+
+
+def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: dict[str, bytes]) -> int:
+    fresh, better = [], []
+    for post_id, (rank, _) in copies.items():
+        held = copy_rank(orjson.loads(stored[post_id])) if post_id in stored else ""
+        if not held:
+            fresh.append(post_id)
+        elif rank > held:
+            better.append(post_id)
+    present = insert_new(db["tweets"], [RawBSONDocument(copies[post_id][1]) for post_id in fresh])
+    better += [fresh[position] for position in present]
+    # A plain replacement refuses top-level names such as Bluesky's "$type".
+    replacements = [
+        UpdateOne(
+            {"_id": post_id, "_archive.rank": {"$lt": copies[post_id][0]}},
+            [{"$replaceWith": {"$literal": RawBSONDocument(copies[post_id][1])}}],
+        )
+        for post_id in better
+    ]
+    if replacements:
+        db["tweets"].bulk_write(replacements, ordered=False)
+    return len(fresh) - len(present)
+
+
+def _write_posts(db: Database, states: dict[str, State], stored: dict[str, bytes]) -> dict[str, State]:
+    """Insert what is new and compare-and-swap the rest, until each stored state covers ours. Returns those states."""
+    states, pending = dict(states), list(states)
+    while pending:
+        inserts: list[Json] = []
+        updates: dict[str, UpdateOne] = {}
+        for post_id in pending:
+            if post_id not in stored:
+                inserts.append(post := document(post_id, states[post_id]))
+                post["_state"] = orjson.dumps(states[post_id])
+                continue
+            before = orjson.loads(stored[post_id])
+            states[post_id] = after = merge(before, states[post_id])
+            if after != before:
+                updates[post_id] = UpdateOne(
+                    {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, after)
+                )
+        pending = [inserts[position]["_id"] for position in insert_new(db["all_posts"], inserts)]
+        if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
+            pending += updates
+        stored = _stored_states(db, pending)
+    return states
+
+
+def _change(post_id: str, before: State, after: State) -> Json:
+    old = document(post_id, before)
+    changed = {name: value for name, value in document(post_id, after).items() if value != old[name]}
+    update: Json = {"$set": {**changed, "_state": orjson.dumps(after)}}
+    if "text" in changed or "lang" in changed:
+        update["$unset"] = _STALE_SCORES
+    return update
+
+
+def _write_deletions(db: Database, deletions: dict[str, int | None]) -> None:
+    """Each loader writes its own side, then looks at the other, so a post and its notice cannot miss each other."""
+    if not deletions:
+        return
+    notices = [{"_id": key} if at is None else {"_id": key, "at": moment(at)} for key, at in sorted(deletions.items())]
+    repeated = [notices[position] for position in insert_new(db["deletions"], notices)]
+    earlier = [UpdateOne({"_id": each["_id"]}, {"$min": {"at": each["at"]}}) for each in repeated if "at" in each]
+    if earlier:
+        db["deletions"].bulk_write(earlier, ordered=False)
+    db.index("all_posts", only="retweet_of")
+    for field in ("_id", "retweet_of_id"):
+        found = db["all_posts"].find({field: {"$in": sorted(deletions), "$gt": ""}}, {"_id": 1})
+        _mark(db, (post["_id"] for post in found))
+
+
+def _mark_deleted_earlier(db: Database, states: dict[str, State]) -> None:
+    if states and db["deletions"].find_one({}, {"_id": 1}):
+        asked = sorted({*states, *map(retweet_of, states.values())})
+        gone = {notice["_id"] for notice in db["deletions"].find({"_id": {"$in": asked}}, {"_id": 1})}
+        _mark(db, (post_id for post_id, state in states.items() if post_id in gone or retweet_of(state) in gone))
+
+
+def _mark(db: Database, ids: Iterable[str]) -> None:
+    for chunk in chunks(ids):
+        db["all_posts"].update_many({"_id": {"$in": chunk}}, {"$set": {"deleted": True}})
+        db["tweets"].update_many({"_id": {"$in": chunk}}, {"$set": {"_archive.deleted": True}})
