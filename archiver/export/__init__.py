@@ -1,0 +1,67 @@
+"""Destinations. Each is a module with a `write`, and the destination's scheme or extension picks it."""
+
+import re
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from archiver.durable import remove_drafts
+from archiver.errors import UsageError, unknown
+from archiver.export.destination import Destination, Exported
+from archiver.export.pseudonyms import pseudonymise
+from archiver.progress import Progress
+from archiver.query.result import Result
+
+_TEXT = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+EXTENSIONS = {
+    **{extension + packing: module for extension, module in _TEXT.items() for packing in ("", ".gz", ".zst")},
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".geojson": "geojson",
+    ".gexf": "gexf",
+    ".graphml": "graphml",
+    ".neo4j": "neo4j",
+    ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
+    ".db": "sqlite",
+}
+SCHEMES = {"postgresql": "postgres", "postgres": "postgres"}
+
+
+def module_for(destination: Destination) -> str:
+    """Which module writes there. Raises UsageError, before any work is done, if the request makes no sense."""
+    if scheme := re.match(r"([a-z][a-z0-9+]*)://", destination.to):
+        if scheme[1] not in SCHEMES:
+            raise unknown("destination scheme", scheme[1], SCHEMES)
+        module = SCHEMES[scheme[1]]
+    elif destination.partition_by and destination.extension in ("", ".parquet"):
+        module = "hive"
+    elif destination.extension in EXTENSIONS:
+        module = EXTENSIONS[destination.extension]
+    else:
+        raise unknown("export format for the extension", destination.extension, EXTENSIONS)
+    if destination.partition_by and module != "hive":
+        raise UsageError("--partition-by is for Parquet: give a folder, or a name that ends in .parquet.")
+    if destination.table and module not in ("sqlite", "postgres", "hive"):
+        raise UsageError("--table is for SQLite, PostgreSQL and partitioned Parquet.")
+    return module
+
+
+def export(result: Result, destination: Destination, progress: Progress, key_folder: Path | None) -> Exported:
+    """Write the result, whole or not at all. With the folder of a key, it is pseudonymised."""
+    module = module_for(destination)
+    if "://" not in destination.to:
+        destination = replace(destination, to=str(Path(destination.to).expanduser()))
+        if destination.path.is_dir() and module not in ("hive", "neo4j"):
+            raise UsageError(f"{destination.to} is a folder. Name a file in it.")
+        destination.path.parent.mkdir(parents=True, exist_ok=True)
+        remove_drafts(destination.path.parent)
+    progress.start("Exporting", None, "rows")
+    exported = Exported(destination.shown, progress)
+    if key_folder and (dropped := pseudonymise(result, key_folder)):
+        exported.notes.append(f"Left out, because they could lead back to a post: {', '.join(dropped)}.")
+    result.start_counting()
+    import_module(f"{__name__}.{module}").write(result, destination, exported)
+    exported.coverage = result.coverage
+    return exported

@@ -1,0 +1,76 @@
+"""CSV and TSV, safe to open in a spreadsheet; and .txt, one value a line."""
+
+import codecs
+from collections.abc import Callable
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from archiver.errors import UsageError
+from archiver.export.destination import Destination, Exported, new_file
+from archiver.export.text import flattened
+from archiver.query.result import Result
+from archiver.query.rows import Shape, arrow
+
+# Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
+_FORMULA = r"^(?:[\t\r]|[\s\x00]*[=+\-@＝＋－＠])"
+
+
+def write(result: Result, destination: Destination, exported: Exported) -> None:
+    with new_file(destination) as file:
+        if destination.extension.startswith(".txt"):
+            _one_a_line(result, file.write, exported)
+            return
+        if not destination.exact:
+            file.write(codecs.BOM_UTF8)  # without it, Excel reads UTF-8 as the local code page
+        delimiter = "\t" if destination.extension.startswith(".tsv") else ","
+        stream(result, file.write, exported, delimiter, destination.exact)
+
+
+def stream(result: Result, send: Callable[[bytes], object], exported: Exported, delimiter: str, exact: bool) -> None:
+    names = pa.array(list(result.columns))
+    names = names if exact else _guard(names)[0]
+    send(delimiter.join(_quoted(name, delimiter) for name in names.to_pylist()).encode() + b"\n")
+    guarded = 0
+    for lines, count, cells in result.map(partial(_encode, delimiter, exact)):
+        send(lines)
+        exported.count(count)
+        guarded += cells
+    if guarded:
+        exported.notes.append(
+            f"{guarded:,} cell{'s' * (guarded > 1)} began like a formula and got a leading apostrophe. "
+            "--exact writes text untouched."
+        )
+
+
+def _encode(delimiter: str, exact: bool, shape: Shape, raw: bytes) -> tuple[bytes, int, int]:
+    batch = flattened(arrow(shape, raw))
+    columns, guarded = batch.columns, 0
+    for number, kind in enumerate(shape.typed.values()):
+        if not exact and kind in ("string", "list", "json"):
+            columns[number], cells = _guard(columns[number])
+            guarded += cells
+    sink = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
+    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names=batch.schema.names), sink, options)
+    return sink.getvalue().to_pybytes(), batch.num_rows, guarded
+
+
+def _guard(column: pa.Array) -> tuple[pa.Array, int]:
+    is_formula = pc.match_substring_regex(column, _FORMULA)
+    count = is_formula.true_count
+    return (pc.if_else(is_formula, pc.binary_join_element_wise("'", column, ""), column) if count else column), count
+
+
+def _quoted(name: str, delimiter: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if {delimiter, '"', "\n", "\r"} & {*name} else name
+
+
+def _one_a_line(result: Result, send: Callable[[bytes], object], exported: Exported) -> None:
+    if len(result.columns) != 1:
+        raise UsageError("A .txt file holds one column, as the query `ids` gives. For more, use .csv.")
+    for batch in exported.batches(result):
+        values = flattened(batch).column(0).to_pylist()
+        send("".join(f"{' '.join(str(value).splitlines())}\n" for value in values if value is not None).encode())

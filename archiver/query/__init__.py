@@ -1,0 +1,1 @@
+"""Asking MongoDB: saved queries, the filter in front of them, and their results."""

@@ -1,0 +1,111 @@
+"""The one filter that stands in front of every query, export and search."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from bson import json_util
+from bson.errors import BSONError
+
+from archiver.errors import UsageError, unknown
+from archiver.post import FIELDS, Json
+from archiver.query.times import When, instant, zone
+from archiver.raw.store import Source
+
+_STRING_OR_BARE_KEY = re.compile(r'"(?:[^"\\]|\\.)*"|([$\w.]+)(?=\s*:)')
+_TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
+_COMPARISONS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$not")
+
+
+@dataclass(frozen=True)
+class Filter:
+    where: str | None = None
+    match: str | Json | None = None
+    since: When | None = None
+    until: When | None = None
+    tz: str = "UTC"
+    include_deleted: bool = False
+    include_embedded: bool = False
+
+    def __post_init__(self) -> None:
+        zone(self.tz)
+        if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
+            raise UsageError("No time is both on or after --since and before --until, which is exclusive.")
+
+    def period(self) -> list[Json]:
+        bounds = (("$gte", self.since), ("$lt", self.until))
+        return [{"created_at": {side: instant(when, self.tz)}} for side, when in bounds if when]
+
+    def search(self, sources: Callable[[], list[Source]]) -> list[Json]:
+        """What `where`, `since` and `until` ask of a post."""
+        if not self.where or not self.where.strip():
+            return self.period()
+        from archiver.query import where
+
+        return [where.parse(self.where, self.tz, lambda name: _from_source(name, sources())), *self.period()]
+
+    def matching(self, *, of_posts: bool) -> list[Json]:
+        """`match`, which may be typed as in mongosh, with bare keys."""
+        match: Any = self.match
+        if isinstance(match, str):
+            match = extended_json(_STRING_OR_BARE_KEY.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], match), "--match")
+        if match is not None and not isinstance(match, dict):
+            raise UsageError('--match takes an object, such as \'{"likes": {"$gt": 10}}\'.')
+        return [self._typed(match) if of_posts else match] if match else []
+
+    def _typed(self, match: Json) -> Json:
+        """Compared with a number or text, an id or a time would silently match nothing."""
+        typed: Json = {}
+        for key, value in match.items():
+            if key in ("$and", "$or", "$nor") and isinstance(value, list):
+                typed[key] = [self._typed(each) if isinstance(each, dict) else each for each in value]
+            elif key == "id" or key.endswith("_id"):
+                typed["_id" if key == "id" else key] = _converted(value, int, str)
+            else:
+                typed[key] = _converted(value, str, lambda text: instant(text, self.tz)) if key in _TIMES else value
+        return typed
+
+
+def all_of(conditions: list[Json]) -> Json:
+    return {"$and": conditions} if len(conditions) > 1 else conditions[0] if conditions else {}
+
+
+def extended_json(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_extended)
+    except (ValueError, TypeError, BSONError, RecursionError) as error:
+        raise UsageError(f"{what} is not valid JSON: {error}.") from None
+
+
+def select_sources(name: str, sources: list[Source]) -> list[Source]:
+    """By whole name, or any folder or file name in it, or pattern with *; compressed or not."""
+    wanted = re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower().strip("/"))
+
+    def is_named(source: Source) -> bool:
+        path = f"/{source.name.lower()}/"
+        return f"/{wanted}/" in path or f"/{wanted}." in path or ("*" in wanted and fnmatchcase(path, f"*/{wanted}/*"))
+
+    if found := list(filter(is_named, sources)):
+        return found
+    raise unknown("source", name, {source.name for source in sources})
+
+
+def _from_source(name: str, sources: list[Source]) -> Json:
+    return {"_segments": {"$in": sorted({source.key for source in select_sources(name, sources)})}}
+
+
+def _extended(pairs: list[tuple[str, Any]]) -> Any:
+    """As Extended JSON, but `$regex` stays the query operator, whose pattern may be a parameter."""
+    value = dict(pairs)
+    return value if "$regex" in value else json_util.object_hook(value)
+
+
+def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _converted(item, kind, convert) if key in _COMPARISONS else item for key, item in value.items()}
+    if isinstance(value, list):
+        return [_converted(item, kind, convert) for item in value]
+    return convert(value) if type(value) is kind else value

@@ -1,0 +1,207 @@
+"""A query's result. It is read from MongoDB in batches each time that it is iterated, and never held whole."""
+
+import pickle
+import tempfile
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+from pymongo import AsyncMongoClient
+
+from archiver.errors import ArchiveError
+from archiver.mongo.database import CLIENT_OPTIONS, Database, plain_errors
+from archiver.post import Json
+from archiver.query import rows
+from archiver.query.aggregation import Aggregation
+from archiver.query.filter import all_of
+from archiver.query.rows import Shape
+from archiver.workers import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Converted = TypeVar("Converted")
+
+_BATCH = 4000
+_WORTH_WORKERS = 40 << 20  # bytes of result after which starting processes pays
+
+
+@dataclass
+class Coverage:
+    """Which posts a result is drawn from."""
+
+    posts: int
+    deleted_left_out: int
+    tz: str
+
+    def __str__(self) -> str:
+        left_out = f"{self.deleted_left_out:,} deleted left out"
+        return f"Covers {self.posts:,} post{'s' * (self.posts != 1)}; {left_out}; dates are read in {self.tz}."
+
+
+class Result:
+    def __init__(self, db: Database, aggregation: Aggregation, about: Json) -> None:
+        self.aggregation = aggregation
+        self.name = aggregation.query.name
+        is_own_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
+        self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_own_json)
+        self._db, self._about = db, about
+        self._spool: IO[bytes] | None = None
+        self._counting = threading.Lock()
+
+    def __iter__(self) -> Iterator[Json]:
+        for batch in self._batches():
+            yield from rows.rows(self.shape, batch)
+
+    async def __aiter__(self) -> AsyncIterator[Json]:
+        client: AsyncMongoClient[Json]
+        async with AsyncMongoClient(self._db.uri, **CLIENT_OPTIONS) as client:
+            async for row in self.on(client):
+                yield row
+
+    async def on(self, client: "AsyncMongoClient[Json]") -> AsyncIterator[Json]:
+        """The rows, through an asynchronous client that the caller keeps."""
+        database = client[self._db.name]
+        with plain_errors():
+            found = database[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
+            async with await found as cursor:
+                async for batch in cursor:
+                    for row in rows.rows(self.shape, batch):  # type: ignore[arg-type]
+                        yield row
+            self._check_whole(await database["archive"].find_one({"_id": "archive"}) or {})
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's type. If the query declares none, they are worked out from the whole result."""
+        if self.shape.columns is None:
+            spool = tempfile.TemporaryFile()  # noqa: SIM115
+            seen: dict[str, str | None] = {}
+            for batch in self._batches():
+                rows.widen(seen, rows.documents(self.shape, batch))
+                pickle.dump(batch, spool)
+            columns = {name: kind or "string" for name, kind in seen.items()} or {"id": "string"}
+            self.shape, self._spool = replace(self.shape, columns=columns), spool
+        return self.shape.typed
+
+    @property
+    def schema(self) -> "pa.Schema":
+        return rows.arrow_schema(replace(self.shape, columns=self.columns))
+
+    def map(self, convert: Callable[[Shape, bytes], Converted]) -> Iterator[Converted]:
+        """`convert` of each batch in turn; on all cores once the result has proved large."""
+        function, batches, size = partial(convert, self.shape), self._batches(), 0
+        with Workers() as workers:
+            for batch in batches:
+                yield function(batch)
+                size += len(batch)
+                if size > _WORTH_WORKERS:
+                    yield from workers.map(function, batches)
+
+    def arrow_batches(self) -> Iterator["pa.RecordBatch"]:
+        self.columns  # noqa: B018
+        return self.map(rows.arrow)
+
+    def to_arrow(self) -> "pa.Table":
+        import pyarrow as pa
+
+        return pa.Table.from_batches(self.arrow_batches(), self.schema)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Ids stay text, and counts stay whole numbers where some are unknown."""
+        import pandas as pd
+        import pyarrow as pa
+
+        table = self.to_arrow()
+        frame: pd.DataFrame = table.to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
+        )
+        for name, kind in self.columns.items():
+            if kind == "list":
+                frame[name] = pd.Series(table[name].to_pylist(), dtype=object)
+        return frame
+
+    def start_counting(self) -> None:
+        """Work out `coverage` on another core while the rows are read."""
+        threading.Thread(target=self._count_quietly, daemon=True).start()
+
+    def _count_quietly(self) -> None:
+        with suppress(ArchiveError):  # whoever asks for it next meets the same error
+            self.coverage  # noqa: B018
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """None for a query of notices."""
+        with self._counting:
+            return self._coverage
+
+    @cached_property
+    def _coverage(self) -> Coverage | None:
+        aggregation = self.aggregation
+        if aggregation.query.collection == "notices":
+            return None
+        is_in_index = not aggregation.filter.where and not aggregation.filter.match
+        with plain_errors():
+            group = {"_id": "$deleted", "posts": {"$sum": 1}}
+            groups = self._db.count_posts(all_of(aggregation.scope), group, is_in_index=is_in_index)
+        counts = {group["_id"]: group["posts"] for group in groups}
+        left_out = counts.get(True, 0) if aggregation.hides_deleted else 0
+        return Coverage(sum(counts.values()) - left_out, left_out, aggregation.filter.tz)
+
+    def explain(self) -> Json:
+        """The indexes that MongoDB uses for this query, and how much it reads."""
+        command = {"aggregate": self.aggregation.collection, "pipeline": self._stages, "cursor": {}}
+        with plain_errors():
+            plan = self._db.mongo.command({"explain": command, "verbosity": "executionStats"})
+        return {
+            "indexes": sorted(
+                {*_values(plan, "indexName"), *(n for used in _values(plan, "indexesUsed") for n in used)}
+            ),
+            "documents_examined": sum(_values(plan, "totalDocsExamined")),
+            "keys_examined": sum(_values(plan, "totalKeysExamined")),
+        }
+
+    @property
+    def _stages(self) -> list[Json]:
+        return self.aggregation.stages if self.aggregation.columns else self.aggregation.pipeline
+
+    @property
+    def _options(self) -> Json:
+        return {"batchSize": _BATCH, "allowDiskUse": True}
+
+    def _batches(self) -> Iterator[bytes]:
+        if self._spool:
+            size = self._spool.seek(0, 2)
+            self._spool.seek(0)
+            while self._spool.tell() < size:
+                yield pickle.load(self._spool)
+            return
+        with plain_errors():
+            cursor: Any = self._db[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
+            # The server prepares the next batch while the caller works on this one.
+            with cursor, ThreadPoolExecutor(1) as thread:
+                batch = next(cursor, None)
+                while batch is not None:
+                    coming = thread.submit(next, cursor, None)
+                    yield batch
+                    batch = coming.result()
+            self._check_whole(self._db.about())
+
+    def _check_whole(self, about: Json) -> None:
+        if about.get("erasing") or about.get("build") != self._about.get("build", about.get("build")):
+            self._about = about
+            raise ArchiveError("The database was rebuilt, or posts were erased, while this ran. Run it again.")
+
+
+def _values(plan: Any, key: str) -> Iterator[Any]:
+    if isinstance(plan, dict) and key in plan:
+        yield plan[key]
+    children = plan.items() if isinstance(plan, dict) else enumerate(plan) if isinstance(plan, list) else ()
+    for name, child in children:
+        # Totals are repeated for each shard under executionStages.
+        if name not in ("rejectedPlans", "command", "executionStages"):
+            yield from _values(child, key)

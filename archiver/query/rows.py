@@ -1,0 +1,154 @@
+"""From MongoDB's batches of BSON to rows and to Arrow. Each function can run in a worker process."""
+
+import base64
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import bson
+import orjson
+from bson import CodecOptions, DatetimeConversion, DBRef
+
+from archiver.errors import ArchiveError
+from archiver.post import Json
+from archiver.query.times import zone
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_NAIVE: "CodecOptions[Json]" = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_CLAMP)
+_JSON = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
+_KINDS = {str: "string", bool: "boolean", int: "integer", bson.Int64: "integer", float: "float", datetime: "timestamp"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a result's rows look like."""
+
+    columns: dict[str, str] | None  # None if the query does not declare them
+    tz: str = "UTC"
+    is_own_json: bool = False  # the rows are posts' own JSON, which has an `id` of its own
+    pseudonyms: Any = None  # changes each batch of documents in place
+
+    @property
+    def typed(self) -> dict[str, str]:
+        assert self.columns is not None
+        return self.columns
+
+
+def documents(shape: Shape, batch: bytes) -> list[Json]:
+    found = bson.decode_all(batch, _NAIVE)
+    if shape.is_own_json:
+        found = [_own_json(document) if "_archive" in document else document for document in found]
+    elif shape.columns is None:
+        found = [{"id": each.pop("_id"), **each} if "_id" in each and "id" not in each else each for each in found]
+    elif "id" in shape.columns:
+        for document in found:
+            if "id" not in document:
+                document["id"] = document.get("_id")
+    if shape.pseudonyms:
+        shape.pseudonyms(found)
+    return found
+
+
+def rows(shape: Shape, batch: bytes, *, aware: bool = True) -> list[Json]:
+    """Each row with exactly the query's columns. Without `aware`, times in UTC carry no zone, which is faster."""
+    found = documents(shape, batch)
+    if shape.columns:
+        names = list(shape.columns)
+        found = [dict(zip(names, map(document.get, names), strict=True)) for document in found]
+    kinds = shape.columns or {name: "timestamp" for row in found if aware for name in row}
+    for name, kind in kinds.items():
+        if kind == "period" or (kind == "timestamp" and aware):
+            tz = zone(shape.tz) if kind == "period" else UTC
+            for row in found:
+                if type(row.get(name)) is datetime:
+                    row[name] = row[name].replace(tzinfo=UTC).astimezone(tz)
+    return found
+
+
+def json_lines(shape: Shape, batch: bytes) -> tuple[bytes, int]:
+    found = rows(shape, batch, aware=False)
+    return b"".join([orjson.dumps(row, _plain, _JSON | orjson.OPT_APPEND_NEWLINE) for row in found]), len(found)
+
+
+def to_json(value: Any) -> str:
+    return orjson.dumps(value, _plain, _JSON).decode()
+
+
+def arrow_schema(shape: Shape) -> "pa.Schema":
+    import pyarrow as pa
+
+    types = {
+        "string": pa.string(),
+        "integer": pa.int64(),
+        "float": pa.float64(),
+        "boolean": pa.bool_(),
+        "timestamp": pa.timestamp("ms", "UTC"),
+        "period": pa.timestamp("ms", shape.tz),
+        "list": pa.list_(pa.string()),
+        "json": pa.string(),
+    }
+    return pa.schema([(name, types[kind]) for name, kind in shape.typed.items()])
+
+
+def arrow(shape: Shape, batch: bytes) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    found, schema = documents(shape, batch), arrow_schema(shape)
+    if "json" not in shape.typed.values():
+        try:
+            return pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(schema)))
+        except (pa.ArrowException, OverflowError):
+            pass  # some value is not quite of its column's type
+    arrays = []
+    for name, kind in shape.typed.items():
+        try:
+            arrays.append(pa.array([_as(kind, row.get(name)) for row in found], schema.field(name).type))
+        except (pa.ArrowException, OverflowError) as error:
+            raise ArchiveError(f"The query declares {name} as {kind}, but gives another type: {error}.") from None
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def widen(columns: dict[str, str | None], found: list[Json]) -> None:
+    """Make `columns` fit these rows too. A column's type is None while it has only been null."""
+    for row in found:
+        for name, value in row.items():
+            kind, known = _kind(value), columns.get(name)
+            if kind == "integer" and (name == "id" or name.endswith("_id")):
+                kind = "string"
+            if kind is None or kind == known:
+                columns.setdefault(name, None)
+            else:
+                columns[name] = kind if not known else "float" if {kind, known} == {"integer", "float"} else "string"
+
+
+def _kind(value: Any) -> str | None:
+    if type(value) is list and all(type(item) is str and " " not in item for item in value):
+        return "list"
+    return None if value is None else _KINDS.get(type(value), "json")
+
+
+def _as(kind: str, value: Any) -> Any:
+    if value is None or (kind == "string" and type(value) is str):
+        return value
+    if kind in ("string", "json"):
+        return to_json(value)
+    if kind == "list" and type(value) is list:
+        return [_as("string", item) for item in value]
+    return float(value) if kind == "float" and isinstance(value, int) else value
+
+
+def _own_json(document: Json) -> Json:
+    """As the source had it, with an id, and with the `includes` that a v2 post names."""
+    post_id, ours = document.pop("_id", None), document.pop("_archive")
+    document.update(ours.get("displaced", {}))
+    if "includes" in ours:
+        document.setdefault("includes", ours["includes"])
+    return document or {"id": post_id}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, DBRef):
+        return dict(value.as_doc())
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

@@ -1,0 +1,138 @@
+"""Saved queries: finding them, checking them, and checking the parameters given to them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from archiver.errors import UsageError, unknown
+from archiver.post import FIELDS, SCORES, Json
+from archiver.query.filter import extended_json
+from archiver.query.times import instant
+from archiver.shipped import shipped
+
+POST_COLUMNS = {each.name: each.type for each in (*FIELDS, *SCORES)}
+
+_WRITES = ("$out", "$merge")
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@dataclass
+class SavedQuery:
+    name: str
+    pipeline: list[Json]
+    description: str = ""
+    collection: str = "all_posts"
+    include: list[str] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
+    parameters: dict[str, Json] = field(default_factory=dict)
+    columns: dict[str, str] | None = None
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if "default" not in parameter]
+
+    def usage(self) -> list[str]:
+        """A line for each parameter."""
+        lines = []
+        for name, parameter in self.parameters.items():
+            choices = "|".join(map(str, parameter.get("enum", ()))) or parameter["type"].upper()
+            default = parameter.get("default")
+            note = (
+                " (required)" if name in self.required else f" (default {str(default).lower()})" * (default is not None)
+            )
+            lines.append(f"  -p {name}={choices}{note}")
+        return lines
+
+    def values(self, given: Mapping[str, Any], tz: str) -> Json:
+        """Every parameter's value, of its declared type."""
+        for name in given:
+            if name not in self.parameters:
+                takes_none = UsageError(f"The query {self.name} takes no parameters, and was given {name!r}.")
+                raise unknown(f"{self.name} parameter", name, self.parameters) if self.parameters else takes_none
+        for name in self.required:
+            if name not in given:
+                raise UsageError(f"The query {self.name} needs a parameter: add -p {name}=VALUE.")
+        return {
+            name: _typed(name, parameter, given.get(name, parameter.get("default")), tz)
+            for name, parameter in self.parameters.items()
+        }
+
+
+def files(own_folder: Path) -> dict[str, Path]:
+    """Every query's file, by name. The user's own take the place of shipped ones of the same name."""
+    found = {path.stem: path for folder in (shipped("queries"), own_folder) for path in folder.glob("[!.]*.json")}
+    return dict(sorted(found.items()))
+
+
+def find(name: str | Path, own_folder: Path) -> SavedQuery:
+    """A query by its name, or by the path of its file."""
+    known = files(own_folder)
+    if isinstance(name, str) and name in known:
+        return read(known[name])
+    if Path(name).is_file():
+        return read(Path(name))
+    raise unknown("query", str(name), known)
+
+
+def read(path: Path) -> SavedQuery:
+    content = extended_json(path.read_bytes(), str(path))
+    if isinstance(content, list):
+        content = {"pipeline": content}
+    if path.parent != shipped("queries"):  # a test checks those, which spares every query the import of jsonschema
+        validate(content, path)
+    content.pop("$schema", None)
+    query = SavedQuery(path.stem, **content)
+    if content.get("columns") == "post":
+        query.columns = POST_COLUMNS
+    if query.collection == "posts":
+        query.collection = "all_posts"
+    return query
+
+
+def validate(content: Any, path: Path) -> None:
+    import jsonschema
+
+    schema = orjson.loads(Path(__file__).with_name("query.schema.json").read_bytes())
+    if error := jsonschema.exceptions.best_match(jsonschema.Draft202012Validator(schema).iter_errors(content)):
+        place = ".".join(map(str, error.absolute_path)) or "the top level"
+        raise UsageError(f"{path} is not a valid query: at {place}, {error.message[:300]}.")
+    for key in _keys(content["pipeline"]):
+        if key in _WRITES:
+            raise UsageError(
+                f"{path} uses {key}, but a saved query cannot write. Use `archive export` to keep a result."
+            )
+
+
+def _keys(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _keys(child)
+
+
+def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
+    if value is None and parameter.get("default", ...) is None:
+        return None
+    kind = parameter["type"]
+    try:
+        if value is None or isinstance(value, dict | list):
+            raise ValueError
+        if kind == "timestamp":
+            return instant(value if isinstance(value, date) else str(value), tz)
+        convert: Any = {"string": str, "integer": int, "float": float, "boolean": lambda text: _BOOLEANS[text.lower()]}
+        value = convert[kind](str(value))
+        if kind in ("integer", "float") and not (math.isfinite(value) and abs(value) < 2**63):
+            raise ValueError
+    except (ValueError, KeyError, OverflowError):
+        wanted = {"boolean": "true or false", "integer": "a whole number", "float": "a number"}.get(kind, f"a {kind}")
+        raise UsageError(f"The parameter {name} must be {wanted}, not {value!r}.") from None
+    if "enum" in parameter and value not in parameter["enum"]:
+        raise unknown(f"value of {name}", str(value), map(str, parameter["enum"]))
+    if kind in ("integer", "float") and value < parameter.get("minimum", value):
+        raise UsageError(f"The parameter {name} must be at least {parameter['minimum']}.")
+    return value

@@ -1,0 +1,36 @@
+"""Dates and time zones as users type them."""
+
+import re
+from datetime import UTC, date, datetime, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from archiver.errors import UsageError, unknown
+
+When = str | date | datetime
+
+
+def zone(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise unknown("time zone", name, available_timezones()) from None
+
+
+def instant(when: When, tz: str) -> datetime:
+    """A date or time, read in `tz` unless it names its own offset."""
+    if isinstance(when, str):
+        text = re.sub(r"[_ ]UTC$", "Z", when.strip())
+        if re.fullmatch(r"\d{4}(-\d\d)?", text):  # a year or a month means its first day
+            text = f"{text}-01-01"[:10]
+        try:
+            when = datetime.fromisoformat(text)
+        except ValueError:
+            raise UsageError(f"{when!r} is not a date. Write it as 2024-03-31 or 2024-03-31T18:00.") from None
+    if not isinstance(when, datetime):
+        when = datetime(when.year, when.month, when.day)
+    try:
+        return (when if when.tzinfo else when.replace(tzinfo=zone(tz))).astimezone(UTC)
+    except OverflowError:
+        raise UsageError(f"{when:%Y-%m-%d} is too far from now to be a post's date.") from None
