@@ -1,0 +1,364 @@
+"""`Archive`, the public Python API. Each command is a few lines over one of its methods."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from archiver import settings
+from archiver.durable import replacing
+from archiver.errors import ArchiveError, UsageError
+from archiver.mongo import install
+from archiver.mongo.database import Database, plain_errors
+from archiver.mongo.server import Server
+from archiver.post import Json
+from archiver.progress import LOGGED, Progress
+from archiver.query import aggregation, saved
+from archiver.query.filter import Filter, select_sources
+from archiver.query.result import Result
+from archiver.raw.store import RawStore, Source
+from archiver.workers import Workers
+
+if TYPE_CHECKING:
+    from archiver.export.destination import Exported
+    from archiver.load.erase import Erasure
+    from archiver.load.ledger import Ledger
+    from archiver.load.loader import Loader
+    from archiver.load.verify import Verified
+    from archiver.raw.restore import Restored
+
+PathLike = str | os.PathLike[str]
+
+_WORTH_WORKERS = 12 << 20  # bytes of input
+
+
+class Archive:
+    """An archive's folder and its database.
+
+    `folder` defaults to ARCHIVE_DIR, else ./tweet-archive. `mongo` defaults to ARCHIVE_MONGO_URI, else the URI in
+    archive.toml, else the embedded server. Every failure is an `ArchiveError`.
+
+    Methods import what they need when called, so that a query does not wait for the loader's libraries.
+    """
+
+    def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
+        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or "tweet-archive").expanduser().absolute()
+        self.progress = progress
+        self.raw = RawStore(self.folder / "raw")
+        self.state = self.folder / "state"
+        self.server = Server(self.folder / "db")
+        self._mongo = mongo
+        self._db: Database | None = None
+        self._connecting = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"Archive({str(self.folder)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Disconnect, so that an embedded server can stop when idle. The next call connects again."""
+        if self._db:
+            self._db.client.close()
+            self._db = None
+
+    @cached_property
+    def external_uri(self) -> str | None:
+        """None if the archive uses the embedded server."""
+        uri = self._mongo or os.environ.get("ARCHIVE_MONGO_URI") or settings.read(self.folder).get("mongo")
+        if uri and not uri.startswith(("mongodb://", "mongodb+srv://")):
+            raise UsageError("A MongoDB URI starts with mongodb://, as in mongodb://localhost:27017/tweet_archive.")
+        return uri or None
+
+    def create(self) -> None:
+        """Make the archive if there is none, readable by its owner only. Methods that write call this."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        if not self.raw.exists():
+            if not any(self.folder.iterdir()):
+                self.folder.chmod(0o700)
+            (self.folder / "queries").mkdir(exist_ok=True)
+            if not (self.folder / settings.NAME).exists():
+                with replacing(self.folder / settings.NAME) as draft:
+                    draft.write_text(settings.TEMPLATE)
+        self.raw.create()
+
+    def database(self) -> Database:
+        """The connection. The embedded server is started if it is not running."""
+        self._require()
+        with self._connecting, plain_errors():
+            if self._db and not self.external_uri and not self.server.serves(self._db.uri):
+                self.close()
+            self._db = self._db or Database(self.external_uri or self.server.start(self.progress))
+            return self._db
+
+    def uri(self) -> str:
+        """For mongosh, Compass or a driver. It includes the database's name."""
+        db = self.database()
+        address, mark, options = db.uri.partition("?")
+        scheme, _, rest = address.partition("://")
+        if rest.rpartition("@")[2].partition("/")[2]:
+            return db.uri
+        if "@" in rest and "authsource=" not in options.lower() and scheme == "mongodb":
+            mark, options = "?", "&".join(filter(None, (options, "authSource=admin")))
+        return f"{address.rstrip('/')}/{db.name}{mark}{options}"
+
+    def import_files(self, *paths: PathLike, encoding: str | None = None) -> "Ledger":
+        """Store files, folders or "-" (standard input), then load them.
+
+        If any cannot be read to its end, the rest is done and an `IncompleteError` with the ledger is raised.
+        """
+        from archiver.collect import importing, inputs
+        from archiver.load.ledger import Ledger
+
+        found, context = inputs.gather(paths, self.folder), importing.context_for(encoding)
+        self.create()
+        self._connect_meanwhile()
+        with self._loader() as (loader, workers):
+            stored = importing.store(
+                self.raw, found, context, self.state / "imported.json", self.progress,
+                on_reading=lambda size: workers.warm_up("archiver.load.task") if size > _WORTH_WORKERS else None,
+            )  # fmt: skip
+            if not stored.sources:
+                return Ledger(skipped=stored.skipped, problems=stored.problems).checked()
+            loaded = loader().load()
+            ledger = Ledger.of_import(self.database(), stored.sources, stored.added, loaded, self.progress)
+        ledger.skipped, ledger.problems = stored.skipped, stored.problems + ledger.problems
+        return ledger.checked()
+
+    def load(self) -> "Ledger":
+        """Load whatever raw/ holds that the database does not."""
+        from archiver.load.ledger import Ledger
+
+        self._require()
+        self.raw.recover()
+        with self._loader() as (loader, _):
+            loaded = loader().load()
+        return Ledger.of(loaded).checked()
+
+    def follow(self, stop: threading.Event) -> "Ledger":
+        """Keep loading until `stop` is set, through outages of MongoDB, sharing the work with other followers."""
+        from archiver.load.following import follow
+        from archiver.load.ledger import Ledger
+
+        self._require()
+        with self._loader(Progress()) as (loader, _):
+            return Ledger.of(follow(self.raw, loader, stop, self.progress))
+
+    def rebuild(self) -> "Ledger":
+        """Load all of raw/ afresh, beside the present collections, and swap the new ones in."""
+        from archiver.load.ledger import Ledger
+
+        self._require()
+        self.raw.recover()
+        with self._loader() as (loader, _):
+            loaded = loader().rebuild()
+        return Ledger.of(loaded).checked()
+
+    def status(self) -> Json:
+        from archiver import status
+        from archiver.load.plan import plan
+
+        with plain_errors():
+            db, _ = self._readable(warn=False)
+            where = "embedded" if not self.external_uri else db.name
+            return {"folder": str(self.folder), "database": where, **status.summary(self.raw, db, plan(self.raw, db))}
+
+    def sources(self) -> list[Json]:
+        from archiver import status
+
+        with plain_errors():
+            return status.sources(self.raw, self._readable()[0])
+
+    def rejects(self, *sources: str) -> Iterator[Json]:
+        """The records that were set aside: source, line, reason and how each begins."""
+        from archiver import status
+
+        with plain_errors():
+            yield from status.rejects(self._readable()[0], self._selected(sources))
+
+    def queries(self) -> dict[str, Path]:
+        """Each saved query's file, by name."""
+        return saved.files(self.folder / "queries")
+
+    def aggregation(
+        self, name: PathLike, params: Mapping[str, Any] | None = None, *, limit: int | None = None, **filter: Any
+    ) -> aggregation.Aggregation:
+        """The query, checked and filled in, without a look at the database."""
+        query = saved.find(name if isinstance(name, str) else Path(name), self.folder / "queries")
+        return aggregation.build(query, params or {}, Filter(**filter), limit, self.raw.sources)
+
+    def pipeline(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> list[Json]:
+        """The plain pipeline that `query` would run, for any driver. `aggregation().collection` says where."""
+        return self.aggregation(name, params, **options).pipeline
+
+    def query(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
+        """Run a saved query, by name or path.
+
+        Options: `limit`, and the filter's `where`, `match`, `since`, `until`, `tz`, `include_deleted` and
+        `include_embedded`.
+        """
+        self._require()
+        built = self.aggregation(name, params, **options)
+        with plain_errors():
+            db, about = self._readable()
+            if built.query.needs and about:
+                from archiver.enrich import enrich
+
+                enrich(db, built.query.needs, self.progress)
+            return Result(db, built, about)
+
+    def export(
+        self, name: PathLike, to: PathLike, params: Mapping[str, Any] | None = None, *, pseudonymise: bool = False,
+        **options: Any,
+    ) -> "Exported":  # fmt: skip
+        """Write a query's result to a file or a database, whole or not at all.
+
+        Options: those of `query`, and `exact`, `table`, `replace` and `partition_by`.
+        """
+        from archiver import export
+        from archiver.export.destination import OPTIONS, Destination
+
+        destination = Destination(os.fspath(to), **{key: options.pop(key) for key in OPTIONS if key in options})
+        export.module_for(destination)
+        if "://" not in destination.to and destination.path.resolve().is_relative_to(self.raw.folder.resolve()):
+            raise UsageError("raw/ holds the archive's own record. Export to another folder.")
+        result = self.query(name, params, **options)
+        return export.export(result, destination, self.progress, self.state if pseudonymise else None)
+
+    def show(self, post_id: str | int) -> Json:
+        """One post, by id or link, even if it is deleted or was only embedded."""
+        from archiver.query import lookup
+
+        with plain_errors():
+            return lookup.post(self._readable()[0], post_id)
+
+    def history(self, post_id: str | int) -> list[Json]:
+        """The post's counts each time that it was seen, also inside retweets."""
+        from archiver.query import lookup
+
+        with plain_errors():
+            return lookup.history(self.database(), self.show(post_id)["id"])
+
+    def record(self, post_id: str | int) -> bytes:
+        """The exact bytes of the record that holds the post's best copy."""
+        from archiver.load.batch import record_bytes
+        from archiver.load.erasures import erased_in
+        from archiver.query import lookup
+
+        with plain_errors():
+            places = list(lookup.places(self.database(), self.show(post_id)["id"]))
+        readings = {source.reading: source for source in self.raw.sources()}
+        best = max(places, key=lambda place: (place.rank, place.seen_at or 0, place.reading), default=None)
+        if not best:
+            raise ArchiveError("That post's load did not finish. Run `archive load`.")
+        return record_bytes(self.raw, readings[best.reading], best.frame, best.start, best.end, erased_in(self.raw))
+
+    def restore(self, folder: PathLike, *sources: str) -> "Restored":
+        """Write the stored files, or those named, into a folder, byte for byte. It needs no database."""
+        from archiver.raw.restore import restore
+
+        self._require()
+        if Path(folder).resolve().is_relative_to(self.raw.folder.resolve()):
+            raise UsageError("raw/ holds the archive's own record. Restore to another folder.")
+        return restore(self.raw, self._selected(sources), Path(folder), self.progress)
+
+    def verify(self) -> "Verified":
+        """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
+        from archiver.load.verify import verify
+
+        self._require()
+        self.raw.recover()
+        with self._loader() as (loader, workers), loader().turn(alone=True):
+            return verify(self.raw, self.database(), self.state / "verifying", workers, self.progress)
+
+    def erase(
+        self, ids: Iterable[str | int] = (), *, author: str | None = None, deleted: bool = False,
+        confirm: Callable[["Erasure"], bool] = lambda _: True,
+    ) -> "Erasure":  # fmt: skip
+        """Remove posts and their retweets for good. `confirm` sees what would go, and can refuse."""
+        from archiver.formats.dialects.x_text import status_link
+        from archiver.load import erase
+
+        named = [status_link(each)[1] or str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
+        if not (named or author or deleted):
+            raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
+        if odd := [each for each in named if not each.isdigit() and ":" not in each]:
+            raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
+        self.load()
+        with self._loader() as (loader, _):
+            erasure = erase.survey(self.raw, self.database(), named, author, deleted)
+            if erasure and not confirm(erasure):
+                raise ArchiveError("Nothing was erased.")
+            shutil.rmtree(self.state / "verifying", ignore_errors=True)
+            erase.carry_out(self.raw, loader(), erasure)
+            if not self.external_uri and loader().rewrite_files():
+                self.close()
+                self.server.restart(self.progress)
+                self.database().record(scrubbed=self.database().about()["erasures"])
+        return erasure
+
+    def publish_views(self) -> None:
+        """Bring the views of saved queries up to date. Every load does this."""
+        from archiver.query import views
+
+        with plain_errors():
+            if (db := self.database()).about().get("archive_id") == self.raw.id():
+                views.publish(db, self.folder / "queries", self.progress)
+
+    def version(self) -> str:
+        """A value that changes whenever the posts do."""
+        with plain_errors():
+            return self._readable()[0].version()
+
+    def _require(self) -> None:
+        if not self.raw.exists():
+            raise ArchiveError(
+                f"There is no archive in {self.folder}. Make one with `archive import FILE`, or name yours with --dir."
+            )
+        self.raw.id()
+
+    def _selected(self, names: tuple[str, ...]) -> list[Source]:
+        listed = self.raw.sources()
+        chosen = {source.identity for name in names for source in select_sources(name, listed)}
+        return [source for source in listed if not names or source.identity in chosen]
+
+    def _readable(self, *, warn: bool = True) -> tuple[Database, Json]:
+        """The database and its record, once it is known to be ours and to agree with raw/."""
+        db = self.database()
+        about = db.about()
+        db.check(about, self.raw.id())
+        if about.get("loaded") != self.raw.stamp():
+            from archiver.load.plan import lag
+
+            if (warning := lag(self.raw, db, about)) and warn:
+                self.progress.say(warning)
+        return db, about
+
+    @contextmanager
+    def _loader(self, progress: Progress | None = None) -> Iterator[tuple[Callable[[], "Loader"], Workers]]:
+        from archiver.load.loader import Loader
+
+        def loader() -> Loader:
+            return Loader(self.raw, self.database(), workers, progress or self.progress, self.publish_views)
+
+        with Workers() as workers, plain_errors():
+            yield loader, workers
+
+    def _connect_meanwhile(self) -> None:
+        """Start the embedded server while files are being stored. If that fails, the next use says why."""
+
+        def connect() -> None:
+            with suppress(ArchiveError, OSError):
+                self.database()
+
+        if not self.external_uri and install.is_installed():
+            threading.Thread(target=connect, daemon=True).start()

@@ -1,0 +1,189 @@
+"""queries, query, export and search."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from archiver.cli import options
+from archiver.errors import UsageError
+
+if TYPE_CHECKING:
+    from archiver.archive import Archive
+    from archiver.query.result import Result
+
+TABLE_ROWS = 40
+
+_POST_AT_A_GLANCE = ("id", "created_at", "author", "kind", "likes", "retweets", "text")
+
+query_name = click.argument("name", metavar="NAME|FILE", shell_complete=options.complete_query)
+exact = click.option("--exact", is_flag=True, help="In CSV, write text untouched: for programs, not spreadsheets.")
+
+
+@click.command()
+@options.as_json
+@options.pass_archive
+def queries(archive: "Archive", as_json: bool) -> None:
+    """List the saved queries and their parameters.
+
+    Your own go in the archive's queries/ folder.
+
+    Example: archive queries
+    """
+    from archiver.cli.terminal import say, send_json_array, send_pairs
+    from archiver.query import saved
+
+    found, mistakes = [], []
+    for path in archive.queries().values():
+        try:
+            found.append(saved.read(path))
+        except UsageError as error:
+            mistakes.append(str(error))
+    if as_json:
+        keys = ("name", "description", "parameters", "columns")
+        send_json_array({key: getattr(each, key) for key in keys} for each in found)
+    else:
+        send_pairs({each.name: "\n".join([each.description, *each.usage()]) for each in found})
+    for mistake in mistakes:
+        say(mistake)
+
+
+@click.command()
+@query_name
+@options.parameters
+@options.filtered
+@options.limit
+@click.option("--format", "form", type=click.Choice(["table", "jsonl", "csv"]), default="table", help="Default: table.")
+@exact
+@click.option("--print-pipeline", is_flag=True, help="Print the aggregation, to paste into mongosh.")
+@click.option("--explain", is_flag=True, help="Say whether an index serves the query.")
+@options.pass_archive
+def query(
+    archive: "Archive", name: str, form: str, exact: bool, print_pipeline: bool, explain: bool, **asked: Any
+) -> None:
+    """Run a saved query and print its rows.
+
+    Only the table is shortened; jsonl and csv give every row and column.
+
+    Example: archive query volume -p interval=week --where '#rain' --tz Asia/Jakarta
+    """
+    from archiver.cli.terminal import send_line
+
+    if print_pipeline:
+        from archiver.query.views import as_mongosh
+
+        send_line(as_mongosh(archive.aggregation(name, **asked)))
+    elif explain:
+        plan = archive.query(name, **asked).explain()
+        served = (
+            f"Served by the index {', '.join(plan['indexes'])}" if plan["indexes"] else "No index: a collection scan"
+        )
+        send_line(f"{served}; {plan['keys_examined']:,} keys and {plan['documents_examined']:,} documents examined.")
+    else:
+        print_query(archive, name, form, exact, **asked)
+
+
+@click.command()
+@query_name
+@click.argument("dest")
+@options.parameters
+@options.filtered
+@options.limit
+@exact
+@click.option("--table", metavar="NAME", help="The SQL table. Default: the query's name.")
+@click.option("--replace", is_flag=True, help="Replace the table even if an export did not make it.")
+@click.option("--partition-by", type=click.Choice(["day", "month", "year"]), help="Parquet in Hive's folders.")
+@click.option("--pseudonymise", "--pseudonymize", is_flag=True, help="Hash accounts and ids, and drop links.")
+@options.as_json
+@options.pass_archive
+def export(archive: "Archive", name: str, dest: str, as_json: bool, **asked: Any) -> None:
+    """Write a query's result to a file or a database.
+
+    DEST's extension or scheme picks the format: .csv, .tsv, .jsonl, .txt (each also .gz or .zst), .json, .parquet,
+    .xlsx, .geojson, .gexf, .graphml, .neo4j, .sqlite or postgresql://.
+
+    Example: archive export posts posts.parquet --since 2024-01-01
+    """
+    from archiver.cli.terminal import plural, say, send_json
+
+    exported = archive.export(name, dest, **asked)
+    if as_json:
+        send_json({key: getattr(exported, key) for key in ("to", "rows", "notes", "coverage")})
+    for message in (exported.coverage, f"Wrote {plural(exported.rows, 'row')} to {exported.to}.", *exported.notes):
+        if message:
+            say(str(message))
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", nargs=-1, required=True)
+@options.scope
+@options.limit
+@options.pass_archive
+def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **asked: Any) -> None:
+    """Find posts, laid out for reading.
+
+    WORDS is X's search syntax, as for --where.
+
+    Example: archive search '"high tide" from:harbourwatch -is:retweet'
+    """
+    from archiver.cli.terminal import cell, plural, say, send_line
+    from archiver.query.times import zone
+
+    if mistyped := [word for word in words if word.startswith("--")]:
+        raise click.NoSuchOption(mistyped[0])
+    result = archive.query("posts", where=" ".join(words), limit=limit or TABLE_ROWS // 2, **asked)
+    shown = 0
+    result.start_counting()
+    for post in result:
+        when = post["created_at"] and post["created_at"].astimezone(zone(asked["tz"]))
+        counts = [plural(post[name], name[:-1]) for name in ("likes", "retweets") if post[name]]
+        retweet = f"retweeted @{post['retweet_of_author'] or '?'}" if post["kind"] == "retweet" else ""
+        head = [f"@{post['author'] or post['author_id'] or '?'}", retweet, cell(when), *counts, post["id"]]
+        send_line(" · ".join(filter(None, head)) + "\n  " + (post["text"] or "").replace("\n", "\n  ") + "\n")
+        shown += 1
+    if result.coverage and result.coverage.posts > shown:
+        say(f"These are the first {shown:,}. Give --limit for more, or export them.")
+    say(str(result.coverage))
+
+
+def print_query(archive: "Archive", name: str, form: str = "table", exact: bool = False, **asked: Any) -> None:
+    from archiver.cli.terminal import say
+
+    is_shortened = form == "table" and not asked.get("limit")
+    if is_shortened:
+        asked["limit"] = TABLE_ROWS + 1
+    result = archive.query(name, **asked)
+    result.start_counting()
+    notes = _print_table(result, is_shortened) if form == "table" else _print_all(result, form, exact)
+    for message in (*notes, result.coverage):
+        if message:
+            say(str(message))
+
+
+def _print_table(result: "Result", is_shortened: bool) -> list[str]:
+    from archiver.cli.table import send_table
+    from archiver.query.saved import POST_COLUMNS
+
+    rows = list(result)
+    has_more = is_shortened and len(rows) > TABLE_ROWS
+    is_whole_posts = result.shape.columns == POST_COLUMNS
+    names = _POST_AT_A_GLANCE if is_whole_posts else list(result.shape.columns or ())
+    dropped = send_table(rows[:TABLE_ROWS] if has_more else rows, names) if rows or names else []
+    cut = [f"the first {TABLE_ROWS} rows"] * has_more + ["some of the columns"] * bool(dropped or is_whole_posts)
+    return [f"The table shows {' and '.join(cut)}. --format csv or jsonl gives everything."] if cut else []
+
+
+def _print_all(result: "Result", form: str, exact: bool) -> list[str]:
+    from archiver.cli.terminal import send
+    from archiver.export.destination import Exported
+    from archiver.progress import Progress
+
+    exported = Exported("-", Progress())
+    if form == "jsonl":
+        from archiver.export import jsonl
+
+        jsonl.stream(result, send, exported)
+    else:
+        from archiver.export import delimited
+
+        delimited.stream(result, send, exported, ",", exact)
+    return exported.notes

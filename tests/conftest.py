@@ -1,0 +1,93 @@
+"""Every test that needs MongoDB gets a database of its own on one real embedded server."""
+
+import os
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from pymongo import MongoClient
+
+from archiver import Archive
+from archiver.mongo.server import DATABASE, Server
+from archiver.progress import LOGGED
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+for _name in ("ARCHIVE_DIR", "ARCHIVE_MONGO_URI", "ARCHIVE_PSEUDONYM_KEY"):
+    os.environ.pop(_name, None)
+
+
+@pytest.fixture(scope="session")
+def server_uri(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("server") / "db")
+    uri = server.start(LOGGED)
+    with MongoClient(uri) as client:  # while it is connected, the server is not idle
+        client.admin.command("ping")
+        yield uri
+    server.stop()
+
+
+def archives(server_uri, folder):
+    """Yields a function that makes a new archive, and afterwards drops the databases of all that it made."""
+    made = []
+
+    def make():
+        name = f"test_{secrets.token_hex(6)}"
+        made.append((name, Archive(folder / f"archive-{len(made)}", server_uri.replace(f"/{DATABASE}", f"/{name}"))))
+        return made[-1][1]
+
+    yield make
+    with MongoClient(server_uri) as client:
+        for name, archive in made:
+            archive.close()
+            client.drop_database(name)
+
+
+@pytest.fixture
+def new_archive(server_uri, tmp_path):
+    yield from archives(server_uri, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def new_module_archive(server_uri, tmp_path_factory):
+    yield from archives(server_uri, tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture
+def archive(new_archive):
+    """An archive that does not exist on disk until something is written to it."""
+    return new_archive()
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """An archive with an embedded server of its own."""
+    with Archive(tmp_path / "embedded") as archive:
+        yield archive
+    archive.server.stop()
+
+
+def command(archive, *arguments):
+    """The command line that runs `archive ARGUMENTS` on this archive."""
+    mongo = ["--mongo", archive.external_uri] if archive.external_uri else []
+    return [sys.executable, "-m", "archiver", "--dir", str(archive.folder), *mongo, *map(str, arguments)]
+
+
+def run(archive, *arguments, status=0, **options):
+    """Run the real command, and check its exit status and that it shows no traceback."""
+    options = {"text": True, "timeout": 120, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}
+    done = subprocess.run(command(archive, *arguments), capture_output=True, **options)
+    assert "Traceback" not in str(done.stderr), done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("ARCHIVE_CORPUS"):
+        pytest.skip("ARCHIVE_CORPUS names no folder of real files")
+    return Path(os.environ["ARCHIVE_CORPUS"])
