@@ -121,12 +121,14 @@ class Archive:
 
         found, context = inputs.gather(paths, self.folder), importing.context_for(encoding)
         self.create()
-        self._connect_meanwhile()
+
+        def prepare(size: int) -> None:
+            if size > _WORTH_WORKERS:
+                workers.warm_up("archiver.load.task")
+            self._connect_meanwhile()
+
         with self._loader() as (loader, workers):
-            stored = importing.store(
-                self.raw, found, context, self.state / "imported.json", self.progress,
-                on_reading=lambda size: workers.warm_up("archiver.load.task") if size > _WORTH_WORKERS else None,
-            )  # fmt: skip
+            stored = importing.store(self.raw, found, context, self.state / "imported.json", self.progress, prepare)
             if not stored.sources:
                 return Ledger(skipped=stored.skipped, problems=stored.problems).checked()
             loaded = loader().load()

@@ -1,6 +1,6 @@
 """The post: its fields, a sighting of it, and how sightings merge."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -77,17 +77,16 @@ FROM_TEXT = (*(score.name for score in SCORES), "_words")
 
 # In `all_posts` for merging, searching and networks, and in no view or export.
 HIDDEN = (
-    "_state", "_segments", "_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id",
-    "_mention_ids", "_words",
+    "_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id", "_mention_ids", "_segments",
+    "_state", "_words",
 )  # fmt: skip
 
 COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 UNKNOWN = -1
 KINDS = ("original", "reply", "quote", "retweet")
 ORIGINAL, REPLY, QUOTE, RETWEET = range(4)
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1)
 
-_MILLISECOND = timedelta(milliseconds=1)
 _FIRST_SNOWFLAKE = 30_000_000_000
 _SNOWFLAKE_EPOCH = 1_288_834_974_657
 
@@ -151,163 +150,129 @@ class Notice(Struct, gc=False):
     detail: str = ""
 
 
-# All that sightings have shown of a post. The first part is the sorted set of segments that collected it. Every
-# other part is the greatest value seen, under Python's own order: "", UNKNOWN and [] are least, and a list
-# starts with what ranks it.
+# All that sightings have shown of a post: the sorted set of segments that collected it, then the parts that change
+# from one sighting to the next, then a list of the parts that seldom do. Each part is the greatest value seen, under
+# Python's own order: "", UNKNOWN and [] are least, and a list starts with what ranks it.
 State = list[Any]
 
-_SEGMENTS, _COPY, _RETWEET_OF = 0, 1, 27
+_CHANGING = range(1, 8)
+_RETWEET_OF = 7
 
 
 def state_of(s: Sighting, segment: str, rank: str) -> State:
     """What one sighting in `segment` shows. `rank` orders collected copies, as in `tweets`."""
     seen = s.seen_at or 0
-    text, counts, whole = s.text, s.counts, not s.text_cut
-    body: list[Any] = []
-    if text is not None:
-        mentions = s.mentions or {}
-        body = [whole, "\ufffd" not in text, s.text_rank, len(text), s.listed, text, s.kind == RETWEET]
-        body += (s.hashtags or [], s.cashtags or [], list(mentions), list(mentions.values()))
+    text, counts, whole, mentions = s.text, s.counts, not s.text_cut, s.mentions or {}
     return [
         [segment] if s.collected else [],
-        [rank if s.collected else "", s.dialect],
-        s.platform,
-        [] if s.created_at is None else [s.created_at],
-        ORIGINAL if s.kind == RETWEET else s.kind,
-        body,
-        [] if s.urls is None else [len(s.urls), whole, s.listed, s.urls],
-        [] if s.media is None else [len(s.media), s.media],
+        [rank, s.dialect],
         [seen, counts] if counts and seen else [],
         [_total(counts), counts] if counts and not seen else [],
         [seen, s.author] if s.author else [],
         ["\ufffd" not in s.author_name, seen, s.author_name] if s.author_name else [],
         [] if s.author_followers == UNKNOWN else [seen, s.author_followers],
         [] if s.author_verified == UNKNOWN else [seen, s.author_verified],
-        s.sensitive,
-        s.point or [],
-        s.url,
-        s.lang,
-        s.client,
-        s.author_id,
-        s.conversation_id,
-        s.reply_to_id,
-        s.reply_to_author,
-        s.reply_to_author_id,
-        s.quote_of_id,
-        s.quote_of_author,
-        s.quote_of_author_id,
-        s.retweet_of_id,
-        s.retweet_of_author,
-        s.retweet_of_author_id,
-        s.edit_of_id,
-        s.place,
-        s.country,
-    ]
+        [
+            s.platform,
+            [] if s.created_at is None else [s.created_at],
+            ORIGINAL if s.kind == RETWEET else s.kind,
+            [] if text is None else [
+                whole, "\ufffd" not in text, s.text_rank, len(text), s.listed, text, s.kind == RETWEET,
+                s.hashtags or [], s.cashtags or [], [*mentions], [*mentions.values()],
+            ],
+            [] if s.urls is None else [len(s.urls), whole, s.listed, s.urls],
+            [] if s.media is None else [len(s.media), s.media],
+            s.point or [],
+            s.retweet_of_id, s.retweet_of_author, s.retweet_of_author_id,
+            s.reply_to_id, s.reply_to_author, s.reply_to_author_id,
+            s.quote_of_id, s.quote_of_author, s.quote_of_author_id,
+            s.sensitive, s.url, s.lang, s.client, s.author_id, s.conversation_id, s.edit_of_id, s.place, s.country,
+        ],
+    ]  # fmt: skip
 
 
 def merge(a: State, b: State) -> State:
     """What two states show together. Commutative, associative and idempotent."""
-    merged = [x if x > y else y for x, y in zip(a, b, strict=True)]
-    if a[_SEGMENTS] != b[_SEGMENTS]:
-        merged[_SEGMENTS] = sorted({*a[_SEGMENTS], *b[_SEGMENTS]})
+    merged = a.copy()
+    if b[0] and a[0] != b[0]:
+        merged[0] = sorted({*a[0], *b[0]})
+    for part in _CHANGING:
+        if b[part] > a[part]:
+            merged[part] = b[part]
+    if a[-1] != b[-1]:
+        merged[-1] = list(map(max, a[-1], b[-1]))
     return merged
 
 
 def copy_rank(state: State) -> str:
     """The rank of the best collected copy; "" if the post was never collected."""
-    rank: str = state[_COPY][0]
+    rank: str = state[1][0]
     return rank
 
 
 def retweet_of(state: State) -> str:
-    original: str = state[_RETWEET_OF]
+    original: str = state[-1][_RETWEET_OF]
     return original
 
 
 def document(post_id: str, state: State) -> Json:
-    """The post as `all_posts` shows it, but for `deleted`, which notices decide."""
-    (segments, copy, platform, created, kind, body, urls, media, timed, untimed, handle, name, followers, verified,
-     sensitive, point, url, lang, client, author_id, conversation_id, reply_to_id, reply_to_author, reply_to_author_id,
-     quote_of_id, quote_of_author, quote_of_author_id, retweet_of_id, retweet_of_author, retweet_of_author_id,
-     edit_of_id, place, country) = state  # fmt: skip
-    whole, _, _, _, _, text, reads_as_retweet, hashtags, cashtags, mentions, mention_ids = body or _NO_BODY
-    if retweet_of_id or reads_as_retweet:
-        kind = RETWEET
-    elif quote_of_id:
-        kind = QUOTE
-    elif reply_to_id:
-        kind = max(kind, REPLY)
-    if timed and (not untimed or _total(timed[1]) >= untimed[0]):
-        counted_at, counts = moment(timed[0]), timed[1]
-    else:
-        counted_at, counts = None, untimed[1] if untimed else _NO_COUNTS
-    likes, retweets, replies, quotes, bookmarks, views = [None if n == UNKNOWN else n for n in counts]
-    original_likes = original_retweets = None
-    if kind == RETWEET:
-        original_likes, original_retweets = likes, retweets
-        likes = retweets = replies = quotes = bookmarks = views = counted_at = None
-    else:
-        retweet_of_author = retweet_of_author_id = ""
-    author = handle[1] if handle else None
+    """The post as `all_posts` shows it, but for `deleted`, which notices decide.
+
+    This runs for every post loaded. Filling a copy of a blank post takes half the time of a dict display.
+    """
+    segments, copy, timed, untimed, handle, name, followers, verified, lasting = state
+    (platform, created, kind, body, urls, media, point, retweet_of_id, retweet_of_author, retweet_of_author_id,
+     reply_to_id, reply_to_author, reply_to_author_id, quote_of_id, quote_of_author, quote_of_author_id,
+     sensitive, url, lang, client, author_id, conversation_id, edit_of_id, place, country) = lasting  # fmt: skip
+    post = _BLANK.copy()
+    post["_id"], post["_segments"], post["platform"] = post_id, segments, platform
+    post["collected"], post["dialect"] = copy[0] != "", copy[1]
+    post["lang"], post["client"], post["author_id"] = lang or None, client or None, author_id or None
+    if handle:
+        post["author"], post["_author"] = handle[1], handle[1].lower()
     if platform == "x":
-        url = f"https://x.com/{author or 'i'}/status/{post_id}"
+        url = f"https://x.com/{handle[1] if handle else 'i'}/status/{post_id}"
         created = created or _second_of(post_id)
-    return {
-        "_id": post_id,
-        "platform": platform,
-        "url": url or None,
-        "created_at": moment(created[0]) if created else None,
-        "kind": KINDS[kind],
-        "dialect": copy[1],
-        "collected": copy[0] != "",
-        "deleted": False,
-        "text": text,
-        "text_cut": None if text is None else not whole,
-        "lang": lang or None,
-        "client": client or None,
-        "sensitive": None if sensitive == UNKNOWN else sensitive == 1,
-        "author_id": author_id or None,
-        "author": author,
-        "author_name": name[2] if name else None,
-        "author_followers": followers[1] if followers else None,
-        "author_verified": verified[1] == 1 if verified else None,
-        "likes": likes,
-        "retweets": retweets,
-        "replies": replies,
-        "quotes": quotes,
-        "bookmarks": bookmarks,
-        "views": views,
-        "counted_at": counted_at,
-        "hashtags": hashtags,
-        "cashtags": cashtags,
-        "mentions": mentions,
-        "urls": urls[3] if urls else None,
-        "media": media[1] if media else None,
-        "conversation_id": conversation_id or None,
-        "reply_to_id": reply_to_id or None,
-        "reply_to_author": reply_to_author or None,
-        "quote_of_id": quote_of_id or None,
-        "quote_of_author": quote_of_author or None,
-        "retweet_of_id": retweet_of_id or None,
-        "retweet_of_author": retweet_of_author or None,
-        "retweet_of_likes": original_likes,
-        "retweet_of_retweets": original_retweets,
-        "edit_of_id": edit_of_id or None,
-        "place": place or None,
-        "country": country or None,
-        "longitude": point[0] if point else None,
-        "latitude": point[1] if point else None,
-        "_author": author.lower() if author else None,
-        "_reply_to_author_id": reply_to_author_id or None,
-        "_quote_of_author_id": quote_of_author_id or None,
-        "_retweet_of_author_id": retweet_of_author_id or None,
-        "_mention_ids": mention_ids,
-        "_segments": segments,
-    }
+    post["url"], post["created_at"] = url or None, moment(created[0]) if created else None
+    post["author_name"], post["author_followers"] = name[2] if name else None, followers[1] if followers else None
+    post["author_verified"] = verified[1] == 1 if verified else None
+    post["urls"], post["media"] = urls[3] if urls else None, media[1] if media else None
+    if body:
+        post["text"], post["text_cut"] = body[5], not body[0]
+        post["hashtags"], post["cashtags"], post["mentions"], post["_mention_ids"] = body[7:]
+    if sensitive != UNKNOWN:
+        post["sensitive"] = sensitive == 1
+    if conversation_id or edit_of_id:
+        post["conversation_id"], post["edit_of_id"] = conversation_id or None, edit_of_id or None
+    if place or country or point:
+        post["place"], post["country"] = place or None, country or None
+        post["longitude"], post["latitude"] = point or (None, None)
+    if reply_to_id or reply_to_author or reply_to_author_id:
+        kind = max(kind, REPLY) if reply_to_id else kind
+        post["reply_to_id"], post["reply_to_author"] = reply_to_id or None, reply_to_author or None
+        post["_reply_to_author_id"] = reply_to_author_id or None
+    if quote_of_id:
+        kind, post["quote_of_id"] = QUOTE, quote_of_id
+        post["quote_of_author"], post["_quote_of_author_id"] = quote_of_author or None, quote_of_author_id or None
+    is_timed = timed and (not untimed or _total(timed[1]) >= untimed[0])
+    counts = [None if count == UNKNOWN else count for count in (timed if is_timed else untimed or _NO_COUNTS)[1]]
+    if retweet_of_id or (body and body[6]):
+        kind, post["retweet_of_id"] = RETWEET, retweet_of_id or None
+        post["retweet_of_author"], post["_retweet_of_author_id"] = (
+            retweet_of_author or None,
+            retweet_of_author_id or None,
+        )
+        post["retweet_of_likes"], post["retweet_of_retweets"] = counts[0], counts[1]
+    else:
+        post["likes"], post["retweets"], post["replies"], post["quotes"], post["bookmarks"], post["views"] = counts
+        post["counted_at"] = moment(timed[0]) if is_timed else None
+    post["kind"] = KINDS[kind]
+    return post
 
 
 def moment(milliseconds: int) -> datetime:
-    return EPOCH + _MILLISECOND * milliseconds
+    """In UTC, without saying so, as MongoDB's driver reads and writes times fastest."""
+    return EPOCH + timedelta(0, 0, 0, milliseconds)
 
 
 def time_in_id(post_id: str) -> int | None:
@@ -325,5 +290,5 @@ def _total(counts: list[int]) -> int:
     return sum(counts) + counts.count(UNKNOWN)
 
 
-_NO_BODY = [None] * 11
-_NO_COUNTS = [UNKNOWN] * len(COUNTS)
+_NO_COUNTS = [0, [UNKNOWN] * len(COUNTS)]
+_BLANK: Json = dict.fromkeys(["_id", *(field.name for field in FIELDS[1:]), *HIDDEN[:-1]]) | {"deleted": False}

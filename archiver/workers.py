@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -51,8 +52,11 @@ class Workers:
 
     def warm_up(self, module: str) -> None:
         """Start the processes and import `module` in them while the caller does something else."""
-        for _ in range(CORES):
-            self._submit(_import, module)
+        if CORES > 1 and not self._pool:
+            if _can_fork():
+                import_module(module)  # once, and not in each worker
+            for _ in range(CORES):
+                self._submit(_import, module)
 
     def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task], few: int = 2) -> Iterator[Outcome]:
         """Each task's outcome in turn. Up to `few` tasks are done in this process."""
@@ -69,17 +73,25 @@ class Workers:
             ) from error
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        import multiprocessing
+
         from loky import ProcessPoolExecutor
 
         # Workers inherit the blocked signal, so Ctrl-C reaches this process alone, which then ends them.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
             if not self._pool:
-                self._pool = ProcessPoolExecutor(CORES, initializer=_prepare, initargs=(os.getpid(),))
+                how = multiprocessing.get_context("fork") if _can_fork() else None
+                self._pool = ProcessPoolExecutor(CORES, context=how, initializer=_prepare, initargs=(os.getpid(),))
             pool: Executor = self._pool
             return pool.submit(function, *arguments)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _can_fork() -> bool:
+    """Forking spares each worker its imports, but is safe only while this process has one thread."""
+    return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
 
 
 def _prepare(parent: int) -> None:
@@ -89,6 +101,7 @@ def _prepare(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()
     gc.disable()
 

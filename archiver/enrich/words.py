@@ -16,9 +16,8 @@ _TOKEN = regex.compile(
     r"""https?://\S+ | www\.\S+ | [@＠][A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*
       | ( (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d\#*]\ufe0f?\u20e3)\X
         | \p{Han}+ | \p{Hiragana}[\p{Hiragana}ー]* | \p{Katakana}[\p{Katakana}ー]*
-        | (?&letters)(?:['-](?&letters))* )
-      | [.!?,;:\n。、！？]
-      (?(DEFINE)(?P<letters>[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]+))""",
+        | LETTER+(?:['-]LETTER+)* )
+      | [.!?,;:\n。、！？]""".replace("LETTER", r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]"),
     regex.VERBOSE | regex.VERSION1,
 )
 _PARTICLE = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
@@ -43,7 +42,7 @@ def compute(text: str, lang: str | None) -> Json:
     """Words separated by spaces. Two spaces stand where something was left out, so that no pair spans it."""
     stop = _stop_words(lang or "en")
     tokens = _TOKEN.findall(unicodedata.normalize("NFC", text).lower().replace("’", "'"))
-    kept = ["" if word in stop or _PARTICLE.fullmatch(word) else word for word, _ in tokens]
+    kept = ["" if word in stop or _PARTICLE.fullmatch(word) else word for word in tokens]
     return {"_words": " ".join(word for word, before in zip(kept, ["", *kept], strict=False) if word or before).strip()}
 
 

@@ -17,13 +17,15 @@ from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Unreadable
 from archiver.formats.redaction import Erased, redact
 from archiver.load import documents
-from archiver.post import Json, Notice, Sighting, State, merge, moment, state_of
+from archiver.post import Json, Notice, Sighting, State, copy_rank, merge, moment, retweet_of, state_of
 from archiver.raw.segment import Frame, outline, read_frame
 from archiver.raw.store import RawStore, Source
 
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 
-_FULL = 20_000  # items; a frame of tiny records is written in several goes
+_FULL = 20_000  # posts, notices or set-aside records in a batch
+_FULL_BYTES = 4 << 20  # of records, after which what cannot be merged any further is handed on
+_LISTED = 5_000  # sightings in one document
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
 _COUNTED_ONLY = ("event", "note")
 
@@ -51,16 +53,27 @@ class Batch:
 
 
 class Batcher:
-    """Reads frames, and hands each batch to `take` when it is full and at `flush`."""
+    """Reads frames, and hands each batch to `take` when it is full and at `flush`.
+
+    Changing a stored post costs the server ten times what adding one does. So posts that a later record may embed
+    are kept back for as long as there is room, while their copies, and retweets, go on in small batches.
+    """
 
     def __init__(self, raw: RawStore, erased: Erased, take: Callable[[Batch], None]) -> None:
         self._raw, self._erased, self._take = raw, erased, take
         self._batch = Batch()
-        self._items = 0
+        self._length = 0
 
     def flush(self) -> None:
-        batch, self._batch, self._items = self._batch, Batch(), 0
+        batch, self._batch, self._length = self._batch, Batch(), 0
         self._take(batch)
+
+    def _hand_on(self) -> None:
+        batch = self._batch
+        retweets = {key: batch.states.pop(key) for key in batch.copies if retweet_of(batch.states[key])}
+        early = Batch(retweets, batch.copies, sightings=batch.sightings)
+        batch.copies, batch.sightings, self._length = {}, [], 0
+        self._take(early)
 
     def add(self, part: Part) -> None:
         """Raises DamageError, having added nothing, if the frame cannot be read."""
@@ -91,15 +104,17 @@ class Batcher:
                 tally["set_aside"] += 1
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
                 self._reject(text, record, where, line, reason)
-            self._items += len(items)
-            if self._items >= _FULL:
-                self._list(where, entries)
+            batch = self._batch
+            if len(batch.states) + len(batch.deletions) + len(batch.notices) + len(batch.rejects) >= _FULL:
                 self.flush()
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
         self._list(where, entries)
         self._batch.frames.append({"_id": part.key, **where, **tally, "redact": needs_redacting})
+        self._length += len(text)
+        if self._length >= _FULL_BYTES:
+            self._hand_on()
 
     def _sight(self, s: Sighting, segment: str, digest: str, record: Record, entries: list[list[Any]]) -> bool:
         batch, post_id = self._batch, s.id
@@ -109,25 +124,19 @@ class Batcher:
             return False
         known = batch.states.get(post_id)
         batch.states[post_id] = state if known is None else merge(known, state)
-        if rank and (known is None or rank > batch.copies.get(post_id, ("",))[0]):
+        if rank and (known is None or rank > copy_rank(known)):
             batch.copies[post_id] = rank, documents.encode(s, rank)
         entries.append([post_id, rank, record.start, record.end, s.seen_at, s.counts, s.note_id])
         return True
 
     def _list(self, where: Json, entries: list[list[Any]]) -> None:
         """Where each sighting lies. A document each would cost the server as much as the posts do."""
-        if entries and len(entries) > _FULL:
-            rest = entries[_FULL:]
-            del entries[_FULL:]
-            self._list(where, entries)
-            entries += rest
-            self._list(where, entries)
-        elif entries:
-            packed = orjson.dumps(entries)
+        for start in range(0, len(entries), _LISTED):
+            some = entries[start : start + _LISTED]
+            packed = orjson.dumps(some)
             key = f"{where['reading']}:{where['frame']}:{xxhash.xxh3_64_hexdigest(packed)}"
-            ids = list({entry[0]: None for entry in entries})
+            ids = list({entry[0]: None for entry in some})
             self._batch.sightings.append({"_id": key, **where, "ids": ids, "entries": packed})
-            entries.clear()
 
     def _notice(self, notice: Notice, where: Json, place: str) -> None:
         if notice.kind == "delete":

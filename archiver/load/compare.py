@@ -10,6 +10,7 @@ import shutil
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -104,12 +105,13 @@ def _set_down(job: _Job) -> tuple[int, Faults]:
 
     def take(batch: Batch) -> None:
         ranges: dict[int, list[Any]] = {}
-        for post_id, state in batch.states.items():
-            rank, encoded = batch.copies.get(post_id, ("", b""))
-            entry = post_id, orjson.dumps(state), rank, xxhash.xxh3_64_intdigest(encoded)
-            ranges.setdefault(bisect_right(job.bounds, post_id), []).append(entry)
-        for post_id in batch.deletions:
-            ranges.setdefault(bisect_right(job.bounds, post_id), []).append((post_id, None, "", 0))
+        said = chain(
+            ((key, orjson.dumps(state)) for key, state in batch.states.items()),
+            ((key, (rank, xxhash.xxh3_64_intdigest(encoded))) for key, (rank, encoded) in batch.copies.items()),
+            ((key, None) for key in batch.deletions),
+        )
+        for entry in said:
+            ranges.setdefault(bisect_right(job.bounds, entry[0]), []).append(entry)
         for number, entries in ranges.items():
             (job.scratch / str(number)).mkdir(exist_ok=True)
             with (job.scratch / str(number) / str(os.getpid())).open("ab") as file:
@@ -171,14 +173,14 @@ def _merged(folder: Path) -> tuple[dict[str, State], dict[str, tuple[str, int]],
     for path in folder.glob("*"):
         with path.open("rb") as file:
             while file.peek(1):
-                for post_id, packed, rank, digest in pickle.load(file):
-                    if packed is None:
+                for post_id, said in pickle.load(file):
+                    if said is None:
                         deletions.add(post_id)
-                        continue
-                    state = orjson.loads(packed)
-                    states[post_id] = merge(states[post_id], state) if post_id in states else state
-                    if rank > copies.get(post_id, ("", 0))[0]:
-                        copies[post_id] = rank, digest
+                    elif isinstance(said, bytes):
+                        state = orjson.loads(said)
+                        states[post_id] = merge(states[post_id], state) if post_id in states else state
+                    elif said[0] > copies.get(post_id, ("", 0))[0]:
+                        copies[post_id] = said
     return states, copies, deletions
 
 

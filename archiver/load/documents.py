@@ -13,9 +13,10 @@ _OURS = ("_id", "_archive")
 
 def rank(s: Sighting, record_hash: str) -> str:
     """Orders copies of one post as text: v1.1 first, then the richest, the latest, the highest hash."""
-    whole = not s.text_cut and "\ufffd" not in (s.text or "")
-    richness = f"{s.dialect == 'v1':d}{whole:d}{s.author != '':d}{min(len(s.json), 999):03}"
-    return f"{richness}{max(s.seen_at or 0, 0):015}{record_hash}"
+    is_whole = not s.text_cut and "\ufffd" not in (s.text or "")
+    grade = 8 + 4 * (s.dialect == "v1") + 2 * is_whole + (s.author != "")
+    # As hexadecimal of a fixed width: a digit for the grade, two for the number of fields, twelve for the time.
+    return hex(grade << 56 | min(len(s.json), 255) << 48 | max(s.seen_at or 0, 0))[2:] + record_hash
 
 
 def encode(s: Sighting, copy_rank: str) -> bytes:

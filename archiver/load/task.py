@@ -1,6 +1,6 @@
 """What one worker does at a time: read some frames and write them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,8 +13,11 @@ from archiver.load.plan import damaged
 from archiver.load.write import write
 from archiver.mongo.database import Database, connect, insert_new, plain_errors
 from archiver.raw.store import RawStore
+from archiver.workers import CORES
 
 LEASE = timedelta(seconds=20)
+
+_LARGEST_TASK = 96 << 20
 
 
 @dataclass
@@ -47,16 +50,16 @@ class Loaded:
         self.damage |= other.damage
 
 
-def grouped(parts: Iterable[Part]) -> Iterator[list[Part]]:
-    """Tasks of a frame or two, or of many small frames, so that small files share the costs of a batch."""
+def grouped(parts: list[Part]) -> Iterator[list[Part]]:
+    """Large tasks first, since a post that is seen again within one is written once; then small, to end together."""
     group: list[Part] = []
-    length = 0
+    length, left = 0, sum(part.frame.length for part in parts)
     for part in parts:
         group.append(part)
         length += part.frame.length
-        if length >= FRAME_BYTES * 3 // 2 or len(group) >= 1000:
+        if length >= min(_LARGEST_TASK, max(FRAME_BYTES * 7 // 8, left // (2 * CORES))) or len(group) >= 2000:
             yield group
-            group, length = [], 0
+            group, length, left = [], 0, left - length
     if group:
         yield group
 
@@ -66,12 +69,13 @@ def run(task: Task) -> Loaded:
     raw = RawStore(task.raw)
 
     def take(batch: Batch) -> None:
-        loaded.new_posts += write(db, batch)
+        loaded.new_posts += write(db, batch, lifetime)
         for frame in batch.frames:
             loaded.add(Loaded(**{name: frame[name] for name in TALLIES}))
 
     with plain_errors():
         db = connect(task.uri, task.prefix)
+        lifetime = db.lifetime()
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
         for part in task.parts:

@@ -13,13 +13,12 @@ from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, mo
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
-def write(db: Database, batch: Batch) -> int:
-    """Returns how many posts were collected for the first time.
+def write(db: Database, batch: Batch, lifetime: object) -> int:
+    """Returns how many posts were collected for the first time. `lifetime` is the server's when the task began.
 
     `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
     """
-    lifetime = db.lifetime()
-    stored = _stored_states(db, list(batch.states))
+    stored = _stored_states(db, list(batch.states.keys() | batch.copies.keys()))
     new = _write_copies(db, batch.copies, stored)
     states = _write_posts(db, batch.states, stored)
     _write_deletions(db, batch.deletions)
@@ -27,7 +26,7 @@ def write(db: Database, batch: Batch) -> int:
     insert_new(db["notices"], batch.notices)
     insert_new(db["rejects"], batch.rejects)
     insert_new(db["sightings"], batch.sightings)
-    if db.lifetime() != lifetime:
+    if batch.frames and db.lifetime() != lifetime:
         raise Unreachable("MongoDB restarted during the load. Nothing was lost: run the command again.")
     insert_new(db.durable("frames"), batch.frames)
     return new
@@ -105,7 +104,7 @@ def _write_deletions(db: Database, deletions: dict[str, int | None]) -> None:
     earlier = [UpdateOne({"_id": each["_id"]}, {"$min": {"at": each["at"]}}) for each in repeated if "at" in each]
     if earlier:
         db["deletions"].bulk_write(earlier, ordered=False)
-    db.index("all_posts", only="retweet_of")
+    db.index("all_posts", "retweet_of")
     for field in ("_id", "retweet_of_id"):
         found = db["all_posts"].find({field: {"$in": sorted(deletions), "$gt": ""}}, {"_id": 1})
         _mark(db, (post["_id"] for post in found))

@@ -181,15 +181,21 @@ class Database:
                 self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
         self.index("frames")
 
-    def index(self, collection: str, only: str | None = None) -> None:
-        """Build a collection's indexes from indexes/, or just one. Those that exist cost nothing."""
-        wanted = [index for index in index_definitions()[collection] if only in (None, index["name"])]
+    def index(self, collection: str, *only: str) -> None:
+        """Build a collection's indexes from indexes/, or those named. Those that exist cost nothing."""
+        wanted = [index for index in index_definitions()[collection] if not only or index["name"] in only]
         self.mongo.command("createIndexes", self[collection].name, indexes=wanted)
 
     def index_all(self) -> None:
         """Left until after a first load: sorting the keys once is cheaper than inserting them one by one."""
+        halves = [
+            (collection, *(index["name"] for index in half))
+            for collection, indexes in index_definitions().items()
+            for half in (indexes[::2], indexes[1::2])  # a build takes one core
+            if half
+        ]
         with ThreadPoolExecutor() as threads:
-            list(threads.map(self.index, index_definitions()))
+            list(threads.map(lambda half: self.index(*half), halves))
 
 
 def check_reader(about: Json) -> None:

@@ -51,7 +51,7 @@ def history(db: Database, post_id: str) -> list[Json]:
     seen = {(place.seen_at, tuple(place.counts), place.rank != "") for place in places(db, post_id) if place.counts}
     return [
         {
-            "seen_at": None if at is None else moment(at),
+            "seen_at": None if at is None else moment(at).replace(tzinfo=UTC),
             **{name: None if count == UNKNOWN else count for name, count in zip(COUNTS, counts, strict=True)},
             "embedded": not collected,
         }

@@ -106,7 +106,7 @@ def _operator(token: Token, tz: str, source: Callable[[str], Json]) -> Json:
     value = value[1:-1] if value[0] in '"“' else value
     handle = value.removeprefix("@")
     operators: dict[str, Callable[[], Json]] = {
-        "from": lambda: {"$or": [{"_author": handle.lower()}, {"author_id": value}]},
+        "from": lambda: _author(handle),
         "to": lambda: _account("reply_to_author", handle),
         "retweets_of": lambda: _account("retweet_of_author", handle),
         "lang": lambda: {"lang": as_language(value.lower()) or None} if "-" not in value else {"lang": _whole(value)},
@@ -132,6 +132,11 @@ def _choice(operator: str, value: str, choices: dict[str, Json]) -> Json:
     if value.lower() not in choices:
         raise unknown(f"{operator}: value", value, choices)
     return choices[value.lower()]
+
+
+def _author(name: str) -> Json:
+    could_be_id = name.isdigit() or ":" in name
+    return {"$or": [{"_author": name.lower()}, {"author_id": name}]} if could_be_id else {"_author": name.lower()}
 
 
 def _account(field: str, handle: str) -> Json:

@@ -25,7 +25,8 @@ _EMPTY_FRAME = bytes.fromhex("28b52ffd2000010000")
 _SKIPPABLE, _TAG = bytes.fromhex("5a2a4d18"), b"twar"
 _HEAD = struct.Struct("<4sI4sII")  # magic number, size, tag, checksum of the size, checksum of the JSON
 _HEAD_PATTERN = re.compile(re.escape(_SKIPPABLE) + b"...." + _TAG, re.DOTALL)
-_LEVEL = 3
+# As small as level 3 on tweets, and a third faster: repeats are long and far apart, so a wide window is what counts.
+_PACKING = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=16, write_content_size=1)
 _SEARCH = 1 << 20
 
 
@@ -56,7 +57,7 @@ class Outline:
 
 
 def compress(data: bytes) -> bytes:
-    return zstandard.ZstdCompressor(_LEVEL).compress(data)
+    return zstandard.ZstdCompressor(compression_params=_PACKING).compress(data)
 
 
 def block(content: Json) -> bytes:

@@ -27,8 +27,6 @@ from archiver.formats.dialects.x_text import (
 )
 from archiver.post import QUOTE, Json, Sighting
 
-_MEDIA = ("extended_entities", "entities")
-
 
 def read(tweet: Json, context: Context) -> list[Item]:
     found: list[Item] = []
@@ -40,8 +38,8 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
     """Add sightings of the tweet, as not collected, and of the tweets embedded in it."""
     s = basics(tweet, dialect, seen_at)
     found.append(s)
-    original = _embedded(s, tweet.get("retweeted_status"), found)
-    quoted = _embedded(s, tweet.get("quoted_status"), found)
+    original = _embedded(s, tweet["retweeted_status"], found) if "retweeted_status" in tweet else None
+    quoted = _embedded(s, tweet["quoted_status"], found) if "quoted_status" in tweet else None
     if original:
         set_retweet(s, original)
     else:
@@ -55,23 +53,16 @@ def basics(tweet: Json, dialect: str, seen_at: int | None) -> Sighting:
     """The fields that are a tweet's own even if it is a retweet."""
     get = tweet.get
     user = as_object(get("user"))
-    s = Sighting(
-        own_id(tweet),
-        dialect,
-        tweet,
-        collected=False,
-        seen_at=seen_at,
-        created_at=as_time(get("created_at")),
-        lang=as_language(get("lang")),
-        client=as_client(get("source")),
-        sensitive=as_flag(get("possibly_sensitive")),
-        author_id=own_id(user) or as_id(get("user_id_str")),
-        author=user.get("screen_name", ""),
-        author_name=user.get("name", ""),
-        author_followers=as_count(user.get("followers_count")),
-        author_verified=as_flag(user.get("verified")),
-        conversation_id=as_id(get("conversation_id_str")) if "conversation_id_str" in tweet else "",
-    )
+    s = Sighting(own_id(tweet), dialect, tweet)  # setting the rest by keyword would take twice as long
+    s.collected, s.seen_at, s.created_at = False, seen_at, as_time(get("created_at"))
+    s.lang, s.client = as_language(get("lang")), as_client(get("source"))
+    s.author_id = own_id(user) or as_id(get("user_id_str"))
+    s.author, s.author_name = user.get("screen_name", ""), user.get("name", "")
+    s.author_followers, s.author_verified = as_count(user.get("followers_count")), as_flag(user.get("verified"))
+    if "possibly_sensitive" in tweet:
+        s.sensitive = as_flag(tweet["possibly_sensitive"])
+    if "conversation_id_str" in tweet:
+        s.conversation_id = as_id(tweet["conversation_id_str"])
     if "edit_history" in tweet:
         s.edit_of_id = first_version(s.id, dig(tweet, "edit_history", "initial_tweet_id"))
     return s
@@ -81,9 +72,9 @@ def content(s: Sighting, tweet: Json) -> None:
     """The fields that a retweet would take from its original, and the links and place that it would not have."""
     get = tweet.get
     extended = get("extended_tweet")
-    if extended and type(dig(extended, "full_text")) is str:
+    if type(extended) is dict and type(extended.get("full_text")) is str:
         set_text(s, extended["full_text"], extended.get("entities"))
-        set_media(s, *map(extended.get, _MEDIA), *map(get, _MEDIA))
+        set_media(s, extended.get("extended_entities"), extended.get("entities"), get("extended_entities"))
     else:
         is_full = type(get("full_text")) is str
         s.text_cut = not is_full and get("truncated") is True
@@ -94,7 +85,8 @@ def content(s: Sighting, tweet: Json) -> None:
     s.counts = as_counts(
         get("favorite_count"), get("retweet_count"), get("reply_count"), get("quote_count"), get("bookmark_count"), None
     )
-    s.retweet_of_id = as_id(get("retweeted_status_id_str") or dig(tweet, "retweeted_status", "id_str"))
+    if "retweeted_status_id_str" in tweet or "retweeted_status" in tweet:
+        s.retweet_of_id = as_id(get("retweeted_status_id_str") or dig(tweet, "retweeted_status", "id_str"))
     if s.retweet_of_id:
         set_retweet_from_text(s, known=True)
         return

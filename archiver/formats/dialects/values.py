@@ -28,9 +28,12 @@ class Unreadable(Struct):
 Item = Sighting | Notice | Unreadable
 
 _NOTHING: Json = {}
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MINUTES = {f"{minute // 60:02}:{minute % 60:02}": minute * 60_000 for minute in range(24 * 60)}
+_SECONDS = {f"{second:02}": second * 1000 for second in range(60)}
+_EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_EARLIEST, _LATEST = -62_135_510_400_000, 253_402_214_400_000  # a day inside what `datetime` holds, for time zones
+_EARLIEST, _LATEST = -62_135_510_400_000, 253_402_041_600_000  # days inside what `datetime` holds, for time zones
 _OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""}
 _TAG = re.compile(r"<[^<>]*>")
 
@@ -90,29 +93,31 @@ def as_id(value: Any) -> str:
 
 
 def own_id(value: Json) -> str:
-    return as_id(value.get("id_str")) or as_id(value.get("id"))
+    key = value.get("id_str")
+    if type(key) is str and key.isdigit() and key.isascii() and len(key) <= 20:  # spares the usual case two calls
+        return key
+    return as_id(value.get("id"))
 
 
 def as_count(value: Any) -> int:
-    if type(value) is not int:
-        if type(value) is str and value.strip().isdecimal() and len(value) < 16:
-            return int(value)
-        if type(value) is not float or not value.is_integer():
-            return UNKNOWN
-    return int(value) if 0 <= value < 1 << 53 else UNKNOWN
+    if type(value) is int:
+        return value if 0 <= value < 1 << 53 else UNKNOWN
+    if type(value) is str and len(value) < 16 and value.strip().isdecimal():
+        return int(value)
+    return as_count(int(value)) if type(value) is float and value.is_integer() else UNKNOWN
 
 
 def as_counts(*values: Any) -> list[int] | None:
     """Likes, retweets, replies, quotes, bookmarks and views; None if none is known."""
     counts = [
-        UNKNOWN if value is None else value if type(value) is int and 0 <= value < 1 << 53 else as_count(value)
+        UNKNOWN if value is None else value if type(value) is int and 0 <= value < 1 << 29 else as_count(value)
         for value in values
     ]
-    return counts if max(counts) > UNKNOWN else None
+    return counts if counts.count(UNKNOWN) < len(counts) else None
 
 
 def as_flag(value: Any) -> int:
-    return int(value) if type(value) is bool else UNKNOWN
+    return 1 if value is True else 0 if value is False else UNKNOWN
 
 
 def as_language(value: Any) -> str:
@@ -132,25 +137,32 @@ def as_point(coordinates: Any, *, latitude_first: bool = False) -> list[float] |
 
 def as_time(value: Any) -> int | None:
     """Milliseconds since 1970, from X's own form, ISO 8601, or a number of seconds or milliseconds."""
-    if type(value) is str:
-        if not value.isdecimal():
-            return _parse_time(value) if len(value) < 50 else None
-        value = int(value[:20])
-    if type(value) not in (int, float) or not 0 < value < _LATEST:
+    try:
+        if type(value) is str:
+            if value[3:4] == " " and len(value) == 30:  # Mon Jan 02 03:04:05 +0000 2017
+                return _midnight(value[4:10], value[20:]) + _MINUTES[value[11:16]] + _SECONDS[value[17:19]]
+            if not value.isdecimal():
+                return _iso_time(value.replace(" +", "+").replace(" -", "-").removesuffix(" UTC"))
+            value = int(value)
+    except (ValueError, KeyError):
+        return None
+    if (type(value) is not int and type(value) is not float) or not 0 < value < _LATEST:
         return None
     return int(value * 1000 if value < 1e11 else value)
 
 
-@lru_cache(maxsize=1 << 14)
-def _parse_time(text: str) -> int | None:
-    if len(text) == 30 and text[3] == " ":  # Mon Jan 02 03:04:05 +0000 2017
-        text = f"{text[26:]}-{_MONTHS.find(text[4:7]) // 3 + 1:02}-{text[8:10]}T{text[11:19]}{text[20:25]}"
-    try:
-        time = datetime.fromisoformat(text.replace(" +", "+").replace(" -", "-").removesuffix(" UTC"))
-    except ValueError:
-        return None
-    milliseconds = ((time if time.tzinfo else time.replace(tzinfo=UTC)) - EPOCH) // _MILLISECOND
-    return milliseconds if _EARLIEST <= milliseconds <= _LATEST else None
+@lru_cache(maxsize=1 << 13)
+def _midnight(day: str, offset_and_year: str) -> int:
+    offset, year = offset_and_year.split()
+    return _iso_time(f"{year}-{_MONTHS.index(day[:3]) + 1:02}-{day[4:]}T00:00{offset}")
+
+
+def _iso_time(text: str) -> int:
+    time = datetime.fromisoformat(text)
+    milliseconds = (time - (_EPOCH_IN_UTC if time.tzinfo else EPOCH)) // _MILLISECOND
+    if not _EARLIEST <= milliseconds <= _LATEST:
+        raise ValueError(text)
+    return milliseconds
 
 
 def as_client(value: Any) -> str:

@@ -37,10 +37,13 @@ def set_text(s: Sighting, text: str, entities: Any) -> None:
     if type(entities) is not dict:
         read_lists_from_text(s)
         return
-    s.hashtags = tags(entities.get("hashtags"), "text")
-    s.cashtags = tags(entities.get("symbols"), "text")
-    s.mentions = handles(entities.get("user_mentions"), "screen_name")
-    set_urls(s, texts(entities.get("urls"), "expanded_url", "url"))
+    get = entities.get
+    s.hashtags = tags(listed, "text") if (listed := get("hashtags")) else []
+    s.cashtags = tags(listed, "text") if (listed := get("symbols")) else []
+    s.mentions = handles(listed, "screen_name") if (listed := get("user_mentions")) else {}
+    s.urls = []
+    if listed := get("urls"):
+        set_urls(s, texts(listed, "expanded_url", "url"))
 
 
 def set_urls(s: Sighting, urls: list[str]) -> None:
@@ -54,7 +57,7 @@ def set_media(s: Sighting, *entities: Any) -> None:
     """Media from the first of these v1.1 entities that has any."""
     for candidate in entities:
         if type(candidate) is dict:
-            s.media = texts(candidate.get("media"), "media_url_https", "media_url")
+            s.media = texts(candidate["media"], "media_url_https", "media_url") if "media" in candidate else []
             if s.media:
                 return
 
