@@ -1,0 +1,138 @@
+"""One run of a collector: when it ends, what it has read, and where it writes."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from archiver.durable import abandoned
+from archiver.post import Json, moment
+from archiver.progress import Progress
+from archiver.raw.recorder import Recorder, subject
+from archiver.raw.store import RawStore
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass
+class Collected:
+    """The account of a run."""
+
+    source: str
+    posts: int = 0  # read from the source; for kafka and stdin, messages
+    new_posts: int = 0  # that MongoDB did not hold before
+    set_aside: int = 0
+    skipped: int = 0  # ids that `hydrate` did not need to ask for
+    missing: int = 0  # ids that X no longer returns
+    gaps: int = 0
+    published: int = 0
+    cost: float | None = None  # an estimate in US dollars; None if the source is free
+    cost_at_most: float | None = None  # if X also charges for the authors and posts that it sends along
+    more: bool = False  # the run ended before the source did, and the next one carries on
+
+
+class Ended(Exception):
+    """Unwinds a collector that was asked to stop while it waited."""
+
+
+@dataclass
+class Run:
+    raw: RawStore
+    state: Path
+    progress: Progress
+    collected: Collected
+    stop: threading.Event = field(default_factory=threading.Event)
+    max_posts: int = 0  # 0 is no limit
+    deadline: float = math.inf  # on the monotonic clock
+    on_segment: Callable[[str], None] = lambda _: None
+    held: Callable[[list[str]], Collection[str]] = lambda _: ()  # which of these posts need no fetching
+    _halted: bool = False
+    _counting: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def left(self) -> int:
+        """How many more posts the run may read."""
+        return max(0, self.max_posts - self.collected.posts) if self.max_posts else sys.maxsize
+
+    @property
+    def ended(self) -> bool:
+        return self._halted or self.stop.is_set() or not self.left or time.monotonic() >= self.deadline
+
+    def halt(self) -> None:
+        """End this run alone. `stop` is the caller's, and may govern other work too."""
+        self._halted = True
+
+    def count(self, posts: int) -> None:
+        with self._counting:
+            self.collected.posts += posts
+        self.progress.advance(posts)
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, or raise Ended."""
+        until = time.monotonic() + seconds
+        while not self.ended:
+            if (rest := until - time.monotonic()) <= 0:
+                return
+            time.sleep(min(rest, _POLL_SECONDS))
+        raise Ended
+
+    def gap(self, since: int | None, until: int, detail: str) -> Json:
+        """Tell the user of a period that lacks posts, and give the notice that records it."""
+        self.collected.gaps += 1
+        start = f" from {clock(since)}" if since else ""
+        self.progress.say(f"Recorded a gap{start} until {clock(until)}: {detail}.")
+        return {"kind": "gap", "at": since, "until": until, "detail": detail}
+
+    def recorder(self, origin: Json) -> Recorder:
+        return Recorder(self.raw, self.collected.source, origin, self.on_segment, self.halt)
+
+    @contextmanager
+    def alone(self, origin: Json) -> Iterator[None]:
+        """Keep other runs off this subject, so that nothing is fetched twice. Waits for one that has it."""
+        lock = self.state / "collecting" / f"{subject(self.collected.source, origin)}.lock"
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        lock.touch()
+        said = False
+        while True:
+            with abandoned(lock) as free:
+                if free:
+                    self.raw.recover()  # the run before may have been killed while this one waited
+                    yield
+                    return
+            if not said:
+                self.progress.say(f"Waiting for another `collect {self.collected.source}` that is doing the same.")
+                said = True
+            self.wait(_POLL_SECONDS)
+
+    @contextmanager
+    def resuming(self, origin: Json) -> Iterator[tuple[Recorder, Json]]:
+        """The subject's recorder and its last cursor, for this run alone."""
+        with self.alone(origin), self.recorder(origin) as recorder:
+            yield recorder, recorder.last_cursor()
+
+    @contextmanager
+    def interrupting(self, close: Callable[[], None]) -> Iterator[None]:
+        """If the run ends meanwhile, call `close` from another thread to wake a read that is blocked."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(_POLL_SECONDS):
+                if self.ended:
+                    return close()
+            return None
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+
+def clock(milliseconds: int) -> str:
+    return f"{moment(milliseconds):%Y-%m-%d %H:%M:%S} UTC"

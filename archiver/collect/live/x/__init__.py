@@ -1,0 +1,1 @@
+"""The collectors for X's API v2."""
