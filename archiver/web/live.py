@@ -1,0 +1,136 @@
+"""The panels' data for a live page: read through an asynchronous client, and kept until the posts change."""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from anyio.to_thread import run_sync
+from pymongo import AsyncMongoClient
+
+from archiver.archive import Archive
+from archiver.errors import unknown
+from archiver.mongo.database import CLIENT_OPTIONS
+from archiver.post import Json
+from archiver.progress import Progress
+from archiver.query.result import Result
+from archiver.reporting.panels import PANELS, timeline
+
+PARTS = ("coverage", "timeline", *PANELS)
+
+_KEPT = 2000  # answers; most are a few kB
+
+
+@dataclass(frozen=True)
+class View:
+    """All that a URL can ask for. None of it reaches MongoDB but through the search syntax, or as a date."""
+
+    where: str | None = None
+    since: str | None = None
+    until: str | None = None
+    tz: str = "UTC"
+    interval: str | None = None
+
+    @property
+    def filter(self) -> Json:
+        return {name: value for name, value in asdict(self).items() if name != "interval"}
+
+    def as_seen_by(self, part: str) -> "View":
+        """Most parts are the same whatever the interval."""
+        return self if part == "timeline" or (part in PANELS and PANELS[part].over_time) else View(**self.filter)
+
+
+class _Silent(Progress):
+    def say(self, message: str) -> None:
+        """A database that lags behind raw/ would say so on every request. It is said once, at the start."""
+
+
+class TextWork(_Silent):
+    """How far scoring or finding words has got."""
+
+    def __init__(self) -> None:
+        self.stage: Json = {}
+
+    def start(self, activity: str, total: int | None, unit: str = "bytes") -> None:
+        self.stage = {"activity": activity, "done": 0, "total": total}
+
+    def advance(self, amount: int) -> None:
+        self.stage["done"] = self.stage.get("done", 0) + amount
+
+
+class Live:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = Archive(archive.folder, archive.external_uri, _Silent())
+        self.text_work = TextWork()
+        self._enriching = Archive(archive.folder, archive.external_uri, self.text_work)
+        self._one_at_a_time = asyncio.Lock()
+        self._clients: dict[str, AsyncMongoClient[Json]] = {}
+        self._version = ""
+        self._answers: OrderedDict[tuple[str, View], asyncio.Task[Any]] = OrderedDict()
+
+    async def close(self) -> None:
+        for task in self._answers.values():
+            task.cancel()
+        for client in self._clients.values():
+            await client.close()
+        self.archive.close()
+        self._enriching.close()
+
+    async def ready(self, view: View) -> Json:
+        """The parts that need no query."""
+        await self.refresh()
+        tasks = {part: self._answers.get((part, view.as_seen_by(part))) for part in PARTS}
+        return {part: task.result() for part, task in tasks.items() if task and _has_succeeded(task)}
+
+    async def part(self, name: str, view: View) -> Any:
+        """Requests for the same part share one query, which goes on if they leave."""
+        if name not in PARTS:
+            raise unknown("panel", name, PARTS)
+        await self.refresh()
+        key = name, view.as_seen_by(name)
+        task = self._answers.get(key)
+        if not task or (task.done() and not _has_succeeded(task)):
+            task = self._answers[key] = asyncio.create_task(self._work_out(*key))
+        self._answers.move_to_end(key)
+        if len(self._answers) > _KEPT:
+            self._answers.popitem(last=False)
+        return await asyncio.shield(task)
+
+    async def refresh(self) -> None:
+        """Forget every answer if the posts have changed."""
+        version = await run_sync(self.archive.version)
+        if version != self._version:
+            self._version = version
+            self._answers.clear()
+
+    async def interval(self, name: str, view: View) -> str | None:
+        return (await self.part("timeline", view))["interval"] if PANELS[name].over_time else None
+
+    async def rows(self, name: str, interval: str | None, filter: Json) -> list[Json]:
+        panel = PANELS[name]
+        result = await self._result(name, interval, filter)
+        uri = (await run_sync(self.archive.database)).uri  # an embedded server that restarts may move
+        if uri not in self._clients:
+            self._clients[uri] = AsyncMongoClient(uri, **CLIENT_OPTIONS)
+        return [panel.row(row) async for row in result.on(self._clients[uri])]
+
+    async def _work_out(self, name: str, view: View) -> Any:
+        if name == "coverage":
+            return await run_sync(lambda: self.archive.query("ids", **view.filter).coverage, abandon_on_cancel=True)
+        if name == "timeline":
+            return await run_sync(timeline, self.archive, view.interval, view.filter, abandon_on_cancel=True)
+        return await self.rows(name, await self.interval(name, view), view.filter)
+
+    async def _result(self, name: str, interval: str | None, filter: Json) -> Result:
+        panel = PANELS[name]
+        if not self.archive.aggregation(panel.query, panel.parameters(interval)).query.needs:
+            return await run_sync(panel.result, self.archive, interval, filter)
+        async with self._one_at_a_time:
+            try:
+                return await run_sync(panel.result, self._enriching, interval, filter, abandon_on_cancel=True)
+            finally:
+                self.text_work.stage = {}
+
+
+def _has_succeeded(task: asyncio.Task[Any]) -> bool:
+    return task.done() and not task.cancelled() and not task.exception()
