@@ -1,6 +1,7 @@
 """From a record to what it holds: sightings, notices, or the reason why it is set aside."""
 
 from collections.abc import Iterator
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -26,15 +27,25 @@ _TEXT_FIELDS = (
 _texts_of = attrgetter(*_TEXT_FIELDS)
 _LONGEST_ID = 512
 _DEEPEST = 200
+_RUN_BYTES, _RUN_RECORDS = 1 << 18, 128
 
 
 def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, list[Item]]]:
     """Each record of a frame, with at least one item that accounts for it."""
     for record in frames.records(text, layout):
-        yield record, [Unreadable(record.problem)] if record.problem else read_record(record, context)
+        yield record, read_record(record, context)
+
+
+def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Record, list[Item]]]]:
+    """The same, some dozens of records at a time: a step repeated for a while stays in the processor's cache."""
+    for _, records in groupby(frames.records(text, layout), key=lambda record: record.start // _RUN_BYTES):
+        while run := list(islice(records, _RUN_RECORDS)):
+            yield [(record, read_record(record, context)) for record in run]
 
 
 def read_record(record: Record, context: Context) -> list[Item]:
+    if record.problem:
+        return [Unreadable(record.problem)]
     found: list[Item] = []
     record.value = _search(record.value, context, found, 0)
     if len(found) == 1:

@@ -14,7 +14,7 @@ from archiver.formats import reading
 from archiver.formats.containers import frames
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects import takeout
-from archiver.formats.dialects.values import Context, Unreadable
+from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.redaction import Erased, redact
 from archiver.load import documents
 from archiver.post import Json, Notice, Sighting, State, copy_rank, merge, moment, retweet_of, state_of
@@ -84,23 +84,8 @@ class Batcher:
         tally = dict.fromkeys(TALLIES, 0)
         entries: list[list[Any]] = []
         line, counted = layout.get("line", 1), 0
-        for record, items in reading.read(text, layout, context):
-            tally["records"] += 1
-            tally["garbled"] += record.garbled
-            digest = xxhash.xxh3_64_hexdigest(text[record.start : record.end])
-            reason = None
-            for number, item in enumerate(items):
-                if type(item) is Sighting:
-                    if self._sight(item, where["segment"], digest, record, entries):
-                        tally["copies"] += item.collected
-                    else:
-                        reason = "a post whose text and lists take more than 2 MiB"
-                elif type(item) is Notice:
-                    tally["notices"] += 1
-                    self._notice(item, where, f"{record.start}:{number}")
-                elif type(item) is Unreadable:
-                    reason = item.reason
-            if reason:
+        for run in reading.read_in_runs(text, layout, context):
+            for record, reason in self._add_run(run, text, where, tally, entries):
                 tally["set_aside"] += 1
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
                 self._reject(text, record, where, line, reason)
@@ -110,24 +95,44 @@ class Batcher:
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
+        tally["copies"] = sum(1 for entry in entries if entry[1])
         self._list(where, entries)
         self._batch.frames.append({"_id": part.key, **where, **tally, "redact": needs_redacting})
         self._length += len(text)
         if self._length >= _FULL_BYTES:
             self._hand_on()
 
-    def _sight(self, s: Sighting, segment: str, digest: str, record: Record, entries: list[list[Any]]) -> bool:
-        batch, post_id = self._batch, s.id
-        rank = documents.rank(s, digest) if s.collected else ""
-        state = state_of(s, segment, rank)
-        if record.end - record.start > _LARGEST_POST // 8 and len(orjson.dumps(state)) > _LARGEST_POST:
-            return False
-        known = batch.states.get(post_id)
-        batch.states[post_id] = state if known is None else merge(known, state)
-        if rank and (known is None or rank > copy_rank(known)):
-            batch.copies[post_id] = rank, documents.encode(s, rank)
-        entries.append([post_id, rank, record.start, record.end, s.seen_at, s.counts, s.note_id])
-        return True
+    def _add_run(
+        self, run: list[tuple[Record, list[Item]]], text: bytes, where: Json, tally: Json, entries: list[list[Any]]
+    ) -> list[tuple[Record, str]]:
+        """Returns the records to set aside, each with the reason."""
+        states, segment, view = self._batch.states, where["segment"], memoryview(text)
+        better: list[tuple[Sighting, str]] = []
+        unread: dict[int, tuple[Record, str]] = {}
+        for record, items in run:
+            start, end = record.start, record.end
+            digest = xxhash.xxh3_64_hexdigest(view[start:end])
+            for item in items:
+                if type(item) is Sighting:
+                    rank = documents.rank(item, digest) if item.collected else ""
+                    state = state_of(item, segment, rank)
+                    if end - start > _LARGEST_POST // 8 and len(orjson.dumps(state)) > _LARGEST_POST:
+                        unread[start] = record, "a post whose text and lists take more than 2 MiB"
+                        continue
+                    known = states.get(item.id)
+                    states[item.id] = state if known is None else merge(known, state)
+                    if rank and (known is None or rank > copy_rank(known)):
+                        better.append((item, rank))
+                    entries.append([item.id, rank, start, end, item.seen_at, item.counts, item.note_id])
+                elif type(item) is Notice:
+                    tally["notices"] += 1
+                    self._notice(item, where, f"{start}:{item.post_id}")
+                elif type(item) is Unreadable:
+                    unread[start] = record, item.reason
+        self._batch.copies.update({s.id: (rank, documents.encode(s, rank)) for s, rank in better})
+        tally["records"] += len(run)
+        tally["garbled"] += sum(record.garbled for record, _ in run)
+        return list(unread.values())
 
     def _list(self, where: Json, entries: list[list[Any]]) -> None:
         """Where each sighting lies. A document each would cost the server as much as the posts do."""

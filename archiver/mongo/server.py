@@ -179,7 +179,11 @@ def _options(data: Path, port: int) -> list[str]:
         "--quiet",
         "--slowms=2000000000",  # a slow query's log line would quote posts
         f"--wiredTigerCacheSizeGB={max(0.25, min(memory / 4, 8)):.2f}",
-        "--wiredTigerEngineConfigString=log=(prealloc=false)",
+        # A load dirties pages faster than the defaults expect, and pages that are written early are written again.
+        "--wiredTigerEngineConfigString=log=(prealloc=false),eviction_dirty_target=25,eviction_dirty_trigger=50,"
+        "eviction_updates_target=20,eviction_updates_trigger=45",
+        "--wiredTigerJournalCompressor=none",
+        "--setParameter=internalInsertMaxBatchSize=500",
         "--setParameter=diagnosticDataCollectionEnabled=false",
     ]
 
