@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from pymongo import AsyncMongoClient
 
 from archiver.archive import Archive
-from archiver.errors import unknown
+from archiver.errors import ArchiveError, unknown
 from archiver.mongo.database import CLIENT_OPTIONS
 from archiver.post import Json
 from archiver.progress import Progress
@@ -66,10 +66,11 @@ class Live:
         self._one_at_a_time = asyncio.Lock()
         self._clients: dict[str, AsyncMongoClient[Json]] = {}
         self._version = ""
+        self._running: set[asyncio.Task[Any]] = set()
         self._answers: OrderedDict[tuple[str, View], asyncio.Task[Any]] = OrderedDict()
 
     async def close(self) -> None:
-        for task in self._answers.values():
+        for task in self._running:
             task.cancel()
         for client in self._clients.values():
             await client.close()
@@ -91,10 +92,15 @@ class Live:
         task = self._answers.get(key)
         if not task or (task.done() and not _has_succeeded(task)):
             task = self._answers[key] = asyncio.create_task(self._work_out(*key))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
         self._answers.move_to_end(key)
         if len(self._answers) > _KEPT:
             self._answers.popitem(last=False)
-        return await asyncio.shield(task)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise ArchiveError("The server has stopped. Start it again, and reload this page.")
+        return task.result()
 
     async def refresh(self) -> None:
         """Forget every answer if the posts have changed."""

@@ -88,7 +88,7 @@ async def _post(request: Request) -> Response:
     step = len(history) // _LONGEST_HISTORY + 1
     # As text: a browser that parsed it would round the ids.
     text = orjson.dumps(orjson.loads(to_json(own[0])), option=orjson.OPT_INDENT_2).decode() if own else None
-    return _json({"json": text, "history": history[::-step][::-1]})
+    return _json({"json": text, "history": history[::-step][::-1], "observations": len(history)})
 
 
 async def _record(request: Request) -> Response:

@@ -58,9 +58,10 @@ async function showDetail(post) {
   const waiting = body.appendChild(blank("Loading…"));
   dialog.showModal();
   try {
-    const { history, json } = await ask("post", { id: post.id });
+    const { history, observations, json } = await ask("post", { id: post.id });
     const record = element("a.download", { href: address("record", { id: post.id }) }, "The record, byte for byte");
-    body.append(element("div.head", {}, element("h3", {}, "Count history")));
+    const thinned = observations > history.length && `${number(history.length)} of ${number(observations)} observations`;
+    body.append(element("div.head", {}, element("h3", {}, "Count history"), element("span.note", {}, thinned)));
     countHistory(body, history);
     body.append(
       element("div.head", {}, element("h3", {}, "Raw JSON"), record),
@@ -85,7 +86,8 @@ function countHistory(body, history) {
   }));
   if (new Set(timed.map((seen) => seen.seen_at)).size > 1) {
     const when = (time) => date(time, { day: "numeric", month: "short", ...CLOCK });
-    const ticks = { callback: when, maxTicksLimit: 4, maxRotation: 0, align: "inner" };
+    const ticks = { callback: when, maxRotation: 0, align: "inner" };
+    const afterBuildTicks = (axis) => (axis.ticks = [{ value: axis.min }, { value: axis.max }]);
     body.append(legend(series));
     chart(body, "Likes and retweets over time", {
       type: "line",
@@ -94,7 +96,10 @@ function countHistory(body, history) {
         borderWidth: 2,
         pointRadius: timed.length > 40 ? 0 : 2,
         interaction: { mode: "index", intersect: false },
-        scales: { x: { type: "linear", bounds: "data", grid: { display: false }, ticks }, y: countAxis() },
+        scales: {
+          x: { type: "linear", bounds: "data", grid: { display: false }, ticks, afterBuildTicks },
+          y: countAxis(),
+        },
         plugins: { tooltip: { callbacks: { title: ([point]) => when(point.parsed.x) } } },
       },
     });

@@ -1,0 +1,90 @@
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+import requests
+
+from archiver.web.access import Access
+from tests.conftest import command, run
+from tests.invented import post_id
+from tests.web.conftest import serving
+
+TOKEN = "dummy-token"
+PATHS = ["/", "/api/panel/posts", "/api/progress", "/download/posts.csv", f"/record?id={post_id(1)}"]
+NO_TOKEN = {**os.environ, "ARCHIVE_TOKEN": ""}
+
+
+@pytest.fixture(scope="module")
+def guarded(loaded):
+    with serving(loaded, token=TOKEN, names=["Archive.example"]) as address:
+        yield address
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [("localhost:1", 200), ("[::1]:1", 200), ("evil.example", 400), ("127.0.0.1.evil.example", 400), ("", 400)],
+)
+def test_the_host_header_is_checked(url, host, status):
+    assert requests.get(url, headers={"Host": host}).status_code == status
+
+
+def test_beyond_loopback_a_bare_address_is_known_but_a_strange_name_is_not():
+    local, wide = (Access(None, is_local=each, names=[], token=TOKEN, port=1) for each in (True, False))
+    assert wide._knows("192.0.2.7:8000") and not local._knows("192.0.2.7:8000")
+    assert not wide._knows("evil.example")
+
+
+def test_another_site_may_link_to_the_page_and_nothing_else(url):
+    def status(path, mode):
+        return requests.get(url + path, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": mode}).status_code
+
+    assert (status("/", "navigate"), status("/", "no-cors"), status(PATHS[3], "navigate")) == (200, 403, 403)
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
+def test_the_server_only_reads(url, method):
+    assert {requests.request(method, url + path).status_code for path in PATHS} == {405}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_everything_needs_the_token(guarded, path):
+    def status(token):
+        return requests.get(guarded + path, headers={"Authorization": f"Bearer {token}".strip()}).status_code
+
+    assert [status(token) for token in ("", "wröng", TOKEN)] == [401, 401, 200]
+
+
+def test_health_needs_no_token_and_a_name_can_be_allowed(guarded):
+    assert requests.get(f"{guarded}/health", headers={"Host": "archive.example"}).status_code == 200
+
+
+def test_the_token_in_a_link_becomes_a_cookie_and_leaves_the_address(guarded):
+    with requests.Session() as session:
+        assert session.get(guarded, params={"token": "wrong"}).status_code == 401
+        opened = session.get(guarded, params={"token": TOKEN, "where": "#pier"})
+        assert (opened.status_code, opened.url) == (200, f"{guarded}/?where=%23pier")
+        cookie = opened.history[0].headers["Set-Cookie"]
+        assert "HttpOnly" in cookie and TOKEN not in cookie
+        assert session.get(guarded + PATHS[1]).status_code == 200
+
+
+@pytest.mark.parametrize("options", [("--host", "0.0.0.0"), ("--allow-host", "archive.example")])
+def test_no_other_machine_is_served_without_a_token(archive, options):
+    assert "ARCHIVE_TOKEN" in run(archive, "serve", *options, status=2, env=NO_TOKEN).stderr
+
+
+def test_a_port_in_use_is_explained(loaded, url):
+    assert "Give another --port" in run(loaded, "serve", "--port", url.rpartition(":")[2], status=1).stderr
+
+
+def test_the_command_takes_its_token_from_the_environment_and_stops_quietly(loaded):
+    env = {**os.environ, "ARCHIVE_TOKEN": TOKEN}
+    with subprocess.Popen(command(loaded, "serve", "--port", 0), stderr=subprocess.PIPE, text=True, env=env) as server:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
+            assert [requests.get(url, params).status_code for params in ({}, {"token": TOKEN})] == [401, 200]
+        finally:
+            server.send_signal(signal.SIGTERM)
+        assert (server.stderr.read(), server.wait()) == ("", 0)

@@ -1,0 +1,115 @@
+import csv
+import io
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+
+from archiver.enrich import sentiment
+from archiver.query.rows import to_json
+from archiver.reporting.panels import PANELS
+from tests.invented import post_id, save, tweet
+from tests.test_reporting import state_of
+from tests.web.conftest import HOSTILE, harbour, serving
+
+
+def get(url, path, status=200, **params):
+    response = requests.get(url + path, params, timeout=60)
+    assert response.status_code == status, response.text
+    return response
+
+
+@pytest.mark.parametrize("name", PANELS)
+def test_a_panel_and_its_download_are_its_saved_query(url, loaded, name):
+    panel, view = PANELS[name], {"where": "-ferry", "tz": "Asia/Tokyo"}
+    rows = json.loads(to_json(list(loaded.query(panel.query, panel.parameters("day"), **view))))
+    assert rows and get(url, f"/api/panel/{name}", **view).json() == [panel.row(row) for row in rows][: panel.limit]
+    assert [json.loads(line) for line in get(url, f"/download/{name}.jsonl", **view).iter_lines()] == rows
+
+
+def test_a_csv_has_every_row_and_no_formula(url):
+    response = get(url, "/download/posts.csv")
+    rows = list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+    assert len(rows) == 16 and rows[0]["text"] == f"'{HOSTILE}"
+    assert response.headers["Content-Disposition"] == 'attachment; filename="posts.csv"'
+
+
+def test_older_posts_follow_without_gap_or_repeat_where_times_are_equal(url, loaded):
+    first = get(url, "/api/panel/posts").json()
+    rest = get(url, "/api/older", id=first[-1]["id"]).json()
+    assert first[-1]["created_at"] == rest[0]["created_at"]
+    assert [post["id"] for post in first + rest] == [post["id"] for post in loaded.query("newest")]
+
+
+def test_a_post_comes_with_its_json_history_and_exact_record(url):
+    post = get(url, "/api/post", id=post_id(1)).json()
+    assert json.loads(post["json"]) == harbour()[0]
+    assert [seen["likes"] for seen in post["history"]] == [1, 9]
+    assert get(url, "/record", id=post_id(1)).content.strip() == json.dumps(harbour()[0]).encode()
+
+
+@pytest.mark.parametrize("path", ["/api/post", "/record"])
+@pytest.mark.parametrize("number", [5, 999], ids=["deleted", "unknown"])
+def test_a_deleted_or_unknown_post_is_not_served(url, path, number):
+    assert "no such post" in get(url, path, 404, id=post_id(number)).json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("path", "params", "said"),
+    [
+        ("/api/panel/posts", {"match": '{"deleted": true}'}, "no URL parameter 'match'"),
+        ("/download/posts.csv", {"include_deleted": "1"}, "no URL parameter"),
+        ("/api/panel/deleted", {}, "no panel"),
+        ("/download/tweets.csv", {}, "no panel"),
+        ("/download/posts.db", {}, "no format"),
+        ("/api/panel/volume", {"interval": "minute"}, "too many minutes"),
+        ("/api/panel/volume", {"tz": "Mars/Base"}, "no time zone"),
+        ("/api/panel/volume", {"since": "soon"}, "not a date"),
+        ("/api/panel/posts", {"where": '"open'}, "never closed"),
+        ("/api/post", {}, "Name a post"),
+    ],
+)
+def test_a_bad_request_gets_a_sentence(url, path, params, said):
+    assert said in get(url, path, 400, **params).json()["error"]
+
+
+def test_a_mongodb_filter_in_the_search_box_is_only_words(url):
+    assert get(url, "/api/panel/posts", where='{"$ne": null}').json() == []
+
+
+def test_a_repeated_view_comes_with_the_page_until_the_posts_change(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1)))
+    with serving(archive) as url:
+        rows = get(url, "/api/panel/posts").json()
+        assert state_of(get(url, "/").text)["data"]["posts"] == rows
+        assert "posts" not in state_of(get(url, "/", where="other").text)["data"]
+        archive.import_files(save(tmp_path / "b.jsonl", tweet(2, "regretted")))
+        assert len(get(url, "/api/panel/posts").json()) == 2
+        archive.erase([post_id(2)])
+        assert "regretted" not in get(url, "/").text
+        assert get(url, "/api/panel/posts").json() == rows
+
+
+def test_scoring_holds_up_no_other_panel_and_reports_progress(archive, tmp_path, monkeypatch):
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1, "good")))
+    begun, go_on, compute = threading.Event(), threading.Event(), sentiment.compute
+    monkeypatch.setattr(sentiment, "compute", lambda text: begun.set() or (go_on.wait(60) and compute(text)))
+    with serving(archive) as url, ThreadPoolExecutor() as threads:
+        scored = threads.submit(get, url, "/api/panel/sentiment")
+        assert begun.wait(60)
+        assert get(url, "/api/panel/overview").json()[0]["posts"] == 1
+        assert get(url, "/api/progress").json() == {"activity": "Scoring", "done": 0, "total": 1}
+        go_on.set()
+        assert scored.result().json()[0]["sentiment"] == "positive"
+
+
+def test_health_fails_while_the_archive_cannot_be_read_and_then_recovers(url, loaded):
+    loaded.database().record(erasing=True)
+    try:
+        get(url, "/health", 503)
+        assert "being erased" in state_of(get(url, "/", 503).text)["error"]
+    finally:
+        loaded.database().record(erasing=False)
+    assert get(url, "/health").json() == {"status": "ok"}
