@@ -6,9 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import IO
 
+from archiver.buckets import Bucket, scheme_of
 from archiver.collect import takeouts
 from archiver.errors import UsageError
 from archiver.raw.store import IDENTITY, IMPORTED, SOURCES
@@ -35,6 +37,8 @@ class Inputs:
 def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
     """Each file is named relative to the folder that holds all the paths given."""
     names = [os.fspath(path) for path in paths]
+    buckets = [Bucket(name) for name in names if scheme_of(name)]
+    names = [name for name in names if not scheme_of(name)]
     local = [Path(os.path.normpath(Path(name).expanduser().absolute())) for name in names if name != "-"]
     if missing := [path for path in local if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}. Nothing was imported.")
@@ -46,7 +50,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
             found = dict.fromkeys(_walk(path, own_folder.resolve(), set(), inputs.problems), False) | found
         else:
             found = dict.fromkeys(takeouts.companions(path), False) | found | {path: True}
-    files = [_local(path, base, named) for path, named in sorted(found.items())]
+    files = [_local(path, base, named) for path, named in sorted(found.items())] + _remote(buckets)
     if "-" in names:
         files.append(Input("stdin", lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), named=True))
     _set_archives_apart(files, inputs)
@@ -76,6 +80,23 @@ def _local(path: Path, base: Path, named: bool) -> Input:
         if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:
             file.stamp = f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
     return file
+
+
+def _remote(buckets: list[Bucket]) -> list[Input]:
+    roots = [PurePosixPath("/", bucket.name, bucket.key) for bucket in buckets]
+    base = os.path.commonpath([root.parent for root in roots] or [PurePosixPath("/")])
+    files = []
+    for bucket, root in zip(buckets, roots, strict=True):
+        objects = bucket.objects()
+        if not objects:
+            raise UsageError(f"There is nothing at {bucket.url}. Nothing was imported.")
+        # Of an archive, as of one on disk, only raw/ is read.
+        archives = [key.removesuffix(f"raw/{SOURCES}") for key in objects if f"/{key}".endswith(f"/raw/{SOURCES}")]
+        for key, (size, version) in objects.items():
+            if not any(key.startswith(each) and not key.startswith(f"{each}raw/") for each in archives):
+                name = f"{root.relative_to(base)}/{key}".rstrip("/")
+                files.append(Input(name, partial(bucket.open, key), size, not key, version and f"{size} {version}"))
+    return files
 
 
 def _set_archives_apart(files: list[Input], inputs: Inputs) -> None:

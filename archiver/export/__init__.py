@@ -1,12 +1,13 @@
 """Destinations. Each is a module with a `write`, and the destination's scheme or extension picks it."""
 
-import re
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from archiver import buckets
 from archiver.durable import remove_drafts
 from archiver.errors import UsageError, unknown
+from archiver.export import bucket
 from archiver.export.destination import Destination, Exported
 from archiver.export.pseudonyms import pseudonymise
 from archiver.progress import Progress
@@ -26,15 +27,18 @@ EXTENSIONS = {
     ".sqlite3": "sqlite",
     ".db": "sqlite",
 }
-SCHEMES = {"postgresql": "postgres", "postgres": "postgres"}
+SCHEMES = {"postgresql": "postgres", "postgres": "postgres", "bigquery": "bigquery"}
 
 
 def module_for(destination: Destination) -> str:
     """Which module writes there. Raises UsageError, before any work is done, if the request makes no sense."""
-    if scheme := re.match(r"([a-z][a-z0-9+]*)://", destination.to):
-        if scheme[1] not in SCHEMES:
-            raise unknown("destination scheme", scheme[1], SCHEMES)
-        module = SCHEMES[scheme[1]]
+    scheme = buckets.scheme_of(destination.to)
+    if scheme in buckets.SCHEMES and not buckets.Bucket(destination.to).key:
+        raise UsageError(f"Name a file or folder in the bucket, as in {destination.to.rstrip('/')}/posts.parquet.")
+    if scheme and scheme not in buckets.SCHEMES:
+        if scheme not in SCHEMES:
+            raise unknown("destination scheme", scheme, [*SCHEMES, *buckets.SCHEMES])
+        module = SCHEMES[scheme]
     elif destination.partition_by and destination.extension in ("", ".parquet"):
         module = "hive"
     elif destination.extension in EXTENSIONS:
@@ -45,6 +49,10 @@ def module_for(destination: Destination) -> str:
         raise UsageError("--partition-by is for Parquet: give a folder, or a name that ends in .parquet.")
     if destination.table and module not in ("sqlite", "postgres", "hive"):
         raise UsageError("--table is for SQLite, PostgreSQL and partitioned Parquet.")
+    if scheme and module == "sqlite":
+        raise UsageError("A SQLite file cannot be updated in a bucket. Export to a local file, or as .parquet.")
+    if module == "bigquery":
+        import_module(f"{__name__}.bigquery").parse(destination.to)
     return module
 
 
@@ -62,6 +70,10 @@ def export(result: Result, destination: Destination, progress: Progress, key_fol
     if key_folder and (dropped := pseudonymise(result, key_folder)):
         exported.notes.append(f"Left out, because they could lead back to a post: {', '.join(dropped)}.")
     result.start_counting()
-    import_module(f"{__name__}.{module}").write(result, destination, exported)
+    write = import_module(f"{__name__}.{module}").write
+    if buckets.scheme_of(destination.to) in buckets.SCHEMES:
+        bucket.publish(lambda local: write(result, local, exported), destination, exported)
+    else:
+        write(result, destination, exported)
     exported.coverage = result.coverage
     return exported

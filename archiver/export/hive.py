@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from archiver.buckets import scheme_of
 from archiver.errors import UsageError, unknown
 from archiver.export.destination import Destination, Exported, new_folder
 from archiver.export.parquet import ROW_GROUP_BYTES
@@ -34,6 +35,8 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
     if not times or unit in result.columns:
         raise UsageError(f"To partition by {unit}, a query needs a time column, and no column called {unit}.")
     time, local = "created_at" if "created_at" in times else times[0], pa.timestamp("ms", result.shape.tz)
+    # On its way to a bucket, the folder is written somewhere else first.
+    location = exported.to if scheme_of(exported.to) else f"file://{destination.path.absolute()}"
     with new_folder(destination) as folder:
         waiting: list[pa.RecordBatch] = []
         files: Counter[str] = Counter()
@@ -43,7 +46,7 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
             if sum(each.nbytes for each in waiting) >= 2 * ROW_GROUP_BYTES:
                 _flush(waiting, unit, folder, files)
         _flush(waiting, unit, folder, files)
-        statement = _statement(result, destination.table or result.name.replace("-", "_"), unit, destination)
+        statement = _statement(result, destination.table or result.name.replace("-", "_"), unit, location)
         (folder / STATEMENT).write_text(statement, encoding="utf-8")
     exported.notes.append(f"The CREATE EXTERNAL TABLE statement for Hive and Spark is in {STATEMENT} there.")
 
@@ -63,12 +66,12 @@ def _flush(waiting: list[pa.RecordBatch], unit: str, folder: Path, files: Counte
         start += group["counts"]
 
 
-def _statement(result: Result, table: str, unit: str, destination: Destination) -> str:
+def _statement(result: Result, table: str, unit: str, location: str) -> str:
     def quoted(name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
     columns = ",\n".join(f"  {quoted(name)} {_TYPES.get(kind, 'STRING')}" for name, kind in result.columns.items())
-    location = f"file://{destination.path.absolute()}".replace("\\", "\\\\").replace("'", "\\'")
+    location = location.replace("\\", "\\\\").replace("'", "\\'")
     return (
         f"CREATE EXTERNAL TABLE {quoted(table)} (\n{columns}\n)\nPARTITIONED BY ({quoted(unit)} STRING)\n"
         f"STORED AS PARQUET\nLOCATION '{location}';\nMSCK REPAIR TABLE {quoted(table)};\n"

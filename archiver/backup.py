@@ -1,0 +1,213 @@
+"""Copying raw/ to a folder or a bucket, from which `archive import` recovers the archive."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from archiver import settings
+from archiver.archive import Archive, PathLike
+from archiver.buckets import Bucket, Object, scheme_of
+from archiver.durable import locked, remove_drafts, replacing
+from archiver.errors import ArchiveError, UsageError
+from archiver.post import Json
+from archiver.raw import journal
+from archiver.raw.segment import OPEN, outline
+from archiver.raw.store import COLLECTED, ERASURES, IDENTITY, IMPORTED, SOURCES, RawStore, Source
+
+_SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
+_PASSWORD = re.compile(rb"://[^\s/:@]*:[^\s$]+@|password=[^$]")
+
+
+@dataclass
+class BackedUp:
+    to: str
+    copied: int = 0  # segments
+    bytes: int = 0
+    already_there: int = 0
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        copied = f"{self.copied:,} segment{'s' * (self.copied != 1)}"
+        return " ".join([f"Copied {copied} to {self.to}, which had {self.already_there:,} already.", *self.notes])
+
+
+class Folder:
+    """A local folder that answers as a `Bucket` does."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.url = path, str(path)
+
+    def objects(self, within: str) -> dict[str, Object]:
+        found = filter(Path.is_file, [self.path / within, *(self.path / within).rglob("[!.]*")])
+        return {path.relative_to(self.path).as_posix(): Object(path.stat().st_size, None) for path in found}
+
+    def open(self, name: str) -> IO[bytes]:
+        return (self.path / name).open("rb")
+
+    def put(self, file: Path, name: str) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.path / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(self.path / name) as draft:
+            shutil.copyfile(file, draft)
+
+    def tidy(self) -> None:
+        for kind in (IMPORTED, COLLECTED):
+            (self.path / "raw" / kind).mkdir(mode=0o700, exist_ok=True)
+            remove_drafts(self.path / "raw" / kind)
+
+
+def place_for(archive: Archive, to: PathLike) -> Folder | Bucket:
+    if scheme_of(os.fspath(to)):
+        return Bucket(os.fspath(to))
+    path = Path(to).expanduser().absolute()
+    if path.resolve() == archive.folder.resolve() or path.resolve().is_relative_to(archive.raw.folder.resolve()):
+        raise UsageError(f"{path} is the archive itself. Back up to another folder.")
+    if path.exists() and not path.is_dir():
+        raise UsageError(f"{path} is a file. Back up to a folder or a bucket.")
+    return Folder(path)
+
+
+def backup(archive: Archive, to: PathLike, *, check: bool = False) -> BackedUp:
+    """Copy the sealed segments that are new or were rewritten, the lists in raw/, archive.toml and queries/.
+
+    With `check`, every copy is read back, and replaced if it differs. `problems` is empty if all is backed up.
+    """
+    place = place_for(archive, to)
+    archive.require()
+    archive.raw.recover()
+    archive.state.mkdir(mode=0o700, exist_ok=True)
+    say = archive.progress.say
+    with (
+        locked(archive.state / "backup.lock", on_wait=lambda: say("Waiting for another backup of this archive.")),
+        locked(archive.raw.folder / "load.lock", shared=True),  # so that no erasure rewrites a segment meanwhile
+    ):
+        copy = _Copy(archive, place)
+        copy.claim()
+        copy.erasures()  # first, so that erased posts stay out of a recovery even if this backup is cut short
+        copy.segments(check)
+        copy.own_files()
+    return copy.done
+
+
+class _Copy:
+    def __init__(self, archive: Archive, place: Folder | Bucket) -> None:
+        self._archive, self._raw, self._place = archive, archive.raw, place
+        self._held = place.objects("raw") | place.objects("queries") | place.objects(settings.NAME)
+        self.done = BackedUp(place.url)
+
+    def claim(self) -> None:
+        identity = self._their_list(IDENTITY)
+        if self._held and not (identity and identity[0].get("id") == self._raw.id()):
+            what = "another archive, or its backup" if identity else f"{min(self._held)} and is no backup of ours"
+            raise ArchiveError(f"{self._place.url} holds {what}, so it was left alone. Name a new place.")
+        self._write(f"raw/{IDENTITY}", (self._raw.folder / IDENTITY).read_bytes())
+        if f"raw/{SOURCES}" not in self._held:  # `import` knows a backup by this list
+            self._write(f"raw/{SOURCES}", b"")
+        if isinstance(self._place, Folder):
+            self._place.tidy()
+
+    def erasures(self) -> None:
+        ours = self._our_list(ERASURES)
+        if any(entry not in ours for entry in self._their_list(ERASURES)):
+            raise ArchiveError(
+                "The backup lists an erasure that this archive lacks, so it was left alone. "
+                f"Catch up with it first: archive import {self._place.url}"
+            )
+        if ours:
+            self._write(f"raw/{ERASURES}", b"".join(map(journal.encode, ours)))
+
+    def segments(self, check: bool) -> None:
+        raw, done, progress = self._raw, self.done, self._archive.progress
+        entries = self._our_list(SOURCES)
+        names = {entry["segment"]: entry["name"] for entry in entries}
+        still_open = {segment for segment in names if (raw.folder / (segment + OPEN)).exists()}
+        progress.start("Backing up", sum(map(raw.size, names)))
+        for segment, name in names.items():
+            if segment in still_open:
+                continue
+            if self._is_current(segment, check):
+                done.already_there += 1
+            elif raw.is_intact(segment):
+                self._place.put(raw.folder / segment, f"raw/{segment}")
+                self._held[f"raw/{segment}"] = Object(raw.size(segment), None)
+                done.copied += 1
+                done.bytes += raw.size(segment)
+            else:
+                origin = self._place.url if f"raw/{segment}" in self._held else "the original file"
+                done.problems.append(
+                    f"raw/{segment}, which holds {name}, is damaged or missing here, so it was not copied. "
+                    f"To mend it, import {origin}."
+                )
+            progress.advance(raw.size(segment))
+        if still_open:
+            done.notes.append("What a running collector has not yet sealed is left for the next backup.")
+        # The list only grows: what the backup has and we have lost is what a backup is for.
+        copied = [entry for entry in entries if f"raw/{entry['segment']}" in self._held]
+        listed = {Source(**entry).identity: entry for entry in (*self._their_list(SOURCES), *copied)}
+        self._write(f"raw/{SOURCES}", b"".join(map(journal.encode, listed.values())))
+
+    def own_files(self) -> None:
+        folder = self._archive.folder
+        for path in filter(Path.is_file, [folder / settings.NAME, *(folder / "queries").glob("[!.]*.json")]):
+            content = path.read_bytes()
+            if path.name == settings.NAME and _PASSWORD.search(content):
+                self.done.notes.append(f"{path.name} was left out, because it holds a password.")
+            else:
+                self._write(path.relative_to(folder).as_posix(), content)
+
+    def _is_current(self, segment: str, check: bool) -> bool:
+        held = self._held.get(f"raw/{segment}")
+        if not held or held.size != self._raw.size(segment):
+            return False
+        if not check and not _is_redacted(self._raw, segment):
+            return True
+        # An erasure rewrites a segment under its name, and may by chance leave its size as it was.
+        start = 0 if check else max(0, held.size - _SEAL_BYTES)
+        with self._raw.open(segment) as ours, self._place.open(f"raw/{segment}") as theirs:
+            return _digest(ours, start) == _digest(theirs, start)
+
+    def _our_list(self, name: str) -> list[Json]:
+        found = journal.read(self._raw.folder / name)
+        if found.damaged:
+            self.done.problems.append(
+                f"raw/{name} is damaged at line {min(found.damaged)}, which was not copied. Run `archive verify`."
+            )
+        return found.entries
+
+    def _their_list(self, name: str) -> list[Json]:
+        return journal.parse(self._read(f"raw/{name}") or b"").entries
+
+    def _read(self, name: str) -> bytes | None:
+        if name not in self._held:
+            return None
+        with self._place.open(name) as file:
+            return file.read()
+
+    def _write(self, name: str, content: bytes) -> None:
+        if self._read(name) != content:
+            with tempfile.NamedTemporaryFile() as file:
+                file.write(content)
+                file.flush()
+                self._place.put(Path(file.name), name)
+            self._held[name] = Object(len(content), None)
+
+
+def _is_redacted(raw: RawStore, segment: str) -> bool:
+    if not (raw.folder / ERASURES).exists():
+        return False
+    with raw.open(segment) as file:
+        return bool((outline(file).header or {}).get("redacted"))
+
+
+def _digest(file: IO[bytes], start: int) -> bytes:
+    file.seek(start)
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.digest()

@@ -1,0 +1,146 @@
+import json
+import shutil
+
+import pytest
+
+from archiver import Archive, ArchiveError
+from archiver.backup import Folder, backup
+from archiver.raw.recorder import Recorder
+from tests.conftest import run
+from tests.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
+
+
+@pytest.fixture
+def filled(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1), tweet(2, "a secret")))
+    return archive
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return tmp_path / "copy"
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def segment(folder):
+    (found,) = (folder / "raw/imported").iterdir()
+    return found
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_only_what_is_new_is_copied_and_import_recovers_it_all(filled, copy, new_archive, tmp_path):
+    (filled.folder / "queries/mine.json").write_text("[]")
+    assert "Copied 1 segment" in run(filled, "backup", copy).stderr
+    filled.import_files(save(tmp_path / "b.jsonl", tweet(3), b"not JSON"))
+    done = json.loads(run(filled, "backup", copy, "--json").stdout)
+    assert (done["copied"], done["already_there"]) == (1, 1)
+    recovered = new_archive()
+    recovered.import_files(copy)
+    assert posts(recovered) == posts(filled)
+    assert recovered.sources() == filled.sources()
+    assert recovered.verify().fingerprint == filled.verify().fingerprint
+    assert (copy / "queries/mine.json").exists()
+    assert (copy / "archive.toml").exists()
+    assert copy.stat().st_mode & 0o077 == 0
+
+
+def test_an_open_segment_waits_until_it_is_sealed(filled, copy, new_archive):
+    recovered = new_archive()
+    with Recorder(filled.raw, "stdin", {}) as recorder:
+        recorder.add([lines(tweet(3)).strip()])
+        recorder.flush()
+        assert "not yet sealed" in str(backup(filled, copy))
+        assert recovered.import_files(copy).new_posts == 2
+    assert backup(filled, copy).copied == 1
+    assert recovered.import_files(copy).new_posts == 1
+
+
+@pytest.mark.parametrize("is_same_size", [False, True])
+def test_an_erasure_reaches_the_backup(filled, copy, new_archive, is_same_size):
+    backup(filled, copy)
+    filled.erase([post_id(2)])
+    if is_same_size:
+        size = segment(filled.folder).stat().st_size
+        segment(copy).write_bytes(segment(copy).read_bytes().rjust(size)[-size:])
+    assert [backup(filled, copy).copied for _ in range(2)] == [1, 0]
+    assert segment(copy).read_bytes() == segment(filled.folder).read_bytes()
+    recovered = new_archive()
+    recovered.import_files(copy, copy.with_name("a.jsonl"))
+    assert ids(recovered) == [post_id(1)]
+    assert b"a secret" not in stored_bytes(recovered)
+
+
+def test_an_older_copy_of_the_archive_takes_nothing_from_the_backup(filled, copy, tmp_path):
+    older = Archive(shutil.copytree(filled.folder, tmp_path / "older"))
+    filled.import_files(save(tmp_path / "b.jsonl", tweet(3)))
+    backup(filled, copy)
+    before = files(copy)
+    backup(older, copy)
+    assert files(copy) == before
+    filled.erase([post_id(2)])
+    backup(filled, copy)
+    before = files(copy)
+    with pytest.raises(ArchiveError, match="lists an erasure"):
+        backup(older, copy)
+    assert files(copy) == before
+
+
+def test_another_archives_backup_and_strange_files_are_left_alone(filled, copy, new_archive, tmp_path):
+    other = new_archive()
+    other.import_files(tmp_path / "a.jsonl")
+    backup(other, copy)
+    strange = save(tmp_path / "project/raw/sources.jsonl", {"mine": True}).parents[1]
+    for folder in (copy, strange):
+        before = files(folder)
+        with pytest.raises(ArchiveError, match="left alone"):
+            backup(filled, folder)
+        assert files(folder) == before
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, lambda path: path.write_bytes(b"short"), lambda path: path.unlink()])
+def test_a_damaged_segment_never_replaces_a_sound_copy_which_then_mends_it(filled, copy, harm):
+    backup(filled, copy)
+    before = files(copy)
+    harm(segment(filled.folder))
+    assert "a.jsonl, is damaged or missing" in backup(filled, copy, check=True).problems[0]
+    assert files(copy) == before
+    filled.import_files(copy)
+    assert filled.verify().problems == []
+
+
+def test_check_replaces_a_copy_that_has_rotted(filled, copy):
+    backup(filled, copy)
+    flip_a_byte(segment(copy))
+    assert backup(filled, copy, check=True).copied == 1
+    assert segment(copy).read_bytes() == segment(filled.folder).read_bytes()
+
+
+def test_a_backup_that_is_cut_short_can_be_imported_and_finished(filled, copy, new_archive, tmp_path, monkeypatch):
+    filled.import_files(save(tmp_path / "b.jsonl", tweet(3)))
+    put = Folder.put
+
+    def put_one_segment(self, file, name):
+        if list(copy.rglob("*.zst")):
+            raise OSError("No space left on device")
+        put(self, file, name)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Folder, "put", put_one_segment)
+        backup(filled, copy)
+    assert new_archive().import_files(copy).new_posts == 2
+    assert backup(filled, copy).copied == 1
+    assert new_archive().import_files(copy).new_posts == 3
+
+
+def test_settings_with_a_password_stay_behind(filled, copy):
+    (filled.folder / "archive.toml").write_text('mongo = "mongodb://me:hunter2@localhost/db"')
+    assert "holds a password" in str(backup(filled, copy))
+    assert not any(b"hunter2" in content for content in files(copy).values())
