@@ -3,7 +3,6 @@
 import hashlib
 import html
 import logging
-import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ from typing import Any
 from urllib.parse import quote
 
 from archiver.archive import Archive, PathLike
+from archiver.collect.live.environment import environment
 from archiver.durable import locked, sync
 from archiver.errors import ArchiveError, UsageError
 from archiver.post import Json
@@ -81,8 +81,8 @@ def notify(
     if dry_run and catch_up:
         raise UsageError("Give either --dry-run or --catch-up.")
     archive.aggregation(query, params, **filter)
-    url = None if dry_run or catch_up else _webhook()
-    archive.database()
+    url = None if dry_run or catch_up else webhook(archive)
+    archive.require()
     archive.state.mkdir(exist_ok=True)
     record = archive.state / SENT
     with locked(record, on_wait=lambda: archive.progress.say("Waiting for another `archive notify` to finish.")):
@@ -104,8 +104,9 @@ def notify(
         return done
 
 
-def _webhook() -> str:
-    url = os.environ.get("SLACK_WEBHOOK_URL", "").strip()
+def webhook(archive: Archive) -> str:
+    """SLACK_WEBHOOK_URL, from the environment or a .env file."""
+    url = environment(archive.folder).get("SLACK_WEBHOOK_URL")
     if not url:
         raise UsageError("Set SLACK_WEBHOOK_URL to a Slack incoming webhook, or see the messages with --dry-run.")
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[!-~]*)?", url, re.ASCII):

@@ -168,6 +168,14 @@ def test_a_failure_keeps_the_post_for_later_and_the_url_secret(happy, slack, cap
 
 
 @pytest.mark.parametrize("url", ["", f"127.0.0.1{SECRET}", f"http://127.0.0.1{SECRET} x"])
-def test_a_missing_or_malformed_webhook_is_named_but_not_quoted(happy, url):
-    said = run(happy, "notify", status=2, env={**os.environ, "SLACK_WEBHOOK_URL": url}).stderr
+def test_a_missing_or_malformed_webhook_is_named_but_not_quoted(happy, url, tmp_path):
+    said = run(happy, "notify", status=2, cwd=tmp_path, env={**os.environ, "SLACK_WEBHOOK_URL": url}).stderr
     assert "SLACK_WEBHOOK_URL" in said and "dummysecret" not in said
+
+
+def test_the_webhook_can_be_in_a_dotenv_file(happy, slack, monkeypatch, tmp_path):
+    (tmp_path / ".env").write_text(f"SLACK_WEBHOOK_URL={os.environ['SLACK_WEBHOOK_URL']}")
+    monkeypatch.delenv("SLACK_WEBHOOK_URL")
+    monkeypatch.chdir(tmp_path)
+    notify(happy)
+    assert slack.texts() == [BEST]
