@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from archiver.reporting import report
 from benchmarks.dashboard import chromium
-from tests.invented import post_id
+from tests.invented import post_id, save, tweet
 from tests.web.conftest import HOSTILE, serving
 
 pytestmark = pytest.mark.heavy
@@ -142,6 +142,17 @@ def test_a_download_follows_the_filter(page, url):
 def test_empty_and_mistaken_views_say_why(page, url, query, place, said):
     visit(page, f"{url}/?{query}")
     expect(page.locator(place).get_by_text(said)).to_be_visible()
+
+
+def test_posts_without_a_date_are_counted_listed_and_said_to_be_off_the_chart(page, archive, tmp_path):
+    undated = ({**tweet(0), "id": number, "id_str": str(number), "created_at": ""} for number in range(20, 32))
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1), *undated))
+    with serving(archive) as url:
+        visit(page, url)
+        shows(page, "", 13)
+        expect(page.locator("#volume")).to_contain_text("Not shown: 12 posts with no date")
+        page.get_by_text("Show older posts").click()
+        expect(page.locator("#posts li")).to_have_count(13)
 
 
 def test_a_slow_panel_shows_as_loading_and_a_failed_one_spares_the_rest(page, url):

@@ -108,6 +108,8 @@ function volume(body, rows) {
     { label: "Originals, replies and quotes", colour: "own", data: dated.map((row) => row.posts - row.retweets) },
     { label: "Retweets", colour: "retweets", data: dated.map((row) => row.retweets) },
   ]);
+  const undated = rows.find((row) => !row.period)?.posts;
+  if (undated) body.append(element("p.note", {}, `Not shown: ${plural(undated, "post")} with no date.`));
 }
 
 function sentimentOverTime(body, rows) {
@@ -127,7 +129,7 @@ function sentimentOverTime(body, rows) {
 
 function sentiment(body, rows) {
   const scored = rows.filter((row) => row.share != null);
-  if (!scored.length) return body.append(blank("None of these posts is in English, so none is scored."));
+  if (!scored.length) return body.append(blank("None of these posts has English text, so none is scored."));
   const pie = body.appendChild(element("div.pie"));
   chart(pie, "Shares of each sentiment", {
     type: "pie",
