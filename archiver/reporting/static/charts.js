@@ -36,10 +36,15 @@ function periodName(period, interval) {
   return interval === "week" ? `Week of ${name}` : name;
 }
 
-// Labels fall on round times: the finest of these that leaves room between them.
+// Labels fall on round times: the finest of these that leaves room between them. Each gives the span that a
+// time lies in, what its label shows, and the longest interval that it suits.
 const clockTick = (time) => (time.getUTCHours() || time.getUTCMinutes() ? CLOCK : { day: "numeric", month: "short" });
 const TICKS = [
-  ...[1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => [(time) => Math.floor(time / 6e4 / minutes), clockTick, "hour"]),
+  ...[1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => [
+    (time) => Math.floor(time / 6e4 / minutes),
+    clockTick,
+    "hour",
+  ]),
   ...[1, 2, 7, 14].map((days) => [(time) => Math.floor((time / 864e5 + 3) / days), clockTick, "week"]),
   ...[1, 3, 6].map((months) => [
     (time) => Math.floor((time.getUTCFullYear() * 12 + time.getUTCMonth()) / months),

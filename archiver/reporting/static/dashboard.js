@@ -38,12 +38,14 @@ function totals(_, [row]) {
 
 function showCoverage({ posts, deleted_left_out: deleted, tz }) {
   find("[data-total=posts]").textContent = number(posts);
-  find("#coverage").textContent = `Covers ${plural(posts, "post")}; ${number(deleted)} deleted left out; times are in ${tz}.`;
+  find("#coverage").textContent =
+    `Covers ${plural(posts, "post")}; ${number(deleted)} deleted left out; times are in ${tz}.`;
   if (posts) return;
   const filter = filterInWords();
   const leftOut = deleted ? ` ${plural(deleted, "deleted post")} left out.` : "";
+  const command = element("code", {}, "archive import FILE");
   if (filter) notice("No posts match", element("p", {}, `There are no posts ${filter}.${leftOut}`));
-  else notice("No posts yet", element("p", {}, "Add some with ", element("code", {}, "archive import FILE"), `.${leftOut}`));
+  else notice("No posts yet", element("p", {}, "Add some with ", command, `.${leftOut}`));
 }
 
 function showTimeline({ interval, choices }) {

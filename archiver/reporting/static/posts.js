@@ -5,7 +5,8 @@ const handle = (row) => (row.author ? `@${row.author}` : row.author_id ? `Accoun
 
 function postItem(post, { hasDetail = state.live } = {}) {
   const link = /^https?:\/\//.test(post.url) ? { href: post.url, target: "_blank", rel: "noreferrer" } : {};
-  const kind = { retweet: `retweeted ${handle({ author: post.retweet_of_author })}`, reply: "replied", quote: "quoted" };
+  const retweeted = handle({ author: post.retweet_of_author });
+  const kind = { retweet: `retweeted ${retweeted}`, reply: "replied", quote: "quoted" };
   const counts = [["retweets", "retweet"], ["likes", "like"], ["replies", "reply"]]
     .filter(([name]) => post[name] != null)
     .map(([name, one]) => element("span", {}, plural(post[name], one, name)));
@@ -60,12 +61,12 @@ async function showDetail(post) {
   try {
     const { history, observations, json } = await ask("post", { id: post.id });
     const record = element("a.download", { href: address("record", { id: post.id }) }, "The record, byte for byte");
-    const thinned = observations > history.length && `${number(history.length)} of ${number(observations)} observations`;
+    const thinned = observations > history.length && `${number(history.length)} of ${number(observations)} shown`;
     body.append(element("div.head", {}, element("h3", {}, "Count history"), element("span.note", {}, thinned)));
     countHistory(body, history);
     body.append(
       element("div.head", {}, element("h3", {}, "Raw JSON"), record),
-      json ? element("pre", { tabIndex: 0 }, json) : blank("It was seen only inside another post, whose record has it."),
+      json ? element("pre", { tabIndex: 0 }, json) : blank("It was seen only inside another post: see the record."),
     );
   } catch (error) {
     body.append(failure(error));
@@ -74,7 +75,7 @@ async function showDetail(post) {
 }
 
 function countHistory(body, history) {
-  if (!history.length) return body.append(blank("No source gives counts for this post. A retweet has none of its own."));
+  if (!history.length) return body.append(blank("No source gives its counts. A retweet has none of its own."));
   const known = COUNTS.filter((name) => history.some((seen) => seen[name] != null));
   const timed = history.filter((seen) => seen.seen_at);
   const series = [["likes", "own"], ["retweets", "retweets"]].map(([name, shade]) => ({
