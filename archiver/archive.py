@@ -93,7 +93,7 @@ class Archive:
 
     def database(self) -> Database:
         """The connection. The embedded server is started if it is not running."""
-        self._require()
+        self.require()
         with self._connecting, plain_errors():
             if self._db and not self.external_uri and not self.server.serves(self._db.uri):
                 self.close()
@@ -140,7 +140,7 @@ class Archive:
         """Load whatever raw/ holds that the database does not."""
         from archiver.load.ledger import Ledger
 
-        self._require()
+        self.require()
         self.raw.recover()
         with self._loader() as (loader, _):
             loaded = loader().load()
@@ -151,7 +151,7 @@ class Archive:
         from archiver.load.following import follow
         from archiver.load.ledger import Ledger
 
-        self._require()
+        self.require()
         with self._loader(Progress()) as (loader, _):
             return Ledger.of(follow(self.raw, loader, stop, self.progress))
 
@@ -159,7 +159,7 @@ class Archive:
         """Load all of raw/ afresh, beside the present collections, and swap the new ones in."""
         from archiver.load.ledger import Ledger
 
-        self._require()
+        self.require()
         self.raw.recover()
         with self._loader() as (loader, _):
             loaded = loader().rebuild()
@@ -208,7 +208,7 @@ class Archive:
         Options: `limit`, and the filter's `where`, `match`, `since`, `until`, `tz`, `include_deleted` and
         `include_embedded`.
         """
-        self._require()
+        self.require()
         built = self.aggregation(name, params, **options)
         with plain_errors():
             db, about = self._readable()
@@ -268,7 +268,7 @@ class Archive:
         """Write the stored files, or those named, into a folder, byte for byte. It needs no database."""
         from archiver.raw.restore import restore
 
-        self._require()
+        self.require()
         if Path(folder).resolve().is_relative_to(self.raw.folder.resolve()):
             raise UsageError("raw/ holds the archive's own record. Restore to another folder.")
         return restore(self.raw, self._selected(sources), Path(folder), self.progress)
@@ -277,7 +277,7 @@ class Archive:
         """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
         from archiver.load.verify import verify
 
-        self._require()
+        self.require()
         self.raw.recover()
         with self._loader() as (loader, workers), loader().turn(alone=True):
             return verify(self.raw, self.database(), self.state / "verifying", workers, self.progress)
@@ -321,7 +321,8 @@ class Archive:
         with plain_errors():
             return self._readable()[0].version()
 
-    def _require(self) -> None:
+    def require(self) -> None:
+        """Raise unless the folder holds an archive in a format that we know. Methods that read call this."""
         if not self.raw.exists():
             raise ArchiveError(
                 f"There is no archive in {self.folder}. Make one with `archive import FILE`, or name yours with --dir."

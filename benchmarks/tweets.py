@@ -53,7 +53,7 @@ class Stream:
         self.step = days * DAY / count
         self.vocabulary = [self._token(2 + n % 8, "etaoinshrdlucmfp") for n in range(30_000)]
         self.weights = list(accumulate(1 / (rank + 2) for rank in range(len(self.vocabulary))))
-        self.originals = []
+        self.originals = []  # each with the original that it quotes, if any
 
     def __iter__(self):
         time = START + self.seed
@@ -66,29 +66,30 @@ class Stream:
         draw = self.random.random()
         tweet = self._tweet(time)
         if self.originals and draw < self.retweets:
-            original = self._popular()
+            original, quoted = self._popular()
+            original = original | ({"quoted_status": _alone(quoted)} if quoted else {})
             text = f"RT @{original['user']['screen_name']}: {original['text']}"
             entities = original["entities"] | {"user_mentions": [_mention(original["user"])]}
             tweet |= {"text": text if len(text) <= 140 else text[:139] + "…", "retweeted_status": original}
             return tweet | {"entities": entities, "lang": original["lang"], "timestamp_ms": str(time)}
-        if self.originals and draw > 0.94:
-            quoted = {key: value for key, value in self._popular().items() if key != "quoted_status"}
-            tweet |= {"is_quote_status": True, "quoted_status_id": quoted["id"], "quoted_status": quoted}
+        quoted = self._popular()[0] if self.originals and draw > 0.94 else None
+        if quoted:
+            tweet |= {"is_quote_status": True, "quoted_status_id": quoted["id"], "quoted_status": _alone(quoted)}
             tweet["quoted_status_id_str"] = quoted["id_str"]
-        parent = self.random.choice(self.originals) if self.originals and 0.82 < draw < 0.94 else None
+        parent = self.random.choice(self.originals)[0] if self.originals and 0.82 < draw < 0.94 else None
         self._write(tweet, parent)
         if len(self.originals) < 3000:
-            self.originals.append(dict(tweet))
+            self.originals.append((dict(tweet), quoted))
         else:
-            self.originals[int(3000 * self.random.random() ** 0.3)] = dict(tweet)
+            self.originals[int(3000 * self.random.random() ** 0.3)] = dict(tweet), quoted
         return tweet | {"timestamp_ms": str(time)}
 
     def _popular(self):
-        original = self.originals[int(len(self.originals) * self.random.random() ** 5)]
+        original, quoted = self.originals[int(len(self.originals) * self.random.random() ** 5)]
         original["retweet_count"] += self.random.randint(1, 3)
         original["favorite_count"] += self.random.randint(0, 9)
         original["reply_count"] += self.random.random() < 0.2
-        return dict(original)
+        return original, quoted
 
     def _token(self, length, letters=string.ascii_letters + string.digits):
         return "".join(self.random.choices(letters, k=length))
@@ -199,6 +200,10 @@ class Stream:
         page = f"https://twitter.com/{tweet['user']['screen_name']}/status/{tweet['id']}/photo/1"
         photo = {"id": tweet["id"] - 9, "id_str": str(tweet["id"] - 9), "type": "photo", "sizes": sizes}
         return photo | self._link(page) | {"media_url": f"http:{address}", "media_url_https": f"https:{address}"}
+
+
+def _alone(tweet):
+    return {key: value for key, value in tweet.items() if key != "quoted_status"}
 
 
 def _mention(user):

@@ -2,8 +2,11 @@
 
 import os
 import secrets
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ from hypothesis import HealthCheck, settings
 from pymongo import MongoClient
 
 from archiver import Archive
+from archiver.mongo import install
 from archiver.mongo.server import DATABASE, Server
 from archiver.progress import LOGGED
 
@@ -91,3 +95,35 @@ def corpus():
     if not os.environ.get("ARCHIVE_CORPUS"):
         pytest.skip("ARCHIVE_CORPUS names no folder of real files")
     return Path(os.environ["ARCHIVE_CORPUS"])
+
+
+@pytest.fixture(scope="session")
+def postgres_uri():
+    """A real PostgreSQL on loopback, for heavy tests. It refuses to run as root."""
+    as_user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        if as_user:
+            shutil.chown(folder, "nobody")
+
+        def pg(*arguments):
+            subprocess.run(
+                [*arguments, "-D", f"{folder}/data"], check=True, cwd=folder, stdout=subprocess.DEVNULL, **as_user
+            )
+
+        pg("initdb", "-A", "trust", "-E", "UTF8", "-U", "postgres", "--no-sync", "--locale=C")
+        pg("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}")
+        yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        pg("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture
+def mongosh_home(tmp_path, monkeypatch):
+    """A home folder in which mongosh makes no outside request."""
+    config = tmp_path / "home" / ".mongodb" / "mongosh" / "config"
+    config.parent.mkdir(parents=True)
+    config.write_text('{"enableTelemetry": false, "updateURL": "", "snippetIndexSourceURLs": ""}')
+    monkeypatch.setenv("ARCHIVE_CACHE_DIR", str(install.mongod(LOGGED).parents[2]))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))

@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from archiver.cli import database, demo, holdings, loading, querying, upkeep
+from archiver.cli import automation, collecting, dashboard, database, demo, holdings, loading, querying, upkeep
 from archiver.cli.options import Session
 from archiver.errors import ArchiveError
 
@@ -39,10 +39,12 @@ def cli(context: click.Context, folder: str | None, mongo: str | None) -> None:
 for _command in (
     demo.demo,
     loading.import_,
+    *collecting.COMMANDS,
     querying.queries,
     querying.query,
     querying.export,
     querying.search,
+    *dashboard.COMMANDS,
     holdings.show,
     holdings.status,
     holdings.sources,
@@ -52,6 +54,7 @@ for _command in (
     upkeep.restore,
     upkeep.verify,
     upkeep.erase,
+    *automation.COMMANDS,
     database.db,
 ):
     cli.add_command(_command)

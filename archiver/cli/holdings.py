@@ -1,7 +1,7 @@
 """show, status, sources and rejects."""
 
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -52,8 +52,12 @@ def status(archive: "Archive", as_json: bool) -> None:
     Example: archive status --json
     """
     from archiver.cli.terminal import cell, plural, say, send_json, send_pairs, size
+    from archiver.jobs import health
 
-    found = archive.status()
+    def describe(job: dict[str, Any]) -> str:
+        return f"last succeeded {cell(job['last_success'])} UTC" if job["last_success"] else "has not succeeded yet"
+
+    found = archive.status() | health(archive)
     if as_json:
         send_json(found)
     else:
@@ -67,7 +71,10 @@ def status(archive: "Archive", as_json: bool) -> None:
             "notices": found["notices"],
             "set aside": found["set_aside"],
             "sources": f"{found['sources']:,}, taking {size(found['raw_bytes'])} in raw/",
+            **{f"job {job['name']}": describe(job) for job in found["jobs"]},
         })  # fmt: skip
+    for warning in found["warnings"]:
+        say(warning)
     if found["frames_to_load"]:
         say(f"The database is behind raw/ by {plural(found['frames_to_load'], 'frame')}. Run `archive load`.")
     if found["problems"]:

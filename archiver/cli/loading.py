@@ -26,7 +26,7 @@ strict = click.option("--strict", is_flag=True, help="Fail if any record is set 
 def import_(archive: "Archive", paths: tuple[str, ...], encoding: str | None, strict: bool, as_json: bool) -> None:
     """Store files of posts and load them.
 
-    PATHS are files, folders, or - for standard input, in any known dialect, compressed or not.
+    PATHS are files, folders, gs:// or s3:// paths, or - for standard input, in any known dialect, compressed or not.
 
     Example: archive import dump.jsonl.gz twitter-2024.zip
     """

@@ -99,7 +99,8 @@ def export(archive: "Archive", name: str, dest: str, as_json: bool, **asked: Any
     """Write a query's result to a file or a database.
 
     DEST's extension or scheme picks the format: .csv, .tsv, .jsonl, .txt (each also .gz or .zst), .json, .parquet,
-    .xlsx, .geojson, .gexf, .graphml, .neo4j, .sqlite or postgresql://.
+    .xlsx, .geojson, .gexf, .graphml, .neo4j, .sqlite, postgresql:// or bigquery://PROJECT/DATASET/TABLE.
+    A file's name may start with gs:// or s3://.
 
     Example: archive export posts posts.parquet --since 2024-01-01
     """

@@ -72,7 +72,8 @@ def erase(
 ) -> None:
     """Remove posts for good, from raw/ and from the database.
 
-    Their retweets and embedded copies go too. Earlier exports and backups are out of its reach.
+    Their retweets and embedded copies go too. Earlier exports are out of its reach; a backup is brought in line
+    by the next `archive backup`.
 
     Example: archive erase --author someone
     """

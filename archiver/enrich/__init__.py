@@ -9,6 +9,7 @@ from typing import Any
 
 from pymongo import UpdateMany, UpdateOne
 
+from archiver.errors import ArchiveError
 from archiver.mongo.database import UNAUTHORIZED, Database, chunks, connect, plain_errors, sharing, tolerating
 from archiver.post import Json
 from archiver.progress import Progress
@@ -45,6 +46,7 @@ def _fill(db: Database, need: str, progress: Progress) -> int:
     }
     with Workers() as workers, sharing(db):
         while not is_complete and (posts := db["all_posts"].count_documents(lacking)):
+            _require_writer(db, need)
             progress.start(kind.ACTIVITY, posts, "posts")
             if posts > 4 * _TEXTS_A_TASK:
                 workers.warm_up(kind.__name__)
@@ -57,6 +59,14 @@ def _fill(db: Database, need: str, progress: Progress) -> int:
                 is_complete = is_complete and max(counts) < _IDS_A_TEXT
                 progress.advance(sum(counts))
     return done
+
+
+def _require_writer(db: Database, need: str) -> None:
+    with tolerating(UNAUTHORIZED):
+        return db.record(**{f"has_{need}": None})
+    raise ArchiveError(
+        f"Some posts lack their {need}, and this MongoDB user cannot store it. Run the query once as a user who can write."
+    )
 
 
 def _kind(need: str) -> Any:

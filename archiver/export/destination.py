@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 OPTIONS = ("exact", "table", "replace", "partition_by")
 
-_MARK = "_made_by_tweet_archive"
+FOLDER_MARK = "_made_by_tweet_archive"
 
 
 @dataclass(frozen=True)
@@ -94,17 +94,17 @@ def new_file(destination: Destination) -> Iterator[BinaryIO]:
 def new_folder(destination: Destination) -> Iterator[Path]:
     """A folder to fill, which then takes the place of an earlier export's."""
     path = destination.path.absolute()
-    is_free = not path.exists() or (path.is_dir() and ((path / _MARK).exists() or not any(path.iterdir())))
+    is_free = not path.exists() or (path.is_dir() and ((path / FOLDER_MARK).exists() or not any(path.iterdir())))
     if not is_free:
         raise ArchiveError(f"{destination.to} exists and is not an earlier export, so it was left alone. Name another.")
     draft, old = (path.with_name(f".{path.name}.{secrets.token_hex(4)}.folder") for _ in range(2))
     with locked(path.parent):
         for leftover in path.parent.glob(".*.folder"):
-            if leftover.name.startswith(f".{path.name}.") and (leftover / _MARK).exists():
+            if leftover.name.startswith(f".{path.name}.") and (leftover / FOLDER_MARK).exists():
                 shutil.rmtree(leftover)
         draft.mkdir()
         try:
-            (draft / _MARK).touch()
+            (draft / FOLDER_MARK).touch()
             yield draft
             for written in draft.rglob("*"):
                 sync(written)

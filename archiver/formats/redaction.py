@@ -16,7 +16,7 @@ from archiver.post import Json, Notice, Sighting
 
 _GONE = object()
 _LINK_KEYS = ("type", "id", "id_str", "rest_id", "uri")
-_COMMA_AFTER = re.compile(rb"\s*,")
+_FOLLOWING = re.compile(rb"\s*([,\]}])")
 _ID_KEY = re.compile(rb'"\d+"\s*:\s*$')
 _WORD = re.compile(rb"[0-9A-Za-z]+")
 _UNMISTAKABLE = 10  # characters; a shorter id could be any number
@@ -117,13 +117,18 @@ def _parts(s: Sighting) -> list[Json]:
 def _removal(text: bytes, record: Record, layout: Json, edits: list[tuple[int, int, bytes]]) -> tuple[int, int, bytes]:
     """Takes the record out with its key or comma, so that an array or id map stays valid JSON."""
     start, end = record.start, record.end
-    floor = max(edits[-1][1] if edits else 0, start - 200)
-    if "table" not in layout:
-        if key := _ID_KEY.search(text, floor, start):
-            start = key.start()
-        if comma := _COMMA_AFTER.match(text, end):
-            end = comma.end()
-        elif (before := text[floor:start].rstrip()).endswith(b","):
+    if "table" in layout:
+        return start, end, b""
+    if key := _ID_KEY.search(text, max(edits[-1][1] if edits else 0, start - 200), start):
+        start = key.start()
+    following = _FOLLOWING.match(text, end)
+    if following and following[1] == b",":
+        return start, following.end(), b""
+    if following:  # it is the last, so the comma to go is the one after the last that stays
+        while edits and not edits[-1][2] and not text[edits[-1][1] : start].strip():
+            start = edits.pop()[0]
+        floor = max(edits[-1][1] if edits else 0, start - 200)
+        if (before := text[floor:start].rstrip()).endswith(b","):
             start = floor + len(before) - 1
     return start, end, b""
 

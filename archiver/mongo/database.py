@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
+from bson import MinKey
 from pymongo import MongoClient, WriteConcern
 from pymongo.collection import Collection
 from pymongo.database import Database as DriverDatabase
@@ -130,6 +131,8 @@ class Database:
     def count_posts(self, condition: Json, group: Json, *, is_in_index: bool) -> list[Json]:
         """One `$group` of posts. If it needs only their time and flags, an index answers without reading a post."""
         hint: Json = {"hint": "time"} if is_in_index and self.about().get("indexed") else {}
+        everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
+        condition = {"$and": [condition, everywhen]} if hint else condition
         return list(self["all_posts"].aggregate([{"$match": condition}, {"$group": group}], **hint))
 
     def version(self) -> str:

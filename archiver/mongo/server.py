@@ -184,6 +184,7 @@ def _options(data: Path, port: int) -> list[str]:
         "eviction_updates_target=20,eviction_updates_trigger=45",
         "--wiredTigerJournalCompressor=none",
         "--setParameter=internalInsertMaxBatchSize=500",
+        "--setParameter=internalQueryFrameworkControl=forceClassicEngine",  # groups posts twice as fast in this build
         "--setParameter=diagnosticDataCollectionEnabled=false",
     ]
 

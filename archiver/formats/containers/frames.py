@@ -106,7 +106,7 @@ def _boundary(text: bytes, layout: Json, more: bool) -> int:
         # The last rows may be parts of one that the buffer cuts in two, so only the end of a good row will do.
         ends = [end for _, end, cells in table.rows(text[: 2 * FRAME_BYTES], layout["table"]) if cells]
         return ends[-2] if len(ends) > 1 else text.rfind(b"\n") + 1 or (0 if more else len(text))
-    if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES + (1 << 18)):
+    if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES * 17 // 16):
         return between.end()
     finder = json_text.Finder(text, more=more)
     position = 0

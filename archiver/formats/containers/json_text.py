@@ -20,6 +20,7 @@ NOT_JSON = "not JSON"
 
 # An object around a list of records is one record, unless it is this large or its end is missing.
 LARGEST_WRAPPER = 16 << 20
+_LONG_HEAD_START = 1 << 20  # valid for this long, an object with no end is a file's wrapper and not a cut line
 
 _BRACE, _QUOTE = b'{"'
 _PUNCTUATION = re.compile(
@@ -129,14 +130,14 @@ class Finder:
             return Record(start, len(data), problem=CUT)
         if (problem or is_large) and (head := _WRAPPER_HEAD.match(data, start)):
             is_all = start == 0 and self._line_end(start) >= len(data.rstrip())
-            if reach - start > 1 << 20 or is_all or _AT_LINE_END.match(data, head.end()):
+            if reach - start > _LONG_HEAD_START or is_all or _AT_LINE_END.match(data, head.end()):
                 return Record(head.end(), head.end())
         if not problem:
             return Record(start, start + len(data[start:reach].rstrip()) if data[reach - 1] <= 32 else reach)
         if problem == CUT and self._more:
             return Record(start, len(data), problem=CUT)
         end = self._next_opening(start, reach, self._broken_end(start))
-        if problem == NOT_JSON and data[start] == _BRACE and reach >= end and opening:
+        if problem == NOT_JSON and reach >= end and (opening or data.startswith(b'{"', start)):
             problem = CUT
         return Record(start, end, problem=problem)
 

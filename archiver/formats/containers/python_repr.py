@@ -10,7 +10,7 @@ import warnings
 STARTS = re.compile(rb"""u?'|[bu]"|b'|\{\s*u?'|\{u\"""")
 
 _STRING = re.compile(rb"""('[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")""")
-_ESCAPE = re.compile(rb'\\(?:x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)|"')
+_ESCAPE = re.compile(rb'\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|"')
 _LONG = re.compile(rb"L(?<=\dL)")
 _WORDS = (
     (b"u\n", b"\n"),

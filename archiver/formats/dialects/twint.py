@@ -23,6 +23,7 @@ from archiver.formats.dialects.x_text import set_retweet_from_text, status_link,
 from archiver.post import REPLY, Json, Sighting, time_in_id
 
 _COUNTS = ("likes", "retweets", "replies")
+_QUARTER_HOUR, _DAY = 900_000, 86_400_000
 
 
 def read(row: Json, context: Context) -> list[Item]:
@@ -60,13 +61,13 @@ def read(row: Json, context: Context) -> list[Item]:
 
 
 def _time(row: Json, post_id: str) -> int | None:
-    """twint's times are local and its zone can be wrong by an hour, so the time in the id comes first."""
-    if time_in_id(post_id):
-        return None  # `post.document` reads it from the id, unless a better source states it
-    if type(row.get("created_at")) in (int, float):
-        return as_time(row["created_at"])
+    """twint's times are local and its zone can be wrong by an hour, so the time in the id settles the zone."""
     local = f"{as_text(row.get('date'))} {as_text(row.get('time'))}".strip()
-    return as_time(local + as_text(row.get("timezone")).replace("UTC", "+0000"))
+    stated, made = as_time(local + as_text(row.get("timezone")).replace("UTC", "+0000")), time_in_id(post_id)
+    if stated is None or made is None or abs(stated - made) > _DAY:
+        return stated
+    stated -= round((stated - made) / _QUARTER_HOUR) * _QUARTER_HOUR
+    return stated if abs(stated - made) < 2000 else None  # then `post.document` reads it from the id
 
 
 def _exact(value: Any, is_rounded: bool) -> str:

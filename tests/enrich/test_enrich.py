@@ -1,0 +1,88 @@
+from collections import Counter
+
+import pytest
+from textblob import TextBlob
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+from archiver import enrich
+from archiver.enrich import words
+from archiver.progress import LOGGED
+from tests.invented import post_id, posts, retweet, save, tweet
+
+GOOD, BAD, FLAT = "I LOVE this wonderful day!! :)", "What an awful, terrible mess", "The ferry leaves at noon"
+
+
+@pytest.fixture
+def held(archive, tmp_path):
+    good = tweet(1, GOOD)
+    others = (
+        tweet(3, BAD),
+        tweet(4, FLAT, lang=None),
+        tweet(5, "Qué horrible", lang="es"),
+        tweet(6, "good", truncated=True),
+    )
+    archive.import_files(save(tmp_path / "a", good, retweet(2, good), *others))
+    return archive
+
+
+def test_scores_are_the_libraries_own_and_other_languages_have_none(held):
+    rows = list(held.query("scored-posts"))
+    assert [row["sentiment"] for row in rows] == ["positive", "positive", "negative", "neutral", None, "positive"]
+    for row in rows[:4]:
+        expected = (
+            SentimentIntensityAnalyzer().polarity_scores(row["text"])["compound"],
+            *TextBlob(row["text"]).sentiment,
+        )
+        assert (row["vader"], row["polarity"], row["subjectivity"]) == expected
+    assert posts(held)[post_id(3)]["sentiment"] == "negative"
+
+
+def test_shares_are_of_the_scored_and_the_unscored_are_counted(held):
+    expected = [("positive", 3, 0.6), ("neutral", 1, 0.2), ("negative", 1, 0.2), ("unscored", 1, None)]
+    assert [tuple(row.values()) for row in held.query("sentiment")] == expected
+    assert [tuple(row.values())[1:] for row in held.query("sentiment", {"interval": "day"})] == expected
+    assert [row["id"] for row in held.query("most-positive")] == [post_id(1), post_id(6)]
+
+
+def test_each_distinct_text_is_scored_once_and_a_better_text_again(held, tmp_path, monkeypatch):
+    assert [enrich.enrich(held.database(), ["sentiment"], LOGGED) for _ in range(2)] == [4, 0]
+    held.import_files(
+        save(tmp_path / "b", tweet(6, "good grief, I hate this horrible thing"), tweet(1, GOOD, favorite_count=9))
+    )
+    assert enrich.enrich(held.database(), ["sentiment"], LOGGED) == 1
+    assert posts(held)[post_id(6)]["sentiment"] == "negative"
+
+
+def test_a_text_with_more_posts_than_a_group_holds_is_scored_for_all(held, monkeypatch):
+    monkeypatch.setattr(enrich, "_IDS_A_TEXT", 1)
+    assert Counter(row["sentiment"] for row in held.query("scored-posts"))["positive"] == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "lang", "kept"),
+    [
+        ("RT @bob: The Café’s naïve co-op, 2020 https://t.co/x #Rain", "en", ["café's", "naïve", "co-op", "rain"]),
+        ("cafe\u0301 👩‍👩‍👧👍🏽🇯🇵❤️x1 1️⃣", None, ["café", "👩‍👩‍👧", "👍🏽", "🇯🇵", "❤️", "x1", "1️⃣"]),
+        ("the world is on fire", "en", ["world", "fire"]),
+        ("el perro y the gato", "es", ["perro", "the", "gato"]),
+        ("नमस्ते दुनिया", "hi", ["नमस्ते", "दुनिया"]),
+        ("東京タワーが好き", "ja", ["東京", "タワー", "好"]),
+    ],
+)
+def test_words_keep_accents_scripts_and_emoji_whole(text, lang, kept):
+    assert words.compute(text, lang)["_words"].split() == kept
+
+
+def test_words_and_pairs_are_counted(archive, tmp_path):
+    first = tweet(1, "Sea wall holds. Wall of the sea")
+    archive.import_files(save(tmp_path / "a", first, retweet(2, first), tweet(3, "sea wall @x gate"), tweet(4, "the")))
+    assert [tuple(row.values()) for row in archive.query("words")] == [
+        ("sea", 5),
+        ("wall", 5),
+        ("holds", 2),
+        ("gate", 1),
+    ]
+    assert [tuple(row.values()) for row in archive.query("words", {"pairs": True})] == [
+        ("sea wall", 3),
+        ("wall holds", 2),
+    ]
