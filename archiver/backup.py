@@ -63,6 +63,8 @@ class Folder:
 
 
 def place_for(archive: Archive, to: PathLike) -> Folder | Bucket:
+    if not os.fspath(to).strip():  # as from a shell variable that is not set
+        raise UsageError("Name a folder or a bucket to back up to.")
     if scheme_of(os.fspath(to)):
         return Bucket(os.fspath(to))
     path = Path(to).expanduser().absolute()

@@ -140,6 +140,12 @@ def test_a_backup_that_is_cut_short_can_be_imported_and_finished(filled, copy, n
     assert new_archive().import_files(copy).new_posts == 3
 
 
+def test_an_empty_name_is_not_the_working_folder(filled, copy):
+    copy.mkdir()
+    assert "Name a folder" in run(filled, "backup", "", status=2, cwd=copy).stderr
+    assert files(copy) == {}
+
+
 def test_settings_with_a_password_stay_behind(filled, copy):
     (filled.folder / "archive.toml").write_text('mongo = "mongodb://me:hunter2@localhost/db"')
     assert "holds a password" in str(backup(filled, copy))

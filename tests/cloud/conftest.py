@@ -1,0 +1,3 @@
+from tests.cloud.emulators import cloud
+
+__all__ = ["cloud"]
