@@ -1,0 +1,65 @@
+"""The export step, which is skipped if it would write what is already there."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from bson import json_util
+
+from archiver import buckets
+from archiver.archive import Archive
+from archiver.export import module_for
+from archiver.export.destination import OPTIONS, Destination
+from archiver.jobs.records import Record
+from archiver.mongo.database import plain_errors
+from archiver.post import SCORES, Json
+from archiver.query.aggregation import Aggregation
+
+
+class Export:
+    """Making one checks the request, and touches neither the database nor the destination."""
+
+    def __init__(self, archive: Archive, query: str | Path, to: str, options: Json) -> None:
+        self._archive, self._query, self._options = archive, query, options
+        self._destination = Destination(to, **{key: options[key] for key in OPTIONS if key in options})
+        self._module = module_for(self._destination)
+
+    def run(self, force: bool) -> str:
+        asked = {key: value for key, value in self._options.items() if key not in (*OPTIONS, "pseudonymise")}
+        destination, aggregation = self._destination, self._archive.aggregation(self._query, **asked)
+        # One record for each destination, whichever job writes there.
+        table = destination.table or aggregation.query.name if self._module in ("sqlite", "postgres") else None
+        record = Record(self._archive.state, f"exports/{_digest(destination.shown, table)}")
+        request = self._request(aggregation)
+        if not force and request and record.read() == {"request": request, "written": self._written()}:
+            return f"{destination.shown} is up to date."
+        record.update(request=None)  # whatever happens next, the destination may no longer be what was recorded
+        exported = self._archive.export(self._query, destination.to, **self._options)
+        record.update(request=request, written=self._written())
+        return " ".join([f"Wrote {exported.rows:,} row{'s' * (exported.rows != 1)} to {exported.to}.", *exported.notes])
+
+    def _request(self, aggregation: Aggregation) -> str | None:
+        """Stands for the data, the query and the options. None if the query reads the clock."""
+        stages = json_util.dumps(aggregation.stages)
+        if "$$NOW" in stages:
+            return None
+        data = [self._archive.version()]
+        columns = aggregation.columns
+        if "sentiment" not in aggregation.query.needs and (not columns or any(s.name in columns for s in SCORES)):
+            with plain_errors():  # another query may have scored the posts since
+                data.append(self._archive.database().about().get("has_sentiment", ""))
+        return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()))
+
+    def _written(self) -> str | None:
+        """Changes if the export is deleted or replaced, as far as that shows without a login to a database."""
+        to, path = self._destination.to, self._destination.path
+        if scheme := buckets.scheme_of(to):
+            return _digest(buckets.Bucket(to).objects()) if scheme in buckets.SCHEMES else None
+        if self._module == "sqlite":  # whose other tables change its time
+            return str(path.stat().st_ino) if path.exists() else None
+        files = filter(Path.is_file, [path, *sorted(path.rglob("*"))])
+        return _digest([(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json_util.dumps(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,156 @@
+"""Keeping the timetable. Each run is an `archive run` in a process of its own, which can crash or be stopped alone."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime
+from typing import NoReturn
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from archiver import settings
+from archiver.archive import Archive
+from archiver.durable import locked
+from archiver.errors import ArchiveError, UsageError
+from archiver.jobs import job as jobs
+from archiver.jobs.job import Job
+from archiver.jobs.records import Record
+from archiver.jobs.steps import Run, prepare
+from archiver.jobs.timetable import Timetable
+from archiver.raw.store import now
+
+_MOST_AT_ONCE = 64
+_POLL_SECONDS = 0.2
+
+
+def schedule(archive: Archive, stop: threading.Event) -> None:
+    """Run each job when it is due, until `stop` is set. Changes to archive.toml are taken up as they are saved."""
+
+    def refuse() -> NoReturn:
+        raise ArchiveError("A scheduler is already running for this archive.")
+
+    path = archive.folder / settings.NAME
+    changed_at = path.exists() and path.stat().st_mtime_ns
+    listed = _scheduled_jobs(archive)
+    archive.create()
+    archive.state.mkdir(mode=0o700, exist_ok=True)
+    with locked(archive.state / "schedule.lock", on_wait=refuse):
+        keeper = _Keeper(archive, stop)
+        try:
+            keeper.keep(listed)
+            while not stop.wait(_POLL_SECONDS):
+                if changed_at != (changed_at := path.exists() and path.stat().st_mtime_ns):
+                    try:
+                        keeper.keep(_scheduled_jobs(archive))
+                    except (ArchiveError, OSError) as error:
+                        keeper.log(f"{error}\nThe timetable stays as it was.")
+        finally:
+            stop.set()
+            keeper.timer.shutdown()
+
+
+def _owed(job: Job, record: Record) -> datetime | None:
+    """Of the times at which the job was due and has not run: the first, if it works by period, or else the last."""
+    time = datetime.now(UTC)
+    last = job.timetable.occasion(time).until
+    if not (kept_until := record.time("kept_until")):  # state/ was deleted under us
+        return last
+    if last <= kept_until:
+        return None
+    return next(job.timetable.after(kept_until)) if any(step.is_per_period for step in job.steps) else last
+
+
+def _scheduled_jobs(archive: Archive) -> list[Job]:
+    if not (listed := jobs.read(archive.folder)):
+        raise jobs.none_in(archive.folder)
+    if not (listed := [job for job in listed if job.schedule]):
+        raise UsageError(f'No job in {archive.folder / settings.NAME} has a schedule. Add one: schedule = "0 6 * * *"')
+    for job in listed:
+        prepare(Run(archive, job, job.timetable.occasion(datetime.now(UTC))))
+    return listed
+
+
+class _Crontab(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own CronTrigger starts the week on Monday, so "0 6 * * 1" would be a day late."""
+
+    def __init__(self, timetable: Timetable) -> None:
+        self._timetable = timetable
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
+        return next(self._timetable.after(previous_fire_time or now), None)
+
+
+class _Keeper:
+    def __init__(self, archive: Archive, stop: threading.Event) -> None:
+        self._archive, self._stop = archive, stop
+        self._jobs: dict[str, Job] = {}
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns of each run that has to wait its turn
+        self.timer = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(_MOST_AT_ONCE)},
+            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
+        )
+        self.timer.start()
+
+    def log(self, message: str) -> None:
+        self._archive.progress.say(f"{now()} {message}")
+
+    def keep(self, listed: list[Job]) -> None:
+        self.timer.remove_all_jobs()
+        self._jobs, time = {job.name: job for job in listed}, datetime.now(UTC)
+        for job in listed:
+            record = Record(self._archive.state, job.name)
+            known, timetable = record.read(), [job.timetable.cron, job.timetable.tz]
+            if known.get("timetable") != timetable:  # nothing is owed from before a timetable was set
+                start = time if "timetable" in known else record.time("last_success") or time
+                record.update(timetable=timetable, kept_until=start)
+            self.log(f"{job.name} is next due at {next(job.timetable.after(time)).isoformat()}.")
+            trigger = _Crontab(job.timetable)
+            self.timer.add_job(self._catch_up, trigger, [job.name], id=job.name, next_run_time=time)
+
+    def _catch_up(self, name: str) -> None:
+        record = Record(self._archive.state, name)
+        try:
+            while not self._stop.is_set() and (job := self._jobs.get(name)) and (due := _owed(job, record)):
+                self._run(job, record, due)
+        except OSError as error:
+            self.log(f"{name} waits until it is next due, because of this: {error}")
+
+    def _run(self, job: Job, record: Record, due: datetime) -> None:
+        """A run that is stopped stays owed. One that is out of retries does not, lest it hold up all later ones."""
+        for attempt in range(job.retries + 1):
+            self.log(f"{job.name} starts, for {due.isoformat()}.")
+            status = self._process(job, due)
+            if status and self._stop.is_set():
+                return
+            if status < 0:
+                record.fail(f"The job {job.name} was killed by signal {-status}.")
+            if not status:
+                self.log(f"{job.name} succeeded.")
+                break
+            if attempt == job.retries or (status == 1 and record.read().get("retry") is False):
+                self.log(f"{job.name} failed. To try again: archive run {job.name} --at {due.isoformat()}")
+                break
+            wait = job.retry_seconds * 2**attempt
+            self.log(f"{job.name} failed, and is tried again in {wait:g} s.")
+            if self._stop.wait(wait):
+                return
+        record.update(kept_until=max(due, record.time("kept_until") or due))
+
+    def _process(self, job: Job, due: datetime) -> int:
+        archive = self._archive
+        # -P keeps the working folder's files from being imported; the URI stays out of the list of processes.
+        command = [sys.executable, "-P", "-m", "archiver", "--dir", str(archive.folder), "run", job.name, "--verbose"]
+        environment = os.environ | {"ARCHIVE_MONGO_URI": archive.external_uri or ""}
+        with subprocess.Popen(
+            [*command, "--at", due.isoformat()], env=environment, stdin=subprocess.DEVNULL, process_group=0
+        ) as process:
+            while process.poll() is None:
+                if self._stop.wait(_POLL_SECONDS):
+                    process.terminate()
+                    break
+        return process.returncode

@@ -1,0 +1,200 @@
+"""What each kind of step does. Preparing one finds its mistakes and changes nothing; the work comes after."""
+
+import glob
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from time import sleep
+
+from archiver import backup
+from archiver.archive import Archive
+from archiver.buckets import Bucket, scheme_of
+from archiver.collect.importing import context_for
+from archiver.collect.live.environment import environment
+from archiver.errors import ArchiveError, UsageError
+from archiver.jobs.exporting import Export
+from archiver.jobs.job import Job, Step, as_list, mistakes_at
+from archiver.jobs.placeholders import filled
+from archiver.jobs.records import Record
+from archiver.jobs.timetable import Occasion
+from archiver.post import Json
+from archiver.query.filter import Filter
+from archiver.query.times import instant, zone
+from archiver.raw.store import now
+
+Work = Callable[[], str]  # which says what it did
+
+_SEARCH_LAG = timedelta(seconds=35)  # until then, a search would miss the end of its period for good
+
+
+class NoRetry(ArchiveError):
+    """Trying again would spend more than the user has allowed."""
+
+
+@dataclass(frozen=True)
+class Run:
+    archive: Archive
+    job: Job
+    occasion: Occasion
+    force: bool = False
+    collects_period: bool = False  # a search with no dates of its own is for the occasion's period
+
+    def place(self, given: str) -> str:
+        """A path is relative to the archive's folder, wherever cron happens to start us."""
+        return given if scheme_of(given) else str(self.archive.folder / Path(given).expanduser())
+
+    def output(self, given: str) -> str:
+        to = self.place(given)
+        if not scheme_of(to) and Path(to).resolve().is_relative_to(self.archive.raw.folder.resolve()):
+            raise UsageError("raw/ holds the archive's own record. Name another folder.")
+        return to
+
+
+def prepare(run: Run) -> list[Work]:
+    variables = environment(run.archive.folder)
+    return [_KINDS[step.kind](run, step, filled(run.job, step, run.occasion, variables)) for step in run.job.steps]
+
+
+def _import(run: Run, step: Step, given: Json) -> Work:
+    with mistakes_at(f"{step.place}.encoding"):
+        context_for(given.get("encoding"))
+    with mistakes_at(f"{step.place}.import"):
+        named = [Bucket(each).url if scheme_of(each) else each for each in as_list(given["import"])]
+
+    def matches(path: str) -> list[str]:
+        """There is no shell here to expand a pattern."""
+        if scheme_of(path) or Path(run.place(path)).exists():
+            return [path]
+        return glob.glob(str(Path(path).expanduser()), root_dir=run.archive.folder, recursive=True) or [path]  # noqa: PTH207
+
+    def work() -> str:
+        paths = [run.place(path) for each in named for path in matches(each)]
+        ledger = run.archive.import_files(*paths, encoding=given.get("encoding"))
+        set_aside = f"Records set aside: {ledger.set_aside:,}. `archive rejects` says where and why."
+        if ledger.set_aside and given.get("strict"):
+            raise ArchiveError(set_aside)
+        if ledger.set_aside and ledger.files > ledger.files_already_held:
+            run.archive.progress.say(set_aside)
+        return f"Imported. New posts: {ledger.new_posts:,}."
+
+    return work
+
+
+def _collect(run: Run, step: Step, given: Json) -> Work:
+    from archiver import collecting
+
+    source, arguments = given.pop("collect"), as_list(given.pop("args"))
+    if source == "hydrate":
+        arguments = [run.place(each) for each in arguments]
+    is_one_period = step.is_per_period
+    if source == "search" and run.collects_period and "since" not in given:
+        given |= {"since": run.occasion.since, "until": run.occasion.until}
+        is_one_period = True
+    given.setdefault("tz", run.job.timetable.tz)
+    with mistakes_at(step.place):
+        collecting.check(run.archive, source, *arguments, **given)
+
+    def work() -> str:
+        lag = run.occasion.until + _SEARCH_LAG - datetime.now(UTC)
+        if is_one_period and source == "search" and timedelta() < lag <= _SEARCH_LAG:
+            sleep(lag.total_seconds())
+        collected = collecting.collect(run.archive, source, *arguments, **given)
+        run.archive.load()  # a collector carries on without MongoDB, but the next steps must not
+        record, news = Record(run.archive.state, run.job.name), f"news {step.identity}"
+        if collected.posts or not record.time(news):
+            record.update(**{news: now()})
+        if collected.more and is_one_period:
+            raise NoRetry(
+                "It reached its limit before the period was complete. Run it again to carry on, or raise max_posts."
+            )
+        cost = "" if collected.cost is None else f", for about ${collected.cost:.2f}"
+        return f"Collected from {source}. Posts read: {collected.posts:,}{cost}."
+
+    return work
+
+
+def _export(run: Run, step: Step, given: Json) -> Work:
+    query = _query(run, step, given.pop("export"), given)
+    with mistakes_at(f"{step.place}.to"):
+        export = Export(run.archive, query, run.output(given.pop("to")), given)
+    return lambda: export.run(run.force)
+
+
+def _report(run: Run, step: Step, given: Json) -> Work:
+    with mistakes_at(f"{step.place}.report"):
+        out = run.output(given.pop("report"))
+        if scheme_of(out) or not out.lower().endswith((".html", ".htm")):
+            raise UsageError("A report is a local HTML file. Give a name such as report.html.")
+    _query(run, step, "ids", given)
+
+    def work() -> str:
+        from archiver.reporting import report
+
+        report(run.archive, out, **given)
+        return f"Wrote {out}."
+
+    return work
+
+
+def _notify(run: Run, step: Step, given: Json) -> Work:
+    from archiver import notify
+
+    query = _query(run, step, given.pop("notify"), given)
+    if not given.get("dry_run") and not given.get("catch_up"):
+        with mistakes_at(step.place):
+            notify.webhook(run.archive)
+
+    def work() -> str:
+        notified = notify.notify(run.archive, query, **given)
+        for message in notified.messages if given.get("dry_run") else ():
+            run.archive.progress.say(str(message))
+        return str(notified)
+
+    return work
+
+
+def _backup(run: Run, step: Step, given: Json) -> Work:
+    to = run.place(given.pop("backup"))
+    with mistakes_at(f"{step.place}.backup"):
+        backup.place_for(run.archive, to)
+
+    def work() -> str:
+        done = backup.backup(run.archive, to, **given)
+        if done.problems:
+            raise ArchiveError("\n".join(done.problems))
+        return str(done)
+
+    return work
+
+
+def _query(run: Run, step: Step, name: str, given: Json) -> str | Path:
+    """The query's name or file, once its parameters and filter are known to be sound. Sets the default time zone."""
+    archive, tz = run.archive, given.setdefault("tz", run.job.timetable.tz)
+    checks: dict[str, Callable[[str], object]] = {
+        "tz": zone,
+        "since": lambda when: instant(when, tz),
+        "until": lambda when: Filter(since=given.get("since"), until=instant(when, tz), tz=tz),
+        "match": lambda match: Filter(match=match, tz=tz).matching(of_posts=False),
+        # A source may be one that an earlier step has yet to store.
+        "where": lambda where: re.search("(?i)source:", where) or Filter(where, tz=tz).search(list),
+    }
+    for key in filter(given.__contains__, checks):
+        with mistakes_at(f"{step.place}.{key}"):
+            checks[key](given[key])
+    file = Path(run.place(name))
+    query = file if name not in archive.queries() and file.is_file() else name
+    with mistakes_at(f"{step.place}.{step.kind}"):
+        archive.aggregation(query, given.get("params"), tz=tz)
+    return query
+
+
+_KINDS: dict[str, Callable[[Run, Step, Json], Work]] = {
+    "import": _import,
+    "collect": _collect,
+    "export": _export,
+    "report": _report,
+    "notify": _notify,
+    "backup": _backup,
+}
