@@ -69,7 +69,9 @@ def collect(
     if source == "kafka" and publish in arguments:
         raise UsageError(f"Publishing to {publish} while reading it would never end. Publish to another topic.")
     run = Run(archive.raw, archive.state, archive.progress, Collected(source), stop or threading.Event())
-    run.max_posts, run.held = shared.get("max_posts", collector.max_posts), _Holdings(archive)
+    if SOURCES[source].startswith("x."):
+        run.collected.cost = run.collected.cost_at_most = 0.0
+    run.max_posts, run.needless = shared.get("max_posts", collector.max_posts), _Holdings(archive)
     archive.external_uri  # noqa: B018  # a mistyped URI is refused before anything is paid for
     with ExitStack() as stack:
         if publish is not None:
@@ -169,9 +171,9 @@ class _Holdings:
         self._archive = archive
         self._is_loaded, self._is_down = False, False
 
-    def __call__(self, ids: list[str]) -> Collection[str]:
+    def __call__(self, ids: list[str], refresh: bool) -> Collection[str]:
         archive, held = self._archive, erased_in(self._archive.raw).ids.intersection(ids)
-        if self._is_down:
+        if refresh or self._is_down:
             return held
         try:
             if not self._is_loaded:

@@ -76,6 +76,10 @@ class Recorder:
         self._clock.join()
         self._guarded(self._write, self._seal)
 
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
     def segments(self) -> list[str]:
         """This subject's segments, newest first."""
         return [source.segment for source in reversed(self._raw.sources()) if f"-{self._subject}-" in source.segment]

@@ -49,7 +49,8 @@ class Run:
     max_posts: int = 0  # 0 is no limit
     deadline: float = math.inf  # on the monotonic clock
     on_segment: Callable[[str], None] = lambda _: None
-    held: Callable[[list[str]], Collection[str]] = lambda _: ()  # which of these posts need no fetching
+    # Which of these posts need no fetching. The flag says that those already held are wanted again.
+    needless: Callable[[list[str], bool], Collection[str]] = lambda ids, refresh: ()
     _halted: bool = False
     _counting: threading.Lock = field(default_factory=threading.Lock)
 

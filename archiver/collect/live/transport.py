@@ -42,6 +42,8 @@ def raise_if_passing(response: requests.Response) -> None:
     status, headers = response.status_code, response.headers
     if status == RATE_LIMITED:
         reset = as_time(headers.get("x-rate-limit-reset") or headers.get("x-ratelimit-reset"))
+        if headers.get("x-rate-limit-remaining", "0") != "0":  # another limit was met, such as one connection at a time
+            reset = None
         after = headers.get("retry-after", "")
         ends = reset / 1000 if reset else time.time() + int(after) if after.isdecimal() else None
         raise Outage("HTTP 429, too many requests", status, ends)

@@ -18,16 +18,38 @@ class Spent(Exception):
 
 @dataclass
 class Pager:
-    """Pages through one subject until the run has read `allowance` posts in all."""
-
     api: Api
     run: Run
-    route: str
-    allowance: int
     smallest: int  # the fewest posts that the endpoint can be asked for
     token_name: str
     pause: float = 0  # seconds between requests
+    route: str = ""
+    _allowance: int = 0  # the present subject may go on until the run has read this many posts
     _has_asked: bool = False
+
+    def share_out(self, subjects: Sequence[str], read: Callable[[str], None]) -> None:
+        """Read each subject with an equal part of the budget, and give what one leaves to the others.
+
+        A subject that X rejects does not keep the others from being read.
+        """
+        run = self.run
+        if run.left < self.smallest:
+            raise UsageError(f"X sends at least {self.smallest} posts at a time here. Raise --max-posts to that.")
+        waiting, problems = list(dict.fromkeys(subjects)), []
+        while waiting and run.left >= self.smallest and not run.ended:
+            turn, waiting = waiting, []
+            for number, name in enumerate(turn):
+                share = max(self.smallest, run.left // (len(turn) - number))
+                self._allowance = run.collected.posts + min(share, run.left)
+                try:
+                    read(name)
+                except Spent:
+                    waiting.append(name)
+                except Rejected as refusal:
+                    problems.append(f"X refused {name!r}: {refusal.said}.")
+        run.collected.more = bool(waiting)
+        if problems:
+            raise ArchiveError("\n".join(problems))
 
     def pages(self, parameters: Json, place: Json) -> Iterator[tuple[Page, Json]]:
         """Each page from `place` on, newest first, with the place after it. The last place has no token."""
@@ -49,6 +71,13 @@ class Pager:
             if not place["token"]:
                 return
 
+    def left(self) -> int:
+        """How many posts the present subject may still read. Raises Spent if that is less than a page."""
+        left = self._allowance - self.run.collected.posts
+        if left < self.smallest or self.run.ended:
+            raise Spent
+        return left
+
     def _page(self, parameters: Json, place: Json) -> Page:
         if place.get("token") and place["route"] == self.route:
             try:
@@ -63,34 +92,9 @@ class Pager:
         return self._ask(parameters)
 
     def _ask(self, parameters: Json) -> Page:
-        left = self.allowance - self.run.collected.posts
-        if left < self.smallest or self.run.ended:
-            raise Spent
+        left = self.left()
         self.run.wait(self.pause * self._has_asked)
         self._has_asked = True
         # A page is made smaller if that lets the last one be large enough to ask for.
         size = left if left <= _LARGEST_PAGE else min(_LARGEST_PAGE, left - self.smallest)
         return self.api.posts(self.run, self.route, {**parameters, "max_results": size})
-
-
-def share_out(run: Run, subjects: Sequence[str], smallest: int, read: Callable[[str, int], None]) -> None:
-    """Give each subject an equal part of the budget, and what one leaves to the others.
-
-    `read` gets a subject and its allowance. One that X rejects does not keep the others from being read.
-    """
-    if run.left < smallest:
-        raise UsageError(f"X sends at least {smallest} posts at a time here. Raise --max-posts to that or more.")
-    waiting, problems = list(dict.fromkeys(subjects)), []
-    while waiting and run.left >= smallest and not run.ended:
-        turn, waiting = waiting, []
-        for number, name in enumerate(turn):
-            share = min(run.left, max(smallest, run.left // (len(turn) - number)))
-            try:
-                read(name, run.collected.posts + share)
-            except Spent:
-                waiting.append(name)
-            except Rejected as refusal:
-                problems.append(f"X refused {name!r}: {refusal.said}.")
-    run.collected.more = bool(waiting)
-    if problems:
-        raise ArchiveError("\n".join(problems))
