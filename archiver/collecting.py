@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
@@ -23,7 +24,7 @@ from archiver.query.times import instant
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
-__all__ = ["SOURCES", "Collected", "CollectionError", "collect"]
+__all__ = ["SOURCES", "Collected", "CollectionError", "check", "collect"]
 
 # Each source's module under archiver.collect.live, which holds a class of the source's name.
 SOURCES = {
@@ -31,7 +32,8 @@ SOURCES = {
     "bluesky": "bluesky", "mastodon": "mastodon", "kafka": "kafka", "stdin": "stdin",
 }  # fmt: skip
 
-_SHARED = {"max_posts": int, "duration": float, "brokers": str, "tz": str}
+_SHARED = {"max_posts": int, "duration": float, "brokers": str, "tz": str, "publish": str}
+_FOR_EVER = math.inf
 _RELOAD_SECONDS = 30
 
 
@@ -57,39 +59,53 @@ def collect(
 
     Setting `stop` ends the run in order. Every failure is an `ArchiveError`; one of MongoDB is only reported.
     """
-    options = {name: value for name, value in options.items() if value is not None}
-    shared = {name: _typed(name, options.pop(name), kind) for name, kind in _SHARED.items() if name in options}
-    if shared.get("max_posts", 0) < 0 or not shared.get("duration", 1) > 0:
-        raise UsageError("--duration must be above 0, and --max-posts 0 (no limit) or more.")
-    for name in options.keys() & {"since", "until"}:
-        when = options[name] if hasattr(options[name], "year") else str(options[name])
-        options[name] = int(instant(when, shared.get("tz", "UTC")).timestamp() * 1000)
-    env = {**environment(archive.folder), **({"KAFKA_BROKERS": shared["brokers"]} if "brokers" in shared else {})}
-    collector = _collector(source, env, arguments, options)
-    if source == "kafka" and publish in arguments:
-        raise UsageError(f"Publishing to {publish} while reading it would never end. Publish to another topic.")
+    collector, env, shared = _prepared(archive, source, arguments, {**options, "publish": publish})
     run = Run(archive.raw, archive.state, archive.progress, Collected(source), stop or threading.Event())
+    run.max_posts, run.needless = shared.get("max_posts", collector.max_posts), _Holdings(archive)
     if SOURCES[source].startswith("x."):
         run.collected.cost = run.collected.cost_at_most = 0.0
-    run.max_posts, run.needless = shared.get("max_posts", collector.max_posts), _Holdings(archive)
-    archive.external_uri  # noqa: B018  # a mistyped URI is refused before anything is paid for
-    with ExitStack() as stack:
-        if publish is not None:
-            from archiver.collect.live.publishing import Publisher
-
-            publisher = Publisher(env, publish, run)
-        stack.enter_context(_accounted(run.collected))
+    with _accounted(run.collected), ExitStack() as stack:
         archive.create()
         stack.enter_context(_loading(archive, run.collected))
         if publish is not None:
-            run.on_segment = stack.enter_context(publisher).owe
-        run.deadline = time.monotonic() + shared.get("duration", math.inf)
+            from archiver.collect.live.publishing import Publisher
+
+            run.on_segment = stack.enter_context(Publisher(env, publish, run)).owe
+        run.deadline = time.monotonic() + shared.get("duration", _FOR_EVER)
         archive.progress.start("Collecting", None, "posts")
         try:
             collector.collect(run)
         except Ended:
             run.collected.more = True
     return run.collected
+
+
+def check(archive: "Archive", source: str, *arguments: str, **options: Any) -> None:
+    """Raise what `collect` would for a wrong request or missing credentials. It writes nothing and connects nowhere."""
+    _prepared(archive, source, arguments, options)
+
+
+def _prepared(
+    archive: "Archive", source: str, arguments: tuple[str, ...], options: dict[str, Any]
+) -> tuple[Collector, Environment, dict[str, Any]]:
+    """The collector, its environment, and the options that every source takes."""
+    options = {name: value for name, value in options.items() if value is not None}
+    shared = {name: _typed(name, options.pop(name), kind) for name, kind in _SHARED.items() if name in options}
+    if shared.get("max_posts", 0) < 0 or not shared.get("duration", 1) > 0:
+        raise UsageError("--duration must be above 0, and --max-posts 0 (no limit) or more.")
+    for name in options.keys() & {"since", "until"}:
+        when = options[name] if isinstance(options[name], date) else str(options[name])
+        options[name] = int(instant(when, shared.get("tz", "UTC")).timestamp() * 1000)
+    env = {**environment(archive.folder), **({"KAFKA_BROKERS": shared["brokers"]} if "brokers" in shared else {})}
+    collector = _collector(source, env, arguments, options)
+    if "publish" in shared:
+        from archiver.collect.live.brokers import Brokers, topic_name
+
+        Brokers(env)
+        if topic_name(shared["publish"]) in arguments and source == "kafka":
+            raise UsageError("Publishing to a topic while reading it would never end. Publish to another.")
+    archive.external_uri  # noqa: B018  # a mistyped URI is refused before anything is paid for
+    return collector, env, shared
 
 
 def _collector(source: str, env: Environment, arguments: tuple[str, ...], options: dict[str, Any]) -> Collector:
@@ -103,7 +119,7 @@ def _collector(source: str, env: Environment, arguments: tuple[str, ...], option
         if parameter.kind is parameter.KEYWORD_ONLY
     }
     if odd := sorted(options.keys() - taken.keys()):
-        raise unknown(f"`collect {source}` option", odd[0], [*taken, *_SHARED, "publish"])
+        raise unknown(f"`collect {source}` option", odd[0], [*taken, *_SHARED])
     given = [str(argument).strip() for argument in arguments]
     if not all(given):
         raise UsageError(f"An argument of `collect {source}` is empty. In a shell, put quotation marks around # and $.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from urllib.parse import urlencode, urlsplit
 
 import orjson
@@ -17,7 +17,7 @@ from archiver.errors import ArchiveError, UsageError
 from archiver.formats.containers.record import MAX_BYTES
 from archiver.formats.dialects.bluesky import POSTS
 from archiver.formats.dialects.values import as_object, as_text, dig, texts
-from archiver.post import EPOCH, Json
+from archiver.post import Json
 from archiver.raw.recorder import Recorder, now_ms
 
 DEFAULT_URL = "wss://jetstream2.us-east.bsky.network/subscribe"
@@ -91,15 +91,14 @@ class Bluesky:
             self._keep(recorder, [], before.get("time_us", now * 1000), before.get("seq", 0))
         is_first = bool(before) and not self._dids
         for message in self._messages(run, recorder, socket):
-            try:
-                event = as_object(orjson.loads(message))
-            except orjson.JSONDecodeError:
-                recorder.add([message])
+            event = _event(message)
+            if not (time_us := _time_us(event)):
+                if not as_text(event.get("$type")).endswith("#info"):
+                    recorder.add([message])  # in no known form, which `archive rejects` will show
                 continue
-            event = as_object(event.get("payload")) or event
-            time_us, seq = _time_us(event), event.get("seq", 0)
-            if not time_us or (time_us == before.get("time_us") and seq <= before["seq"]):
-                continue  # the server's advice, or the event at the cursor, which is sent again
+            seq = event.get("seq", 0)
+            if time_us == before.get("time_us") and seq <= before["seq"]:
+                continue  # the event at the cursor is sent again
             if is_first and (time_us - before["time_us"]) // 1000 > _NEVER_SILENT_MS:
                 self._note_gap(run, recorder, before["time_us"] // 1000, time_us // 1000)
             is_first = False
@@ -141,11 +140,19 @@ class Bluesky:
         recorder.add([], notices=[run.gap(since, until, "bluesky: the server does not replay that far back")])
 
 
+def _event(message: bytes) -> Json:
+    try:
+        event = as_object(orjson.loads(message))
+    except orjson.JSONDecodeError:
+        return {}
+    return as_object(event.get("payload")) or event
+
+
 def _time_us(event: Json) -> int:
     if type(time_us := event.get("time_us")) is int:
         return time_us
     try:
-        return (datetime.fromisoformat(event["time"]) - EPOCH) // timedelta(microseconds=1)
+        return round(datetime.fromisoformat(event["time"]).timestamp() * 1e6)
     except (KeyError, TypeError, ValueError):
         return 0
 
