@@ -85,7 +85,7 @@ def _network() -> Iterator[None]:
 
 def cause_of(error: BaseException) -> str:
     """The system's own few words for a network failure, from under the libraries' wrappers."""
-    while inner := error.__cause__ or error.__context__:
+    while not isinstance(error, TimeoutError) and (inner := error.__cause__ or error.__context__):
         error = inner
     if isinstance(error, TimeoutError):
         return "it went silent"

@@ -13,6 +13,7 @@ from archiver.raw.recorder import Recorder, now_ms
 FIRST_POST = 1_142_899_200_000  # 21 March 2006
 
 _INDEXING = 30_000  # X's search lags by up to this many milliseconds
+_MARGIN = 60_000  # so that a period's start is still within reach when it is asked for
 _OUT_OF_REACH = "recent search reaches back only 7 days"
 
 
@@ -54,6 +55,7 @@ class Feed:
         """Finish what the last run left, then read what is newer."""
         if self.cursor.get("new"):
             self._read_new(self.cursor["new"])
+        self._join_backfills()
         self._read_new(self._next_window())
 
     def backfill(self, wanted: Period, *, daily: bool) -> None:
@@ -73,11 +75,21 @@ class Feed:
     def _earliest(self) -> int:
         return _edge() + _INDEXING - 7 * periods.DAY if self.is_recent else FIRST_POST
 
+    def _join_backfills(self) -> None:
+        """Where a backfill has got further than catching up has, only the time between the two is lacking."""
+        through, covered = self.cursor.get("through"), self.cursor.get("covered")
+        if through and covered and covered[-1][0] > through:
+            start = max(through, self._earliest() + _MARGIN)
+            for lost in periods.uncovered(covered, through, start):
+                self._note_gap(*lost, _OUT_OF_REACH)
+            self.cursor = {**self.cursor, "since_id": None, "through": start}
+            self.recorder.add([], self.cursor)
+            self.backfill(Period(start, covered[-1][0]), daily=False)
+
     def _next_window(self) -> Json:
         through, earliest = self.cursor.get("through", 0), self._earliest()
-        # A backfill may have got further than catching up has.
-        joined = [end for start, end in self.cursor.get("covered", []) if not through or start <= through]
-        if (start := max(joined, default=0)) > max(through, earliest):
+        start = max((end for _, end in self.cursor.get("covered", [])), default=0)
+        if start > earliest and (start > through or not self.cursor.get("since_id")):
             bounds = {"start_time": _stamp(min(start, _edge() - 1000))}
         elif self.cursor.get("since_id"):
             start, bounds = through, {"since_id": self.cursor["since_id"]}
