@@ -1,6 +1,7 @@
 """What each kind of step does. Preparing one finds its mistakes and changes nothing; the work comes after."""
 
 import glob
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -86,15 +87,18 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
     from archiver import collecting
 
     source, arguments = given.pop("collect"), as_list(given.pop("args"))
-    if source == "hydrate":
-        arguments = [run.place(each) for each in arguments]
+    if taken := given.keys() & {"archive", "source"}:  # which Python would take for `collect`'s own arguments
+        raise UsageError(f"{step.place}.{min(taken)}: A collect step has no such key.")
+    checked = arguments
+    if source == "hydrate":  # whose file an earlier step may have yet to write
+        arguments, checked = [run.place(each) for each in arguments], [os.devnull for _ in arguments]
     is_one_period = step.is_per_period
     if source == "search" and run.collects_period and "since" not in given:
         given |= {"since": run.occasion.since, "until": run.occasion.until}
         is_one_period = True
     given.setdefault("tz", run.job.timetable.tz)
     with mistakes_at(step.place):
-        collecting.check(run.archive, source, *arguments, **given)
+        collecting.check(run.archive, source, *checked, **given)
 
     def work() -> str:
         lag = run.occasion.until + _SEARCH_LAG - datetime.now(UTC)

@@ -132,6 +132,14 @@ def test_a_collector_that_finds_nothing_for_long_is_warned_of(configure, x):
     assert TOKEN not in json.dumps(record.read())
 
 
+def test_a_step_can_hydrate_the_ids_that_the_one_before_exports(configure, x):
+    archive = configure("""[{ collect = "search", args = "rain" }, { export = "ids", to = "ids.txt" },
+        { collect = "hydrate", args = "ids.txt", refresh = true }]""")
+    x.add(3)
+    assert run(archive, "run").stderr == ""
+    assert set(x.asked("/2/tweets")[0]["ids"].split(",")) == x.ids()
+
+
 def test_a_period_cut_short_by_the_spending_limit_fails_and_can_be_finished(configure, x):
     archive = configure('[{ collect = "search", args = "rain", since = "{since}", until = "{until}", max-posts = 20 }]')
     now = datetime.now(UTC)

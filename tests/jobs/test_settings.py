@@ -53,6 +53,7 @@ JOB = FIRST % '{ backup = "copy" }'
         (FIRST % '{ collect = "serch", args = "rain" }', "steps[1].collect", "Did you mean search"),
         (FIRST % '{ collect = "search", query = "rain" }', "steps[1].args", "is missing"),
         (FIRST % '{ collect = "search", args = "rain", max_post = 5 }', "steps[1]", "Did you mean max_posts"),
+        (FIRST % '{ collect = "search", args = "rain", source = "x" }', "steps[1].source", "no such key"),
         (FIRST % '{ collect = "search", args = "rain" }', "steps[1]", "X_BEARER_TOKEN"),
     ],
 )
