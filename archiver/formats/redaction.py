@@ -1,11 +1,11 @@
 """Taking erased posts out of a frame, and leaving every other record's bytes as they are."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import orjson
 import xxhash
 
 from archiver.formats import reading
@@ -73,7 +73,9 @@ def redact(data: bytes, layout: Json, erased: Erased) -> tuple[bytes, Json]:
             if value is _GONE:
                 edits.append(_removal(text, record, layout, edits))
             else:
-                edits.append((record.start, record.end, orjson.dumps(value)))
+                edits.append(
+                    (record.start, record.end, json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+                )
     return _apply(data, text, layout, edits) if edits else (data, layout)
 
 
@@ -92,7 +94,7 @@ def _without(value: Any, items: list[Item], erased: Erased) -> Any:
         """The node as it stays, whether it held an erased post, and whether it holds a surviving one."""
         if type(node) not in (dict, list):
             return node, False, False
-        if id(node) in going or dig(node, "noteTweetId") in erased.ids:
+        if id(node) in going or str(dig(node, "noteTweetId")) in erased.ids:
             # Inside a surviving post, the link stays: that post still quotes or answers something.
             return {key: node[key] for key in _LINK_KEYS if key in node} if is_in_post else _GONE, True, False
         held, holds = False, id(node) in survivors

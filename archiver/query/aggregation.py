@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import bson
+from bson.errors import BSONError
+
 from archiver.errors import UsageError
 from archiver.post import HIDDEN, Json
 from archiver.query import template
@@ -57,6 +60,10 @@ def build(
         if not 0 < limit < 2**63:
             raise UsageError("The limit must be at least 1.")
         stages.append({"$limit": limit})
+    try:
+        bson.encode({"pipeline": stages})
+    except (BSONError, OverflowError, ValueError, RecursionError) as error:
+        raise UsageError(f"The filter or a parameter holds a value that MongoDB cannot take: {error}.") from None
     columns = query.columns
     if columns and "interval" in values and not values["interval"]:
         columns = {name: kind for name, kind in columns.items() if kind != "period"}

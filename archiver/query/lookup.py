@@ -28,7 +28,7 @@ class Place(NamedTuple):
 
 def post(db: Database, id_or_link: str | int) -> Json:
     """Any post that was seen, deleted and embedded ones too."""
-    post_id = status_link(id_or_link)[1] or str(id_or_link).strip()
+    post_id = status_link(id_or_link)[1] or str(id_or_link).strip().encode(errors="replace").decode()
     found = db["all_posts"].find_one({"_id": post_id})
     if not found and post_id.startswith("https://"):
         found = db["all_posts"].find_one({"url": post_id})

@@ -109,7 +109,7 @@ def _operator(token: Token, tz: str, source: Callable[[str], Json]) -> Json:
         "from": lambda: _author(handle),
         "to": lambda: _account("reply_to_author", handle),
         "retweets_of": lambda: _account("retweet_of_author", handle),
-        "lang": lambda: {"lang": as_language(value.lower()) or None} if "-" not in value else {"lang": _whole(value)},
+        "lang": lambda: {"lang": as_language(value) or None},
         "url": lambda: {"urls": _pattern(_literal(value))},
         "id": lambda: {"_id": value},
         "conversation_id": lambda: {"conversation_id": value},

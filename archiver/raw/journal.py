@@ -80,5 +80,8 @@ def _decode(line: bytes) -> Json | None:
     text = line[:-_CHECK_SIZE]
     if not text or line[-_CHECK_SIZE:] != _CHECK % xxhash.xxh3_64_hexdigest(text).encode():
         return None
-    entry: Json = orjson.loads(text + b"}")
+    try:
+        entry: Json = orjson.loads(text + b"}")
+    except orjson.JSONDecodeError:
+        return None
     return entry

@@ -6,6 +6,7 @@ import os
 import re
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -28,6 +29,12 @@ _HEAD_PATTERN = re.compile(re.escape(_SKIPPABLE) + b"...." + _TAG, re.DOTALL)
 # As small as level 3 on tweets, and a third faster: repeats are long and far apart, so a wide window is what counts.
 _PACKING = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=16, write_content_size=1)
 _SEARCH = 1 << 20
+_LARGEST_FRAME = 256 << 20
+_FIELDS: dict[str, Json] = {  # that each kind of block must have, with their least values
+    "header": {},
+    "note": {"frame": 0, "length": 0, "size": 1, "checksum": ""},
+    "seal": {"frames": 0, "length": 0, "sha256": ""},
+}
 
 
 class Frame(NamedTuple):
@@ -110,7 +117,11 @@ def seal_block(frames: int, length: int, sha256: str) -> bytes:
 
 def read_frame(file: BinaryIO, frame: Frame) -> bytes:
     """A frame's content, checked against its note."""
-    return zstandard.ZstdDecompressor().decompress(check_frame(file, frame))
+    compressed = check_frame(file, frame)
+    with suppress(zstandard.ZstdError):
+        if zstandard.frame_content_size(compressed) == frame.length <= _LARGEST_FRAME:
+            return zstandard.ZstdDecompressor().decompress(compressed)
+    raise DamageError(f"frame {frame.number}, at byte {frame.offset:,}, is not what its note says")
 
 
 def check_frame(file: BinaryIO, frame: Frame) -> bytes:
@@ -191,7 +202,21 @@ def _read_block(descriptor: int, position: int, file_size: int) -> tuple[Json | 
         return None, end
     start, end = end, position + 8 + size
     text = os.pread(descriptor, end - start, start) if end <= file_size else b""
-    return (orjson.loads(text) if text and zlib.crc32(text) == text_check else None), end
+    return (_content(text) if zlib.crc32(text) == text_check else None), end
+
+
+def _content(text: bytes) -> Json | None:
+    """A checksum shows that a block is as it was written, but not that we wrote it."""
+    try:
+        content: Json = orjson.loads(text)
+        fields = _FIELDS[content["block"]].items()
+        return (
+            content
+            if all(type(content[key]) is type(least) and content[key] >= least for key, least in fields)
+            else None
+        )
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def _next_block(descriptor: int, position: int, size: int) -> int:

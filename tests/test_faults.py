@@ -1,0 +1,209 @@
+"""Kills and other mishaps at seeded random instants. After each, running again must end where a clean run does.
+
+ARCHIVE_FAULT_ROUNDS sets how many times each is tried, and ARCHIVE_FAULT_SEED which instants are drawn.
+"""
+
+import hashlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from benchmarks.tweets import Stream
+from tests.conftest import command, run
+from tests.invented import ids, save, stored_bytes
+from tests.mongo.test_server import wait_until
+
+ROUNDS = range(int(os.environ.get("ARCHIVE_FAULT_ROUNDS", "1")))
+STREAM = list(Stream(3500, varied=False))
+DELETIONS = [{"delete": {"status": {"id_str": each["id_str"]}}} for each in STREAM[2:3000:100]]
+VIRAL = STREAM[0]["id_str"]
+
+
+@pytest.fixture(params=ROUNDS)
+def chance(request):
+    return random.Random(f"{os.environ.get('ARCHIVE_FAULT_SEED')} {request.node.name}")
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    return save(folder / "a", *STREAM[:3000], b"junk"), save(folder / "b", *DELETIONS, *STREAM[2800:])
+
+
+def outcome(archive):
+    assert archive.verify().problems == []
+    digest, db = hashlib.sha256(), archive.database()
+    for name in ("all_posts", "tweets", "deletions"):
+        digest.update(b"".join(db[name].find_raw_batches(sort=[("_id", 1)])))
+    return digest.hexdigest()
+
+
+@pytest.fixture(scope="module")
+def clean(new_module_archive, inputs):
+    archive = new_module_archive()
+    archive.import_files(*inputs)
+    return archive
+
+
+@pytest.fixture(scope="module")
+def expected(clean):
+    return outcome(clean)
+
+
+def start(archive, *arguments, **options):
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "start_new_session": True, **options}
+    return subprocess.Popen(command(archive, *arguments), **options)
+
+
+def kill_during(archive, chance, *arguments, longest=1.5):
+    """Start the command, and kill it, with or without its workers. An instant that comes too late is drawn again."""
+    while True:
+        process = start(archive, *arguments)
+        try:
+            process.wait(0.25 + chance.uniform(0, longest))
+        except subprocess.TimeoutExpired:
+            (os.killpg if chance.random() < 0.5 else os.kill)(process.pid, signal.SIGKILL)
+        said = process.communicate()[1]
+        if process.returncode == -signal.SIGKILL:
+            return
+        assert process.returncode == 0, said
+        longest /= 2
+
+
+def test_import_killed(archive, inputs, expected, chance):
+    for _ in range(2):
+        kill_during(archive, chance, "import", *inputs, longest=1)
+    archive.import_files(*inputs)
+    assert outcome(archive) == expected
+    assert len(list((archive.raw.folder / "imported").iterdir())) == 2
+
+
+def test_load_killed(archive, clean, expected, chance):
+    shutil.copytree(clean.folder, archive.folder)
+    kill_during(archive, chance, "load")
+    archive.load()
+    assert outcome(archive) == expected
+
+
+def test_rebuild_killed(archive, clean, inputs, expected, chance):
+    archive.import_files(*inputs)
+    kill_during(archive, chance, "rebuild")
+    assert ids(archive) == ids(clean)
+    archive.load() if chance.random() < 0.5 else archive.rebuild()
+    assert outcome(archive) == expected
+
+
+@pytest.fixture(scope="module")
+def erased(new_module_archive, inputs):
+    archive = new_module_archive()
+    archive.import_files(*inputs)
+    archive.erase([VIRAL])
+    return outcome(archive), archive.verify().fingerprint
+
+
+def test_erase_killed(archive, inputs, erased, chance):
+    archive.import_files(*inputs)
+    kill_during(archive, chance, "erase", VIRAL, "--yes", longest=2.5)
+    archive.erase([VIRAL])
+    assert (outcome(archive), archive.verify().fingerprint) == erased
+    assert f'"id":{VIRAL},"id_str":"{VIRAL}","text"'.encode() not in stored_bytes(archive).replace(b" ", b"")
+
+
+def test_export_killed(clean, tmp_path, chance):
+    clean.export("posts", tmp_path / "out.csv")
+    whole = (tmp_path / "out.csv").read_bytes()
+    kill_during(clean, chance, "export", "posts", tmp_path / "out.csv", longest=0.6)
+    assert (tmp_path / "out.csv").read_bytes() == whole
+    clean.export("posts", tmp_path / "out.csv")
+    assert [path.name for path in tmp_path.iterdir() if path.stat().st_size] == ["out.csv"]
+
+
+def test_collect_killed(archive, inputs, chance):
+    messages = inputs[0].read_bytes()
+    process = start(archive, "collect", "stdin", stdin=subprocess.PIPE)
+    process.stdin.write(messages[: chance.randrange(len(messages) // 2, len(messages))])
+    process.stdin.flush()
+    wait_until(lambda: archive.raw.sources() and ids(archive))
+    acknowledged = set(ids(archive))
+    time.sleep(chance.uniform(0, 0.5))
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    archive.rebuild()
+    assert acknowledged <= set(ids(archive))
+    assert messages.startswith(b"".join(data for _, data in archive.raw.content(archive.raw.sources()[0].segment)))
+    run(archive, "collect", "stdin", input=messages, text=False)
+    assert (len(ids(archive)), archive.verify().problems) == (3000, [])
+
+
+def test_mongod_killed(embedded, inputs, expected, chance):
+    embedded.create()
+    embedded.database()
+    process = start(embedded, "import", *inputs)
+    wait_until(embedded.raw.sources)
+    time.sleep(chance.uniform(0, 1))
+    embedded.server.halt(signal.SIGKILL)
+    embedded.database()  # another command starts it again, perhaps under the running import
+    assert b"Traceback" not in process.communicate()[1]
+    embedded.import_files(*inputs)
+    embedded.server.halt(signal.SIGKILL)
+    assert outcome(embedded) == expected
+
+
+def test_db_deleted(embedded, inputs, expected, chance):
+    process = start(embedded, "import", *inputs)
+    wait_until(lambda: embedded.server.settings().get("has_user"))
+    time.sleep(chance.uniform(0.1, 1))
+    embedded.server.folder.rename(embedded.folder.parent / "deleted")
+    shutil.rmtree(embedded.folder.parent / "deleted", ignore_errors=True)
+    assert b"Traceback" not in process.communicate()[1]
+    embedded.import_files(*inputs)
+    assert outcome(embedded) == expected
+
+
+def test_a_full_disk(archive, inputs, expected, chance, tmp_path):
+    """A limit on file size fails a write just as a full disk does, and needs no privileges."""
+    limit = chance.randrange(300, 200_000)
+
+    def limited():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    assert "too large" in run(archive, "import", *inputs, status=1, preexec_fn=limited).stderr
+    assert not list(archive.raw.folder.rglob("*.open"))
+    archive.import_files(*inputs)
+    assert outcome(archive) == expected
+    run(archive, "export", "posts", tmp_path / "out" / "a.jsonl", status=1, preexec_fn=limited)
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_raw_put_back_from_an_older_backup(archive, inputs, expected, chance, tmp_path):
+    archive.import_files(chance.choice(inputs))
+    shutil.copytree(archive.raw.folder, tmp_path / "backup")
+    archive.import_files(*inputs)
+    shutil.rmtree(archive.raw.folder)
+    (tmp_path / "backup").rename(archive.raw.folder)
+    assert "archive rebuild" in archive.verify().problems[0]
+    if chance.random() < 0.5:
+        archive.rebuild()
+    archive.import_files(*inputs)
+    assert outcome(archive) == expected
+
+
+def test_two_imports_a_collector_and_a_query_at_once(archive, inputs, clean, chance):
+    archive.create()
+    with inputs[1].open("rb") as messages:
+        running = [start(archive, "collect", "stdin", stdin=messages)]
+        for arguments in (("import", *inputs), ("import", inputs[0]), ("query", "hashtags")):
+            time.sleep(chance.uniform(0, 0.4))
+            running.append(start(archive, *arguments))
+        said = [process.communicate()[1] for process in running]
+    assert [process.returncode for process in running] == [0] * 4, said
+    assert archive.verify().problems == []
+    fields = ("id", "text", "kind", "hashtags", "likes", "retweets", "retweet_of_likes")
+    one, other = ([[post[name] for name in fields] for post in each.query("posts")] for each in (archive, clean))
+    assert one == other
