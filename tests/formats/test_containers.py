@@ -184,3 +184,8 @@ def test_an_id_in_exponent_form_is_never_a_key():
     assert numbers == []
     assert "rounded" in reasons[0]
     assert outcome(lines(tweet(1) | {"id": 1.7e18, "id_str": None}))[0] == []
+
+
+def test_spaces_after_separators_are_dropped_only_if_the_header_has_them():
+    assert [item.text for item in items(b'tweet_id, timestamp, text\n1, 2020, "a, b"\n')] == ["a, b"]
+    assert [item.text for item in items(b"tweet_id,timestamp,text\n1,2020, a\n")] == [" a"]

@@ -309,3 +309,20 @@ def test_a_field_of_the_wrong_type_never_breaks_a_merge(data):
     assert len(found) >= 2
     states = [state_of(s, "segment", "rank") for s in found if type(s) is Sighting]
     assert document(post_id(1), merge(states[0], states[-1]))["text"] is not None
+
+
+@pytest.mark.parametrize(
+    ("cell", "count"),
+    [
+        ("1234", 1234),
+        ("1,234", 1234),
+        ("1.234", 1234),
+        ("1234.0", 1234),
+        ("1.234E+03", 1234),
+        ("1.5", None),
+        ("n/a", None),
+    ],
+)
+def test_cells_are_read_as_spreadsheets_and_pandas_write_them(cell, count):
+    (post,) = posts_in({**SAME_POST["twint csv"], "likes_count": cell, "user_id": "7.0", "language": " EN"})
+    assert_has(post, likes=count, author_id="7", lang="en")

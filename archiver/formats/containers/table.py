@@ -22,7 +22,12 @@ def find_header(head: bytes) -> Json | None:
         for delimiter in ",;\t|":
             columns = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
             if len(columns) > 2 and {"id", "tweet_id"} & {*columns} and all(map(_NAME.fullmatch, columns)):
-                return {"delimiter": delimiter, "columns": columns, "skip": number + 1}
+                return {
+                    "delimiter": delimiter,
+                    "columns": columns,
+                    "skip": number + 1,
+                    "spaced": f"{delimiter} " in line,
+                }
     return None
 
 
@@ -49,7 +54,7 @@ def rows(data: bytes, table: Json) -> Iterator[tuple[int, int, list[str] | None]
     start = sum(map(len, lines[:first]))
     while first < len(lines):
         texts = (lines[number].decode(errors="replace") for number in range(first, len(lines)))
-        reader = csv.reader(texts, delimiter=table["delimiter"], strict=True)
+        reader = csv.reader(texts, delimiter=table["delimiter"], skipinitialspace=table["spaced"], strict=True)
         done = 0
         try:
             for cells in reader:

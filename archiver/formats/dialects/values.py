@@ -35,6 +35,7 @@ _EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _EARLIEST, _LATEST = -62_135_510_400_000, 253_402_041_600_000  # days inside what `datetime` holds, for time zones
 _OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""}
+_THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")  # a count is whole, so "1.234" is no fraction
 _TAG = re.compile(r"<[^<>]*>")
 
 
@@ -88,6 +89,8 @@ def handles(value: Any, key: str) -> dict[str, str]:
 def as_id(value: Any) -> str:
     """An X id. One that went through a float may be rounded, so it is never taken."""
     if type(value) is str:
+        if len(value) <= 17:  # pandas writes 12.0 in a column with gaps; up to 15 digits, that is still exact
+            value = value.strip().removesuffix(".0")
         return value if value.isdigit() and value.isascii() and len(value) <= 20 else ""
     return str(value) if type(value) is int and 0 <= value < 10**20 else ""
 
@@ -102,8 +105,13 @@ def own_id(value: Json) -> str:
 def as_count(value: Any) -> int:
     if type(value) is int:
         return value if 0 <= value < 1 << 53 else UNKNOWN
-    if type(value) is str and len(value) < 16 and value.strip().isdecimal():
-        return int(value)
+    if type(value) is str and value:
+        if value.isdecimal() and len(value) < 16:
+            return int(value)
+        try:
+            value = float(_THOUSANDS.sub("", value))
+        except ValueError:
+            return UNKNOWN
     return as_count(int(value)) if type(value) is float and value.is_integer() else UNKNOWN
 
 
@@ -121,7 +129,7 @@ def as_flag(value: Any) -> int:
 
 
 def as_language(value: Any) -> str:
-    return _OLD_LANGUAGES.get(value, value) if type(value) is str else ""
+    return _OLD_LANGUAGES.get(code := value.strip().lower(), code) if type(value) is str else ""
 
 
 def as_point(coordinates: Any, *, latitude_first: bool = False) -> list[float] | None:
