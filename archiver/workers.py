@@ -49,6 +49,8 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
+            self._pool = None
+            gc.collect()  # releases its semaphores now, since the command line skips the clean-up at exit
 
     def warm_up(self, module: str) -> None:
         """Start the processes and import `module` in them while the caller does something else."""

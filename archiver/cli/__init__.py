@@ -81,7 +81,8 @@ def main() -> None:
         place = f" ({error.filename})" if error.filename else ""
         step = " Free some space and run the command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         status = _fail(f"{error.strerror or error}{place}.{step}", 1)
-    sys.exit(status)
+    sys.stderr.flush()
+    os._exit(status)  # all is closed by now, and an orderly exit would wait half a second for PyMongo's idle threads
 
 
 def _fail(message: str, status: int) -> int:

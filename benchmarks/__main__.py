@@ -1,0 +1,37 @@
+"""python -m benchmarks [SECTION]... [--posts N | --file TWEETS.jsonl]
+
+Peers run beside us on the same server and input. Run it with nothing else running.
+"""
+
+import argparse
+import tempfile
+
+from benchmarks import exporting, formats, importing, querying
+from benchmarks.bench import Bench
+
+SECTIONS = {
+    "import": importing.against_peers,
+    "shapes": importing.shapes,
+    "scale": importing.scale,
+    "formats": formats.every_format,
+    "queries": querying.against_duckdb,
+    "latency": querying.latency,
+    "sentiment": querying.sentiment,
+    "exports": exporting.destinations,
+    "v2": exporting.against_twarc,
+}
+
+parser = argparse.ArgumentParser(usage=__doc__)
+parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
+parser.add_argument("--posts", type=int, default=100_000, help="how many tweets to generate")
+parser.add_argument("--file", help="v1.1 JSON Lines to use instead")
+parser.add_argument("--folder", help="keep inputs and archives here, for another run")
+parser.add_argument("--repeats", type=int, default=1, help="report the median of this many runs")
+arguments = parser.parse_args()
+with tempfile.TemporaryDirectory() as scratch:
+    bench = Bench(arguments.folder or scratch, arguments.posts, arguments.file, arguments.repeats)
+    try:
+        for name in arguments.sections or SECTIONS:
+            SECTIONS[name](bench)
+    finally:
+        bench.server.stop()

@@ -1,0 +1,118 @@
+"""`archive import`, whole process and indexes included, beside its peers and on awkward inputs."""
+
+import sys
+from itertools import islice
+
+from benchmarks.bench import measure, table
+from benchmarks.tweets import Stream
+
+BULK_UPSERT = """
+import gc, sys, orjson, pymongo
+from itertools import islice
+gc.disable()
+tweets = pymongo.MongoClient(sys.argv[1]).get_default_database().tweets
+with open(sys.argv[2], "rb") as file:
+    while lines := list(islice(file, 1000)):
+        batch = [orjson.loads(line) for line in lines if line.strip()]
+        tweets.bulk_write([pymongo.ReplaceOne({"_id": t["id_str"]}, t, upsert=True) for t in batch if "id_str" in t], ordered=False)
+"""
+
+
+def ours(bench, path, name="ours"):
+    bench.clear(name)
+    return measure(bench.command(name, "import", path))
+
+
+def mongoimport(bench, path):
+    bench.clear("peer")
+    bench.client.peer.tweets.create_index("id_str")  # without it, each upsert scans the collection
+    upsert = ["--mode=upsert", "--upsertFields=id_str"]
+    return measure(
+        [bench.tool("mongoimport"), "--quiet", "--uri", bench.uri("peer"), "-c", "tweets", *upsert, "--file", path]
+    )
+
+
+def script(bench, path):
+    bench.clear("peer")
+    return measure([sys.executable, "-c", BULK_UPSERT, bench.uri("peer"), path])
+
+
+def against_peers(bench):
+    path = bench.input()
+    runs = {"`mongoimport --mode upsert`": bench.median(lambda: mongoimport(bench, path))}
+    runs["pymongo bulk-upsert script"] = bench.median(lambda: script(bench, path))
+    bench.clear("peer")
+    runs["`archive import`"] = first = bench.median(lambda: ours(bench, path))
+    bench.settle()
+    runs["the same file again"] = bench.median(lambda: measure(bench.command("ours", "import", path)))
+    runs["`archive verify`"] = bench.median(lambda: measure(bench.command("ours", "verify")))
+    status = bench.archive("ours").status()
+    last = next(iter(bench.archive("ours").query("newest", limit=1)))["id"]
+    stored = bench.client.ours.command("dbStats")
+    runs["`archive erase` of one post"] = measure(bench.command("ours", "erase", last, "--yes"))
+    size = path.stat().st_size
+    rows = ((name, run.seconds, run.seconds / first.seconds, run.megabytes) for name, run in runs.items())
+    table(
+        f"Import of {status['posts']:,} tweets, {size / 1e6:,.0f} MB",
+        ("", "Seconds", "Times our import's", "Peak MB"),
+        rows,
+    )
+    database = (stored["storageSize"] + stored["indexSize"]) / status["posts"]
+    print(
+        f"\nraw/ is {size / status['raw_bytes']:.1f} times smaller than the input: {status['raw_bytes'] / status['posts']:,.0f} bytes a post. The database takes {database:,.0f}."
+    )
+    bench.clear("ours")
+
+
+def _viral(count):
+    stream = iter(Stream(count, seed=2, retweets=0))
+    original = next(stream)
+    for number, tweet in enumerate(stream):
+        yield tweet | {"retweeted_status": original | {"retweet_count": number, "favorite_count": 3 * number}}
+
+
+def _deletions(count):
+    for number, tweet in enumerate(Stream(count // 10, seed=3)):
+        yield tweet
+        for other in range(9):
+            status = {"id_str": str(tweet["id"] - (other + number % 50) * 7919**3), "user_id_str": "7"}
+            yield {"delete": {"status": status, "timestamp_ms": tweet["timestamp_ms"]}}
+
+
+def shapes(bench):
+    count = bench.posts
+    inputs = {
+        "long posts": lambda: Stream(count // 2, seed=4, words=300),
+        "each tweet ten times": lambda: (
+            tweet for _ in range(10) for tweet in islice(Stream(count, seed=5), count // 10)
+        ),
+        "one post retweeted by all": lambda: _viral(count),
+        "nine delete notices in ten": lambda: _deletions(count),
+    }
+
+    def rows():
+        for name, records in inputs.items():
+            path = bench.generated(f"{name.replace(' ', '-')}-{count}", records)
+            run, peer = ours(bench, path), mongoimport(bench, path)
+            yield name, path.stat().st_size / 1e6, run.seconds, peer.seconds, peer.seconds / run.seconds, run.megabytes
+
+    table(
+        f"Awkward inputs of up to {count:,} records",
+        ("", "MB", "Seconds", "mongoimport", "Times as fast", "Peak MB"),
+        rows(),
+    )
+    bench.clear("ours"), bench.clear("peer")
+
+
+def scale(bench):
+    def rows():
+        for posts in sorted({100, bench.posts // 10, bench.posts}):
+            run = ours(bench, bench.input(posts), f"held{posts}")
+            yield f"{posts:,} tweets", run.seconds, posts / run.seconds, run.megabytes
+        more = bench.generated(f"more-{posts // 10}", lambda: Stream(posts // 10, seed=6))
+        bench.settle()
+        run = measure(bench.command(f"held{posts}", "import", more))
+        yield f"{posts // 10:,} more into that archive", run.seconds, posts // 10 / run.seconds, run.megabytes
+        bench.clear(f"held{posts}")
+
+    table("Import at each size", ("", "Seconds", "Tweets a second", "Peak MB"), rows())
