@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-import orjson
+import msgspec
 import requests
 from sseclient import SSEClient
 
@@ -29,6 +29,16 @@ STALL_SECONDS = 60.0  # a server sends a comment about every 15
 _PAGE = 40
 _TIMELINE_POSTS = 1000  # a hashtag's history has no end that is near
 _TOKEN = "MASTODON_ACCESS_TOKEN"
+
+
+class _Names(msgspec.Struct):
+    """All that is needed of a status here. The rest is skipped, which is faster than parsing it."""
+
+    id: str
+    uri: str
+
+
+_read_names: Callable[[bytes], _Names | list[_Names]] = msgspec.json.Decoder(_Names | list[_Names]).decode
 
 
 class Mastodon:
@@ -136,8 +146,11 @@ class _Hashtag:
                 elif event.event in ("update", "status.update"):
                     ids = uris.remember(data)
                     # A post from another server can arrive late with an old id, so only the newer end moves.
-                    moved = self._reaching(ids) if event.event == "update" else {}
-                    self._keep([data], moved | {"oldest": self.cursor.get("oldest") or moved.get("oldest")})
+                    is_newest = (
+                        ids and event.event == "update" and _order(ids[0]) > _order(self.cursor.get("newest", ""))
+                    )
+                    moved = {"newest": ids[0], "oldest": self.cursor.get("oldest", ids[0])} if is_newest else {}
+                    self._keep([data], moved)
                     self.run.count(len(ids))
 
     def _catch_up(self, cause: str) -> None:
@@ -170,15 +183,18 @@ class _Hashtag:
         return False
 
     def _reaching(self, ids: list[str]) -> Json:
-        """The cursor's ends once these ids are held. Ids are text, in which the longer is the later."""
-        known = sorted(
-            filter(None, [*ids, self.cursor.get("newest"), self.cursor.get("oldest")]), key=lambda key: (len(key), key)
-        )
+        """The cursor's ends once these ids are held."""
+        known = sorted(filter(None, [*ids, self.cursor.get("newest"), self.cursor.get("oldest")]), key=_order)
         return {"oldest": known[0], "newest": known[-1]} if known else {}
 
     def _keep(self, messages: list[bytes], moved: Json, notices: list[Json] | None = None) -> None:
         self.cursor = {**self.cursor, **moved, "heard": now_ms()}
         self.recorder.add(messages, self.cursor, notices or ())
+
+
+def _order(status_id: str) -> tuple[int, str]:
+    """Ids are text, in which the longer is the later."""
+    return len(status_id), status_id
 
 
 @dataclass
@@ -191,13 +207,12 @@ class _Uris:
     def remember(self, message: bytes) -> list[str]:
         """Note a status or a page of them. Returns their ids."""
         try:
-            value = orjson.loads(message)
-        except orjson.JSONDecodeError:
+            value = _read_names(message)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return []
-        statuses = objects(value if type(value) is list else [value])
-        pairs = [(as_text(status.get("id")), as_text(status.get("uri"))) for status in statuses]
-        self.table.executemany("insert or ignore into uris values (?, ?)", pairs)
-        return [status_id for status_id, _ in pairs]
+        statuses = value if isinstance(value, list) else [value]
+        self.table.executemany("insert or ignore into uris values (?, ?)", map(msgspec.structs.astuple, statuses))
+        return [status.id for status in statuses]
 
     def find(self, status_id: str, run: Run, recorder: Recorder) -> str:
         """The URI, or "" if no run on this hashtag has stored the post. raw/ is read only if need be."""

@@ -68,7 +68,6 @@ def test_a_killed_run_resumes_at_its_page(archive, x):
     with started(archive, "search", "rain"):
         until(lambda: len(x.requests) == 2)
     collect(archive, "search", "rain")
-    archive.load()  # what the killed loader had claimed
     assert (x.billed, set(ids(archive))) == (250, x.ids())
 
 

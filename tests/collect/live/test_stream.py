@@ -82,7 +82,6 @@ def test_the_time_between_two_runs_is_a_gap_however_the_first_ended(archive, x, 
         process.send_signal(sign)
         assert process.wait() == status
     collect(archive, "stream", "rain", max_posts=1)
-    archive.load()
     assert set(ids(archive)) == x.ids()
     assert [gap["detail"] for gap in gaps(archive)] == ["stream: the collector was not running"]
     assert not archive.verify().problems

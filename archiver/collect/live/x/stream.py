@@ -6,6 +6,7 @@ tweepy's streaming client reconnects for ever on a refused login and hides a ful
 from collections.abc import Callable
 from contextlib import suppress
 
+import msgspec
 import orjson
 import requests
 
@@ -23,6 +24,16 @@ from archiver.raw.recorder import Recorder, now_ms
 STALL_SECONDS = 25.0  # X sends a blank line at least every 20
 
 _ROUTE = "/2/tweets/search/stream"
+
+
+class _Outline(msgspec.Struct):
+    """As much of a line as counting needs. The rest is skipped, which is faster than parsing it."""
+
+    data: msgspec.Raw = msgspec.Raw()
+    includes: dict[str, list[msgspec.Raw]] | None = None
+
+
+_read_outline = msgspec.json.Decoder(_Outline).decode
 
 
 class Stream:
@@ -111,11 +122,11 @@ class Stream:
         for line in lines:
             if run.left and (message := line.removesuffix(b"\r")):
                 messages.append(message)
-                with suppress(orjson.JSONDecodeError):
-                    if "data" in (body := as_object(orjson.loads(message))):
-                        charge(run, body, posts=1)
+                with suppress(ValueError, RecursionError):
+                    if (outline := _read_outline(message)).data:
+                        charge(run, {"includes": outline.includes}, posts=1)
                     else:
-                        other = body
+                        other = orjson.loads(message)
         self._store(recorder, messages, [])
         return other
 
