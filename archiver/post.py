@@ -290,5 +290,5 @@ def _total(counts: list[int]) -> int:
     return sum(counts) + counts.count(UNKNOWN)
 
 
-_NO_COUNTS = [0, [UNKNOWN] * len(COUNTS)]
+_NO_COUNTS: list[Any] = [0, [UNKNOWN] * len(COUNTS)]
 _BLANK: Json = dict.fromkeys(["_id", *(field.name for field in FIELDS[1:]), *HIDDEN[:-1]]) | {"deleted": False}

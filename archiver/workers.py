@@ -91,6 +91,17 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def do_without_pandas() -> None:
+    """For processes of our own. Arrow imports pandas if it can, which takes half a second and 60 MB."""
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: Any) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError("This process does without pandas.", name=name)
+
+    sys.meta_path.insert(0, NoPandas())
+
+
 def _can_fork() -> bool:
     """Forking spares each worker its imports, but is safe only while this process has one thread."""
     return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
@@ -106,6 +117,7 @@ def _prepare(parent: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()
     gc.disable()
+    do_without_pandas()
 
 
 def _import(module: str) -> None:

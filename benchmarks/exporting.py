@@ -62,7 +62,17 @@ def destinations(bench):
 def against_twarc(bench):
     path = bench.generated(f"v2-{bench.posts}", lambda: dialects.v2_pages(Stream(bench.posts)))
     peer = measure(
-        [bench.twarc(), "--bearer-token", "unused", "csv", "--hide-progress", path, bench.folder / "peer.csv"]
+        [
+            bench.twarc(),
+            "--log",
+            os.devnull,
+            "--bearer-token",
+            "unused",
+            "csv",
+            "--hide-progress",
+            path,
+            bench.folder / "peer.csv",
+        ]
     )
     bench.clear("ours")
     steps = (["import", path], ["export", "posts", bench.folder / "ours.csv"])

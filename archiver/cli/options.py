@@ -31,7 +31,9 @@ class Session:
     @cached_property
     def archive(self) -> "Archive":
         from archiver.archive import Archive
+        from archiver.workers import do_without_pandas
 
+        do_without_pandas()
         return Archive(self.folder, self.mongo, self.bar)
 
     def close(self) -> None:

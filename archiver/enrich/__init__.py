@@ -65,7 +65,8 @@ def _require_writer(db: Database, need: str) -> None:
     with tolerating(UNAUTHORIZED):
         return db.record(**{f"has_{need}": None})
     raise ArchiveError(
-        f"Some posts lack their {need}, and this MongoDB user cannot store it. Run the query once as a user who can write."
+        f"Some posts lack their {need}, and this MongoDB user cannot store it. "
+        "Run the query once as a user who can write."
     )
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import bson
 import orjson
-from bson import CodecOptions, DatetimeConversion, DBRef
+from bson import DBRef
+from bson.errors import InvalidBSON
 
 from archiver.errors import ArchiveError
 from archiver.post import Json
@@ -16,7 +17,6 @@ from archiver.query.times import zone
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_NAIVE: "CodecOptions[Json]" = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_CLAMP)
 _JSON = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
 _KINDS = {str: "string", bool: "boolean", int: "integer", bson.Int64: "integer", float: "float", datetime: "timestamp"}
 
@@ -37,7 +37,10 @@ class Shape:
 
 
 def documents(shape: Shape, batch: bytes) -> list[Json]:
-    found = bson.decode_all(batch, _NAIVE)
+    try:
+        found = bson.decode_all(batch)
+    except InvalidBSON as error:
+        raise ArchiveError(f"The query gives a value that Python cannot hold: {error}") from None
     if shape.is_own_json:
         found = [_own_json(document) if "_archive" in document else document for document in found]
     elif shape.columns is None:

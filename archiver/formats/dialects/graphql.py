@@ -16,7 +16,7 @@ from archiver.formats.dialects.values import (
     dig,
 )
 from archiver.formats.dialects.x_text import set_quote, set_retweet, set_text
-from archiver.post import COUNTS, Json, Sighting
+from archiver.post import COUNTS, UNKNOWN, Json, Sighting
 
 
 def read(record: Json, context: Context) -> list[Item]:
@@ -45,7 +45,7 @@ def _sight(result: Any, seen_at: int | None, found: list[Item]) -> Sighting | No
         return s
     v1.content(s, legacy)
     s.media = s.media or []
-    s.counts = as_counts(*(s.counts or [None] * len(COUNTS))[:-1], dig(tweet, "views", "count"))
+    s.counts = as_counts(*(s.counts or [UNKNOWN] * len(COUNTS))[:-1], dig(tweet, "views", "count"))
     note = as_object(dig(tweet, "note_tweet", "note_tweet_results", "result"))
     if type(note.get("text")) is str:
         mentions, s.text_cut = s.mentions or {}, False
