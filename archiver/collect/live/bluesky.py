@@ -69,8 +69,12 @@ class Bluesky:
         names = ("collections", "dids") if "/xrpc/" in self._url else ("wantedCollections", "wantedDids")
         query = {names[0]: POSTS, names[1]: self._dids, "cursor": self._cursor.get("time_us", [])}
         url = f"{self._url}?{urlencode(query, doseq=True)}"
+        # The whole network is never silent, so it needs no pings, whose answers could wait behind a backlog.
+        pings = 20 if self._dids else None
         try:
-            with connect(url, max_size=MAX_BYTES, max_queue=1024, close_timeout=0.5, compression=None) as socket:
+            with connect(
+                url, max_size=MAX_BYTES, max_queue=1024, close_timeout=0.5, compression=None, ping_interval=pings
+            ) as socket:
                 connected()
                 self._read(run, recorder, socket)
         except InvalidStatus as error:
