@@ -9,7 +9,7 @@ from archiver.collect.live.environment import Environment
 from archiver.collect.live.lines import Lines
 from archiver.collect.live.run import Run
 from archiver.errors import ArchiveError, UsageError
-from archiver.formats.containers import packing
+from archiver.formats.containers import bundles, streams
 
 _INPUT = 0
 _CHUNK = 1 << 20
@@ -48,6 +48,6 @@ class Stdin:
 
 
 def _is_text(head: bytes) -> bool:
-    stream = packing.Stream(io.BytesIO(head).read)
-    is_packed = packing.is_zip(stream) or packing.decompressed("", stream)
+    stream = streams.Stream(io.BytesIO(head).read)
+    is_packed = bundles.is_zip(stream) or streams.decompressed("", stream)
     return not is_packed and json.detect_encoding(head).startswith("utf-8")
