@@ -40,7 +40,7 @@ class Archive:
     """An archive's folder and its database.
 
     `folder` defaults to ARCHIVE_DIR, else ./tweet-archive. `mongo` defaults to ARCHIVE_MONGO_URI, else the URI in
-    archive.toml, else the embedded server. Every failure is an `ArchiveError`.
+    archive.toml, else the embedded server. A failure is an `ArchiveError`, or the file system's `OSError`.
 
     Methods import what they need when called, so that a query does not wait for the loader's libraries.
     """
@@ -289,13 +289,15 @@ class Archive:
         """Remove posts and their retweets for good. `confirm` sees what would go, and can refuse."""
         from archiver.formats.dialects.x_text import status_link
         from archiver.load import erase
+        from archiver.load.ledger import IncompleteError
 
         named = [status_link(each)[1] or str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
         if not (named or author or deleted):
             raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
         if odd := [each for each in named if not each.isdigit() and ":" not in each]:
             raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
-        self.load()
+        with suppress(IncompleteError):  # damage is reported once all that can be erased has been
+            self.load()
         with self._loader() as (loader, _):
             erasure = erase.survey(self.raw, self.database(), named, author, deleted)
             if erasure and not confirm(erasure):

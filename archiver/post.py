@@ -27,7 +27,7 @@ FIELDS = (
     Field("collected", "boolean", "False if it was seen only inside another post or under `includes`."),
     Field("deleted", "boolean", "True if a notice deleted it, or the post that it retweets."),
     Field("text", "string", "The whole text, with X's three HTML escapes undone. A retweet has the original's."),
-    Field("text_cut", "boolean", "True if no source has all of the text."),
+    Field("text_cut", "boolean", "True if no copy of this post has all of the text."),
     Field("lang", "string", "The platform's language code. `in` and `iw` become `id` and `he`; `und` is null."),
     Field("client", "string", "The app that posted it."),
     Field("sensitive", "boolean", "Whether the platform marks it as sensitive."),
@@ -180,8 +180,8 @@ def state_of(s: Sighting, segment: str, rank: str) -> State:
                 whole, "\ufffd" not in text, s.text_rank, len(text), s.listed, text, s.kind == RETWEET,
                 s.hashtags or [], s.cashtags or [], [*mentions], [*mentions.values()],
             ],
-            [] if s.urls is None else [len(s.urls), whole, s.listed, s.urls],
-            [] if s.media is None else [len(s.media), s.media],
+            [] if s.urls is None else [s.text_rank or 1, len(s.urls), whole, s.listed, s.urls],
+            [] if s.media is None else [s.text_rank or 1, len(s.media), s.media],
             s.point or [],
             s.retweet_of_id, s.retweet_of_author, s.retweet_of_author_id,
             s.reply_to_id, s.reply_to_author, s.reply_to_author_id,
@@ -236,7 +236,7 @@ def document(post_id: str, state: State) -> Json:
     post["url"], post["created_at"] = url or None, moment(created[0]) if created else None
     post["author_name"], post["author_followers"] = name[2] if name else None, followers[1] if followers else None
     post["author_verified"] = verified[1] == 1 if verified else None
-    post["urls"], post["media"] = urls[3] if urls else None, media[1] if media else None
+    post["urls"], post["media"] = urls[-1] if urls else None, media[-1] if media else None
     if body:
         post["text"], post["text_cut"] = body[5], not body[0]
         post["hashtags"], post["cashtags"], post["mentions"], post["_mention_ids"] = body[7:]

@@ -6,7 +6,7 @@ Peers run beside us on the same server and input. Run it with nothing else runni
 import argparse
 import tempfile
 
-from benchmarks import exporting, formats, importing, querying
+from benchmarks import collecting, exporting, formats, importing, querying
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -18,6 +18,7 @@ SECTIONS = {
     "latency": querying.latency,
     "sentiment": querying.sentiment,
     "exports": exporting.destinations,
+    "collect": collecting.collectors,
     "v2": exporting.against_twarc,
 }
 

@@ -13,8 +13,8 @@ from typing import IO, Any, cast
 from archiver.collect import takeouts
 from archiver.collect.inputs import Input
 from archiver.formats import reading
-from archiver.formats.containers import frames, packing
-from archiver.formats.containers.packing import Damaged, Stream
+from archiver.formats.containers import bundles, frames, streams
+from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
 from archiver.formats.dialects.values import Context, Unreadable
 from archiver.post import Json
 from archiver.progress import Progress
@@ -92,31 +92,31 @@ class Intake:
                 self._unpack(file.name, Stream(metered.read), stored, 0, metered if file.size else None)
             except _Refused as error:
                 stored.problems.append(f"{file.name} was refused: {error}. If it is genuine, unpack it first.")
+            except takeouts.Mixed as error:
+                stored.problems.append(f"{file.name} was not stored: {error}")
         self._progress.advance(max(0, (file.size or 0) - stored.read))
         return stored
 
     def _unpack(self, name: str, stream: Stream, stored: Stored, depth: int, file: IO[bytes] | None = None) -> None:
         shown = name
-        while depth <= DEEPEST and (inner := packing.decompressed(name, stream)):
+        while depth <= DEEPEST and (inner := streams.decompressed(name, stream)):
             (name, stream), depth, file = inner, depth + 1, None
         if depth > DEEPEST:
             raise _Refused(f"it is packed more than {DEEPEST} layers deep")
         with ExitStack() as stack:
-            if packing.is_zip(stream):
-                members = packing.zip_members(file or self._spool(stream, stored, stack))
-            elif packing.is_tar(stream):
-                members = packing.tar_members(stream)
+            if bundles.is_zip(stream):
+                members = bundles.zip_members(file or self._spool(stream, stored, stack))
+            elif bundles.is_tar(stream):
+                members = bundles.tar_members(stream)
             else:
                 self._file(name, shown, stream, stored, is_member=shown != stored.input.name)
                 return
             try:
                 self._each_member(name, members, stored, depth + 1)
-                while not file and stream.read(1 << 20):  # a checksum at the very end may still fail
-                    self._count(stored, 1 << 20)
                 if stream.damage:
                     raise Damaged(stream.damage)
             except Damaged as error:
-                stored.problems.append(f"{shown} {error}. What came before was stored.")
+                stored.problems.append(f"{shown} {error}. All that could be read was stored.")
 
     def _each_member(self, name: str, members: Iterator[tuple[str, Stream]], stored: Stored, depth: int) -> None:
         is_nested = getattr(_thread, "is_on_member", False)
@@ -162,23 +162,22 @@ class Intake:
             return data
 
         pieces = frames.cut(read)
-        data, layout = first = next(pieces, (b"", {}))
-        role = takeouts.role(data, layout)
+        first = next(pieces, (b"", {}))
+        role = takeouts.role(*first)
         stored.stands_alone &= is_member or not role
-        source = None
+        source, lines = None, 0
+        pieces = takeouts.unmixed(chain([first], pieces), role)
         if role == takeouts.ACCOUNT:
-            self._takeouts.add_account(name, data, layout)
+            self._takeouts.add_account(name, *next(pieces))
             stored.gave_context = True
         elif role == takeouts.PRIVATE:
+            for _ in pieces:
+                pass
             stored.skipped[shown] = "a part of a takeout that holds no posts"
         else:
-            source, lines = self._segment(name, chain([first], pieces), lambda why: stored.skipped.update({shown: why}))
+            source, lines = self._segment(name, pieces, lambda why: stored.skipped.update({shown: why}))
         if stream.damage:
-            place = f"after line {lines:,}" if source else "before any post"
-            hint = ": the download may be incomplete" if stream.damage == "ends early" else ""
-            stored.problems.append(
-                f"{shown} {stream.damage}, {place}{hint}. Import the whole file later and nothing will be doubled."
-            )
+            stored.problems.append(f"{shown} {_damage(stream.damage, lines)}")
         if source:
             source.damage = stream.damage
             stored.sources.append(source)
@@ -189,7 +188,8 @@ class Intake:
     ) -> tuple[Source | None, int]:
         """Write a file's frames, unless none holds a post or notice. Also returns how many whole lines it has."""
         data, layout = first = next(pieces)
-        reason, second = _why_not(data, layout), next(pieces, None)
+        encoding = self._context.get("encoding")
+        reason, second = _why_not(data, layout, encoding), next(pieces, None)
         if reason and (not second or b"\0" in frames.as_utf8(data[:4096], layout).strip(b"\0")):
             skip(reason)
             return None, 0
@@ -197,7 +197,7 @@ class Intake:
             if second:
                 packed = in_order(lambda piece: self._frames.submit(_packed, piece), chain([first, second], pieces), 2)
             for data, layout, compressed in packed if second else [_packed(first)]:
-                reason = reason and _why_not(data, layout) and reason
+                reason = reason and _why_not(data, layout, encoding) and reason
                 writer.append(data, {"layout": layout}, compressed)
             if reason:
                 skip(reason)
@@ -245,13 +245,23 @@ class _Metered:
         return data
 
 
+def _damage(what: str, lines: int) -> str:
+    if what == ENDS_EARLY:
+        place = f"after line {lines:,}" if lines else "before any post"
+        return (
+            f"{what}, {place}: the download may be incomplete. Import the whole file later and nothing will be doubled."
+        )
+    return f"{what}. {lines:,} lines could be read. Import a sound copy later and nothing will be doubled."
+
+
 def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
     return *piece, compress(piece[0])
 
 
-def _why_not(data: bytes, layout: Json) -> str | None:
+def _why_not(data: bytes, layout: Json, encoding: str | None) -> str | None:
     """Why this frame is no reason to store its file; None if it holds a post or a notice."""
     reasons: dict[str, None] = {}
+    layout = frames.in_encoding(data, layout, encoding)
     for _, items in reading.read(frames.as_utf8(data, layout), layout, Context()):
         for item in items:
             if type(item) is not Unreadable:

@@ -4,6 +4,7 @@ A takeout also holds private messages, addresses and contacts. Only its post fil
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -14,29 +15,53 @@ from archiver.raw.store import Source
 
 POSTS, NOTES, ACCOUNT, PRIVATE = "posts", "notes", "account", "private"
 
-_PREFIX = re.compile(rb"\W*window\.YTD\.(\w+)\.part\d+|\W*var (user_details)\b|\W*\"?tweet_id\"?[,;\t]")
+_ASSIGNMENT = rb"window\.YTD\.(\w+)\.part\d+ *= *\["
+_PREFIX = re.compile(rb"\W*" + _ASSIGNMENT + rb"|\W*var (user_details)\b|\W*tweet_id\"?[,;\t]")
+_COUNT_AS_TEXT = re.compile(rb'"favorite_count"\s*:\s*"')  # how a post file is known once its prefix is taken off
 _ROLES = {
-    **dict.fromkeys(("tweet", "tweets", "community_tweet", "deleted_tweet", "deleted_tweets"), POSTS),
+    **dict.fromkeys(("tweet", "tweets", "community_tweet", "twitter_circle_tweet"), POSTS),
+    **dict.fromkeys(("deleted_tweet", "deleted_tweets"), POSTS),
     **dict.fromkeys(("note_tweet", "deleted_note_tweet"), NOTES),
     **dict.fromkeys(("account", "user_details"), ACCOUNT),
 }
-_POST_FILE = re.compile(r"(?:deleted-|community-)?tweets?(?:-part\d+)?\.js")
+_POST_FILE = re.compile(r"(?:deleted-|community-|twitter-circle-)?tweets?(?:-part\d+)?\.js(?:on)?(?:\.\w+)?")
+_PART = re.compile(r"part\W?\d+|-\d{3}(?=\.zip)", re.IGNORECASE)
+
+
+class Mixed(Exception):
+    """One file joins a takeout's posts and its private files."""
 
 
 def role(head: bytes, layout: Json) -> str | None:
     """What a file that starts so is to a takeout; None if it is no part of one."""
-    match = _PREFIX.match(frames.as_utf8(head[:1000], layout))
-    if not match:
-        return None
-    kind = match[1] or match[2]
-    return _ROLES.get(kind.decode(), PRIVATE) if kind else POSTS
+    text = frames.as_utf8(head[:20_000], layout)
+    if match := _PREFIX.match(text):
+        return _role(kind) if (kind := match[1] or match[2]) else POSTS
+    return POSTS if _COUNT_AS_TEXT.search(text) else None
+
+
+def _role(kind: bytes) -> str:
+    return _ROLES.get(kind.decode(), PRIVATE)
+
+
+def unmixed(pieces: Iterator[tuple[bytes, Json]], own_role: str | None) -> Iterator[tuple[bytes, Json]]:
+    """The same frames, as long as none starts a file of another role, as `cat *.js` would have it."""
+    for data, layout in pieces:
+        kinds = re.findall(_ASSIGNMENT, frames.as_utf8(data, layout)) if own_role else []
+        if any(_role(kind) != own_role for kind in kinds):
+            raise Mixed("it joins several files of a takeout, which may be private. Import the takeout as it came.")
+        yield data, layout
 
 
 def companions(path: Path) -> list[Path]:
     """The files beside a takeout's post file that hold its author and its long texts."""
     if not _POST_FILE.fullmatch(path.name):
         return []
-    return [other for name in ("account.js", "note-tweet*.js") for other in path.parent.glob(name)]
+    return [
+        other
+        for name in ("account.js", "account.js.*", "note-tweet*.js", "note-tweet*.js.*")
+        for other in path.parent.glob(name)
+    ]
 
 
 @dataclass
@@ -65,9 +90,16 @@ class Takeouts:
 
     def finish(self) -> list[Source]:
         for source in self.waiting:
-            folder = PurePosixPath(source.name).parent
+            folder = self._home(PurePosixPath(source.name).parent)
             if folder in self.owners:
                 source.context["owner"] = self.owners[folder]
-            if folder in self.notes:
-                source.context["notes"] = sorted(self.notes[folder])
+            if notes := sorted(
+                {each for other in self.notes if self._home(other) == folder for each in self.notes[other]}
+            ):
+                source.context["notes"] = notes
         return self.waiting
+
+    def _home(self, folder: PurePosixPath) -> PurePosixPath:
+        """Where the folder's account is. A large takeout comes as zips whose names differ only in a part number."""
+        parts = [other for other in self.owners if _PART.sub("", str(other)) == _PART.sub("", str(folder))]
+        return parts[0] if folder not in self.owners and len(parts) == 1 else folder

@@ -24,7 +24,7 @@ _HARMLESS_TEXT = {
 }  # fmt: skip
 _TELLING_NUMBERS = {"author_followers", "longitude", "latitude"}
 _LINK_OR_HANDLE = re.compile(
-    r"(?P<link>https?://\S*|\b(?:[\w-]+\.)+[a-z]{2,}/\S+)|[@＠](?P<handle>[A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*)"
+    r"(?P<link>https?://\S*|\bwww\.\S+|(?<![\w@.+-])[\w.+-]+@[\w-]+\.[\w.-]+|\b(?:[\w-]+\.)+[a-z]{2,}/\S+)|[@＠](?P<handle>[A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*)"
 )
 
 

@@ -20,6 +20,7 @@ _EMBEDDING = frozenset({
     "retweeted_status", "quoted_status", "retweeted_status_result", "quoted_status_result", "retweetedTweet",
     "quotedTweet", "twitter_quoted_status", "reblog", "includes", "referenced_tweets", "referenced_posts", "embed",
 })  # fmt: skip
+_EMBEDDING_OR_NOTICE = _EMBEDDING | {"status", "pinned_tweet", "most_recent_tweet", "delete", "limit", "errors"}
 _TEXT_FIELDS = (
     "author", "author_name", "url", "client", "reply_to_author", "quote_of_author", "retweet_of_author", "place",
     "country",
@@ -48,11 +49,15 @@ def read_record(record: Record, context: Context) -> list[Item]:
         return [Unreadable(record.problem)]
     found: list[Item] = []
     record.value = _search(record.value, context, found, 0)
-    if len(found) == 1:
+    if len(found) == 1 and type(found[0]) is not Unreadable:
         return found
     readable = [item for item in found if type(item) is not Unreadable]
     if not readable:
-        return found[:1] or [Unreadable(_explain(record.value))]
+        return [
+            Unreadable(
+                _explain(record.value, next((item.reason for item in found if type(item) is Unreadable), UNKNOWN_SHAPE))
+            )
+        ]
     # Users and the like beside posts are part of their wrapper, but a post that could not be read is a loss.
     return [item for item in found if type(item) is not Unreadable or not item.reason.endswith("not posts")]
 
@@ -63,15 +68,19 @@ def _search(node: Any, context: Context, found: list[Item], depth: int) -> Any:
     Returns the node with such strings replaced by their values, so that erasure can reach into them.
     """
     if type(node) is dict:
-        for _, _, accepts, read_dialect in dialects():
+        closed = _EMBEDDING
+        for name, _, accepts, read_dialect in dialects():
             try:
                 if accepts(node):
                     found += _checked(read_dialect(node, context))
-                    return node
+                    if name not in ("notices", "not_posts"):
+                        return node
+                    closed = _EMBEDDING_OR_NOTICE  # a script may have put its posts beside a user or an error
+                    break
             except (TypeError, ValueError, LookupError, AttributeError) as error:
                 found.append(Unreadable(f"a post whose fields have unexpected types ({type(error).__name__})"))
                 return node
-        children = [(key, child) for key, child in node.items() if key not in _EMBEDDING]
+        children = [(key, child) for key, child in node.items() if key not in closed]
     elif type(node) is list:
         children = list(enumerate(node))
     elif type(node) is str and node.lstrip()[:1] in ("{", "[", '"') and '"' in node and depth < _DEEPEST:
@@ -105,17 +114,19 @@ def _checked(items: list[Item]) -> list[Item]:
     return items or [Unreadable(UNKNOWN_SHAPE)]
 
 
-def _explain(value: Any) -> str:
+def _explain(value: Any, otherwise: str) -> str:
     """Why no dialect took this value, as far as its fields suggest."""
     if type(value) is not dict:
-        return NOT_AN_OBJECT
-    if not {"text", "full_text", "tweet", "rawContent"} & value.keys():
-        return UNKNOWN_SHAPE
-    given = next((value[key] for key in ("id_str", "id", "tweet_id") if key in value), None)
-    if type(given) is float or "e+" in str(given).lower():
+        return NOT_AN_OBJECT if otherwise == UNKNOWN_SHAPE else otherwise
+    if not {"text", "full_text", "tweet", "rawContent"} & value.keys() or "unexpected types" in otherwise:
+        return otherwise
+    given = value.get("id_str") or value.get("id") or value.get("tweet_id")
+    if type(given) is float or (type(given) is str and "e+" in given.lower()):
         return f"its id was rounded to {str(given)[:30]} by a spreadsheet or script; import the original file"
-    if given is None:
+    if {"text_cut", "public_metrics.like_count", "author.username"} & value.keys():
+        return "a row of an export, ours or twarc-csv's; import the JSON that it was made from"
+    if not given:
         return "it has text but no id"
-    if "id_str" in value and "created_at" not in value:
+    if "id_str" in value and not value.get("created_at"):
         return "a v1.1 tweet with no created_at"
     return UNKNOWN_SHAPE

@@ -1,5 +1,7 @@
 """Taking erased posts out of a frame, and leaving every other record's bytes as they are."""
 
+import csv
+import io
 import json
 import re
 from dataclasses import dataclass, field
@@ -21,6 +23,9 @@ _ID_KEY = re.compile(rb'"\d+"\s*:\s*$')
 _WORD = re.compile(rb"[0-9A-Za-z]+")
 _UNMISTAKABLE = 10  # characters; a shorter id could be any number
 _FEW = 30
+_HIDE = {byte: 0xF700 + byte for byte in range(128, 256)}
+_SHOW = {character: byte for byte, character in _HIDE.items()}
+_HIDDEN = re.compile(r"\\\\|\\uf7([89a-f][0-9a-f])")
 
 
 @dataclass
@@ -69,14 +74,35 @@ def redact(data: bytes, layout: Json, erased: Erased) -> tuple[bytes, Json]:
         if is_unread and erased.covers_unread(text[record.start : record.end]):
             edits.append(_removal(text, record, layout, edits))
         elif any(map(erased.covers, items)):
-            value = _without(record.value, items, erased)
-            if value is _GONE:
-                edits.append(_removal(text, record, layout, edits))
+            if remainder := _remainder(text[record.start : record.end], layout, erased):
+                edits.append((record.start, record.end, remainder))
             else:
-                edits.append(
-                    (record.start, record.end, json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
-                )
+                edits.append(_removal(text, record, layout, edits))
     return _apply(data, text, layout, edits) if edits else (data, layout)
+
+
+def _remainder(record: bytes, layout: Json, erased: Erased) -> bytes:
+    """A record written again without the erased posts; empty if nothing else is in it.
+
+    Its bytes above ASCII pass through as private-use characters, so that they survive whatever their encoding.
+    """
+    as_row = {"table": {**layout["table"], "skip": 0}} if "table" in layout else {}
+    parsed, items = next(reading.read(record.decode("latin-1").translate(_HIDE).encode(), as_row, Context()))
+    value = _without(parsed.value, items, erased)
+    if value is _GONE:
+        return b""
+    if not as_row:
+        return _as_json(value).encode("latin-1")
+    row = io.StringIO()
+    cells = (value.get(name, "") for name in layout["table"]["columns"])
+    writer = csv.writer(row, delimiter=layout["table"]["delimiter"], lineterminator="\r\n")
+    writer.writerow(cell.translate(_SHOW) if type(cell) is str else _as_json(cell) for cell in cells)
+    return row.getvalue().removesuffix("\r\n").encode("latin-1")
+
+
+def _as_json(value: Any) -> str:
+    text = json.dumps(value, separators=(",", ":"))
+    return _HIDDEN.sub(lambda match: chr(int(match[1], 16)) if match[1] else match[0], text)
 
 
 def _without(value: Any, items: list[Item], erased: Erased) -> Any:
@@ -140,7 +166,9 @@ def _apply(data: bytes, text: bytes, layout: Json, edits: list[tuple[int, int, b
     done = place = 0  # in `text`, and in `data`
     message, message_end = 0, lengths[0] if lengths else 0
     for start, end, replacement in edits:
-        replacement += b"\n" * text.count(b"\n", start, end)
+        replacement += b"\n" * max(0, text.count(b"\n", start, end) - replacement.count(b"\n")) or text[
+            end - 1 : end
+        ] * (text[end - 1] in b"\r\n")
         unchanged = frames.source_length(text[done:start], layout)
         pieces += [data[place : place + unchanged], frames.in_source_encoding(replacement, layout)]
         done, place = end, place + unchanged + frames.source_length(text[start:end], layout)

@@ -183,8 +183,7 @@ def frame_text(raw: RawStore, part: Part, erased: Erased) -> tuple[bytes, Json, 
     layout = part.frame.note.get("layout", {})
     if erased:
         data, layout = redact(stored, layout, erased)
-    if "encoding" in part.source.context:
-        layout = {"encoding": part.source.context["encoding"], **layout}
+    layout = frames.in_encoding(data, layout, part.source.context.get("encoding"))
     return frames.as_utf8(data, layout), layout, data is not stored
 
 

@@ -11,7 +11,7 @@ from itertools import groupby
 
 import orjson
 
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, UsageError
 from archiver.formats.dialects.x_text import unescape
 from archiver.formats.redaction import Erased, record_hash
 from archiver.load.batch import frame_text, part_of
@@ -25,8 +25,9 @@ from archiver.raw.store import ERASURES, RawStore, Source, now
 
 _SHOWN = 10
 _SEAL_SECONDS = 15
-_OPENING = 30  # characters of text by which a post is known where its id is missing
-_TEXT = re.compile(rb'"(?:full_text|text|rawContent|content|tweet|body)"\s*:\s*"((?:[^"\\]|\\u\w{4}|\\[^u]){1,200})')
+_OPENING = 20  # characters: the least text by which a post is known where its id is missing
+_TEXT = re.compile(rb'"(?:full_text|text|rawContent|content|tweet|body)"\s*:\s*"((?:[^"\\]|\\u\w{4}|\\[^u]){1,1000})')
+_CUT_END = re.compile(r" ?(…|\.\.\.)( https://t\.co/\w+)?$")
 _RETWEET_PREFIX = re.compile(r"^RT @\w+: ")
 
 
@@ -48,27 +49,49 @@ class Erasure:
         return bool(self.ids or self.records)
 
 
+class _Texts:
+    """The erased posts' texts, to know a copy that names no id."""
+
+    def __init__(self) -> None:
+        self.by_opening: dict[str, list[tuple[str, str]]] = {}
+
+    def add(self, author: str | None, text: str) -> None:
+        self.by_opening.setdefault(text[:_OPENING], []).append(((author or "").lower(), text))
+
+    def hold(self, copy: str, author: str | None, *, is_cut: bool) -> bool:
+        """Posts from a template share a long start, so all of the copy must match, and the author if both name one."""
+        copy = _CUT_END.sub("", copy) if is_cut else copy
+        return any(
+            (text.startswith(copy) if is_cut else text == copy) and (not author or own in ("", author.lower()))
+            for own, text in self.by_opening.get(copy[:_OPENING], ())
+        )
+
+
 def survey(raw: RawStore, db: Database, ids: Iterable[str], author: str | None, deleted: bool) -> Erasure:
     erasure, named = Erasure(), set(ids) - erased_in(raw).ids
     handle = (author or "").removeprefix("@").lower()
     wanted: list[Json] = [{"_id": {"$in": chunk}} for chunk in chunks(named)] + [{"deleted": True}] * deleted
     if handle:
         accounts = [key for key in db["all_posts"].distinct("author_id", {"_author": handle}) if key] + [author]
+        if len(accounts) > 2:
+            raise UsageError(
+                f"Several accounts have used @{handle}. Give one's id as --author: {', '.join(accounts[:-1])}."
+            )
         own = [{"_author": handle}, {"author_id": {"$in": accounts}}]
         retweeted = [{"retweet_of_author": {"$regex": f"^{re.escape(handle)}$", "$options": "i"}}]
         wanted.append({"$or": [*own, *retweeted, {"_retweet_of_author_id": {"$in": accounts}}]})
-    openings: set[tuple[str, str]] = set()
+    texts = _Texts()
     for condition in wanted:
         for post in db["all_posts"].find(condition, {"author": 1, "text": 1, "kind": 1, "created_at": 1}):
             _add(erasure, post)
             if post["text"] and post["kind"] != "retweet":
-                openings.add(((post["author"] or "").lower(), post["text"][:_OPENING]))
+                texts.add(post["author"], post["text"])
     erasure.not_held = sorted(named - erasure.ids)
     erasure.ids |= named
     if erasure or handle:
-        _add_retweets(erasure, db, openings)
+        _add_retweets(erasure, db, texts)
         sources = raw.sources()
-        _add_set_aside(erasure, raw, db, sources, {text for _, text in openings if len(text) >= 15}, handle)
+        _add_set_aside(erasure, raw, db, sources, texts, handle)
         _add_sources(erasure, raw, db, sources)
     return erasure
 
@@ -89,7 +112,7 @@ def carry_out(raw: RawStore, loader: Loader, erasure: Erasure) -> None:
         raw.recover()
         loaded = loader.load()
     if loaded.damage:
-        raise ArchiveError("\n".join(loaded.damage.values()))
+        raise ArchiveError("\n".join(["Damaged segments may still hold erased posts.", *loaded.damage.values()]))
 
 
 def _add(erasure: Erasure, post: Json) -> None:
@@ -104,19 +127,19 @@ def _add(erasure: Erasure, post: Json) -> None:
         )
 
 
-def _add_retweets(erasure: Erasure, db: Database, openings: set[tuple[str, str]]) -> None:
+def _add_retweets(erasure: Erasure, db: Database, texts: _Texts) -> None:
     """A retweet is nothing but a copy of its original. One from a takeout names no id, and is known by its text."""
     for chunk in chunks(list(erasure.ids)):
         for post in db["all_posts"].find({"retweet_of_id": {"$in": chunk, "$gt": ""}}, {"_state": 0}):
             _add(erasure, post)
-    if openings:
+    if texts.by_opening:
         for post in db["all_posts"].find({"kind": "retweet", "retweet_of_id": None}, {"_state": 0}):
-            if ((post["retweet_of_author"] or "").lower(), (post["text"] or "")[:_OPENING]) in openings:
+            if texts.hold(post["text"] or "", post["retweet_of_author"], is_cut=post["text_cut"]):
                 _add(erasure, post)
 
 
 def _add_set_aside(
-    erasure: Erasure, raw: RawStore, db: Database, sources: list[Source], openings: set[str], handle: str
+    erasure: Erasure, raw: RawStore, db: Database, sources: list[Source], texts: _Texts, handle: str
 ) -> None:
     """A record that could not be parsed goes whole if it shows an erased post's id, text or author."""
     by_reading, erased = {source.reading: source for source in sources}, Erased(set(erasure.ids))
@@ -127,18 +150,19 @@ def _add_set_aside(
         text, _, _ = frame_text(raw, part_of(raw, source, frame), erased_in(raw))
         for reject in group:
             unread = text[reject["start"] : reject["end"]]
-            if erased.covers_unread(unread) or openings & _openings(unread) or (handle and author.search(unread)):
+            shows_text = any(texts.hold(text, None, is_cut=True) for text in _texts_in(unread) if len(text) >= _OPENING)
+            if shows_text or erased.covers_unread(unread) or (handle and author.search(unread)):
                 erasure.set_aside += 1
                 erasure.records.add(record_hash(unread))
                 erasure.frames.add((source.key, frame))
 
 
-def _openings(unread: bytes) -> set[str]:
+def _texts_in(unread: bytes) -> set[str]:
     found = set()
     for escaped in _TEXT.findall(unread):
         with suppress(ValueError):
             text = json.loads(f'"{escaped.decode(errors="ignore")}"', strict=False)
-            found.add(_RETWEET_PREFIX.sub("", unescape(text))[:_OPENING])
+            found.add(_RETWEET_PREFIX.sub("", unescape(text)))
     return found
 
 

@@ -28,6 +28,7 @@ def follow(raw: RawStore, loader: Callable[[], Loader], stop: threading.Event, p
                 with plain_errors():
                     loaded = loader().load(share=not is_last)
             except Unreachable as error:
+                is_last = stop.is_set()
                 if not outage or is_last:
                     progress.say(
                         str(error) if is_last else "MongoDB is not answering. Loading will catch up when it is."

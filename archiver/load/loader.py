@@ -12,7 +12,7 @@ from archiver.errors import DamageError
 from archiver.load import erasures, task
 from archiver.load.plan import damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
-from archiver.mongo.database import COLLECTIONS, Database, check_reader, insert_new, sharing
+from archiver.mongo.database import COLLECTIONS, Database, insert_new, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
 from archiver.raw.segment import OPEN
@@ -106,7 +106,7 @@ class Loader:
         return sorted({source.segment for source in self._raw.sources() if source.key in keys})
 
     def _unapplied(self, about: Json) -> list[Json]:
-        check_reader(about)
+        self._db.check_usable(about)
         return unapplied_erasures(self._raw, about)
 
     def _load_new(self, about: Json, share: bool) -> tuple[Loaded, list[str]]:

@@ -74,6 +74,10 @@ def plain_errors() -> Iterator[None]:
             raise ArchiveError("MongoDB does not allow this user to do that. Use one with the rights.") from error
         if error.code in _OVERTAKEN:
             raise ArchiveError("The database was rebuilt while this ran. Run it again.") from error
+        if "MaxAllowedDensifyDocs" in message:
+            raise UsageError(
+                "That is over 500,000 empty periods. Give --since and --until, or a longer interval."
+            ) from error
         raise ArchiveError(f"MongoDB refused: {message}") from error
     except PyMongoError as error:
         raise ArchiveError(f"MongoDB failed: {str(error)[:500]}") from error
@@ -141,11 +145,19 @@ class Database:
     def check(self, about: Json, archive_id: str) -> None:
         """Raise unless the database can be read as this archive's."""
         self._check_owner(about, archive_id)
-        check_reader(about)
+        self.check_usable(about)
         if about.get("erasing"):
             raise ArchiveError(
                 "Posts are being erased. Try again in a moment or, if that was interrupted, run `archive load`."
             )
+
+    def check_usable(self, about: Json) -> None:
+        """Raise if only a rebuild can help."""
+        if about and about["reader"] != READER_VERSION:
+            age = "an older" if about["reader"] < READER_VERSION else "a newer"
+            raise ArchiveError(f"The database was built by {age} version of tweet-archive. {REBUILD}")
+        if about.get("created") and (gone := sorted({*COLLECTIONS} - {*self.mongo.list_collection_names()})):
+            raise ArchiveError(f"The database has lost its collection {gone[0]}. {REBUILD}")
 
     def _check_owner(self, about: Json, archive_id: str) -> None:
         if about and about.get("archive_id") != archive_id:
@@ -199,12 +211,6 @@ class Database:
         ]
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda half: self.index(*half), halves))
-
-
-def check_reader(about: Json) -> None:
-    if about and about["reader"] != READER_VERSION:
-        age = "an older" if about["reader"] < READER_VERSION else "a newer"
-        raise ArchiveError(f"The database was built by {age} version of tweet-archive. {REBUILD}")
 
 
 @cache

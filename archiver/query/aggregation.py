@@ -54,11 +54,17 @@ def build(
     else:
         scope = [*collected, *search, *match]
         condition = [*live, *scope]
-    stages = query.pipeline if template.FILTER_STAGE in query.pipeline else [template.FILTER_STAGE, *query.pipeline]
-    stages = before + template.expand(stages, {**values, "tz": chosen.tz, "filter": all_of(condition)})
+    stages = (
+        query.pipeline
+        if any(stage in template.FILTERS for stage in query.pipeline)
+        else [template.FILTERS[0], *query.pipeline]
+    )
+    stages = before + template.expand(
+        stages, {**values, "tz": chosen.tz, "filter": all_of(condition), " range": chosen.range()}
+    )
     if limit is not None:
         if not 0 < limit < 2**63:
-            raise UsageError("The limit must be at least 1.")
+            raise UsageError("The limit must be a whole number from 1 up.")
         stages.append({"$limit": limit})
     try:
         bson.encode({"pipeline": stages})

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,7 +16,7 @@ from archiver.post import FIELDS, Json
 from archiver.query.times import When, instant, zone
 from archiver.raw.store import Source
 
-_STRING_OR_BARE_KEY = re.compile(r'"(?:[^"\\]|\\.)*"|([$\w.]+)(?=\s*:)')
+_AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)""")
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
 _COMPARISONS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$not")
 
@@ -35,6 +36,11 @@ class Filter:
         if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
             raise UsageError("No time is both on or after --since and before --until, which is exclusive.")
 
+    def range(self) -> list[datetime]:
+        """The first and last instants that pass, as far as `since` and `until` say."""
+        ends = ((self.since, 0), (self.until, 1))
+        return [instant(when, self.tz) - timedelta(milliseconds=less) for when, less in ends if when]
+
     def period(self) -> list[Json]:
         bounds = (("$gte", self.since), ("$lt", self.until))
         return [{"created_at": {side: instant(when, self.tz)}} for side, when in bounds if when]
@@ -48,10 +54,12 @@ class Filter:
         return [where.parse(self.where, self.tz, lambda name: _from_source(name, sources())), *self.period()]
 
     def matching(self, *, of_posts: bool) -> list[Json]:
-        """`match`, which may be typed as in mongosh, with bare keys."""
+        """`match`, which may be typed as in mongosh, with bare keys and single quotes."""
         match: Any = self.match
         if isinstance(match, str):
-            match = extended_json(_STRING_OR_BARE_KEY.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], match), "--match")
+            match = extended_json(
+                _AS_IN_MONGOSH.sub(lambda m: json.dumps(m[m.lastindex]) if m.lastindex else m[0], match), "--match"
+            )
         if match is not None and not isinstance(match, dict):
             raise UsageError('--match takes an object, such as \'{"likes": {"$gt": 10}}\'.')
         return [self._typed(match) if of_posts else match] if match else []
@@ -76,7 +84,7 @@ def all_of(conditions: list[Json]) -> Json:
 def extended_json(text: str | bytes, what: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_extended)
-    except (ValueError, TypeError, BSONError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, BSONError, RecursionError) as error:
         raise UsageError(f"{what} is not valid JSON: {error}.") from None
 
 

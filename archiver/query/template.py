@@ -1,4 +1,4 @@
-"""Filling in a saved pipeline: `$param`, `$choose`, `$period` and `$fillPeriods`. docs/querying.md describes them."""
+"""Filling in a saved pipeline: `$param`, `$choose`, `$period` and the like. docs/querying.md describes them."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
 
-FILTER_STAGE = {"$match": {"$param": "filter"}}
+FILTERS: list[Json] = [{"$match": {"$param": "filter"}}, {"$filterWithAuthorIds": {}}]
 
 # A parameter stands bare where MongoDB reads a value. Everywhere else it reads an expression, in which text that
 # starts with $ would be a field's name, and a number in $project would keep or drop the field.
@@ -24,7 +24,7 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
         items = []
         for item in node:
             result = _expand(item, values, is_value, key)
-            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$fillPeriods"}
+            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$fillPeriods", "$filterWithAuthorIds"}
             items += result if gives_stages and isinstance(result, list) else [result]
         return items
     if not isinstance(node, dict):
@@ -37,6 +37,8 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
         return {"$literal": value} if is_ambiguous and not is_value else value
     if "$choose" in node:
         return _expand(_case(node["$choose"], values), values, is_value, key)
+    if "$filterWithAuthorIds" in node:
+        return _with_author_ids(values["filter"])
     if "$period" in node:
         return _period(node["$period"], values)
     if "$fillPeriods" in node:
@@ -54,7 +56,7 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
 
 def _value(name: Any, values: Json) -> Any:
     if not isinstance(name, str) or name not in values:
-        raise unknown("parameter declared as", str(name), values)
+        raise unknown("parameter declared as", str(name), filter(str.isidentifier, values))
     return values[name]
 
 
@@ -81,7 +83,24 @@ def _fill_periods(empty: Json, values: Json) -> list[Json]:
     if unit not in ("minute", "hour") and (zone := _in_zone(values)):
         densify = [_same_date(zone, {}), *densify, _same_date({}, zone)]
     fill = {"$set": {name: {"$ifNull": [f"${name}", value]} for name, value in empty.items()}}
+    if ends := [_period(end, values) for end in values[" range"]]:
+        rows = {"coll": "archive", "pipeline": [{"$project": {"_id": 0, "period": ends}}, {"$unwind": "$period"}]}
+        once = {"$group": {"_id": "$period", "row": {"$mergeObjects": "$$ROOT"}}}
+        densify = [{"$unionWith": rows}, once, {"$replaceWith": "$row"}, *densify]
     return [*(densify if unit else []), fill, {"$sort": {"period": 1}}]
+
+
+def _with_author_ids(condition: Json) -> list[Json]:
+    """The filter. A post that has only its author's handle gets the id that another post shows for that handle."""
+    only_handle = {"author_id": {"$type": "null"}, "_author": {"$gt": ""}}
+    first = [{"$match": {"author_id": {"$ne": None}}}, {"$limit": 1}, {"$project": {"author_id": 1}}]
+    lookup = {"from": "all_posts", "localField": "_author", "foreignField": "_author", "pipeline": first, "as": "_same"}
+    found = {"author_id": {"$ifNull": [{"$first": "$_same.author_id"}, None]}, "_same": "$$REMOVE"}
+    rest = [{"$match": {"$and": [only_handle, condition]}}, {"$lookup": lookup}, {"$set": found}]
+    return [
+        {"$match": {"$and": [condition, {"$nor": [only_handle]}]}},
+        {"$unionWith": {"coll": "all_posts", "pipeline": rest}},
+    ]
 
 
 def _same_date(read_in: Json, write_in: Json) -> Json:

@@ -20,8 +20,8 @@ def zone(name: str) -> tzinfo:
 
 def instant(when: When, tz: str) -> datetime:
     """A date or time, read in `tz` unless it names its own offset."""
-    if isinstance(when, str):
-        text = re.sub(r"[_ ]UTC$", "Z", when.strip())
+    if not isinstance(when, date):
+        text = re.sub(r"[_ ]UTC$", "Z", str(when).strip())
         if re.fullmatch(r"\d{4}(-\d\d)?", text):  # a year or a month means its first day
             text = f"{text}-01-01"[:10]
         try:

@@ -28,7 +28,8 @@ def publish(db: Database, own_folder: Path, progress: Progress) -> None:
     """Make a view of each query that needs no parameter. A collection or view that we did not make is left alone."""
     files, about = saved.files(own_folder), db.about()
     digest = xxhash.xxh3_64_hexdigest(b"".join(name.encode() + path.read_bytes() for name, path in files.items()))
-    if about.get("views_digest") == digest:
+    present = {each["name"]: each["type"] for each in db.mongo.list_collections(nameOnly=True)}
+    if about.get("views_digest") == digest and present.keys() >= {*about["views"]}:
         return
     wanted = {}
     for name, path in files.items():
@@ -39,7 +40,6 @@ def publish(db: Database, own_folder: Path, progress: Progress) -> None:
         except UsageError as error:
             progress.say(str(error))
     wanted["posts"] = _POSTS
-    present = {each["name"]: each["type"] for each in db.mongo.list_collections()}
     ours = {name for name in db.about().get("views", ()) if present.get(name) == "view"}
     wanted = {name: view for name, view in wanted.items() if name in ours or name not in present}
     with tolerating(UNAUTHORIZED):  # a reader uses the views that a writer made

@@ -9,7 +9,7 @@ import regex
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from archiver.errors import UsageError, unknown
-from archiver.formats.dialects.values import as_language
+from archiver.formats.dialects.values import as_language, folded
 from archiver.post import Json
 from archiver.query.times import instant
 
@@ -95,7 +95,9 @@ def _term(token: Token) -> Json:
     if token.type == "PHRASE":
         return _words(token[1:-1])
     if token[0] in _SIGILS and len(token) > 1 and (token[0] != "$" or token[1].isalpha()):
-        return {_SIGILS[token[0]]: token[1:].lower()}
+        return {_SIGILS[token[0]]: folded(token[1:])}
+    if re.fullmatch(r"[a-z_]+:", token):
+        raise UsageError(f'{token} needs its value straight after the colon. To search for the text, write "{token}".')
     if token.startswith(("http://", "https://")):
         return {"$or": [{"urls": _pattern(_literal(token))}, _words(token)]}
     return _words(token)
@@ -155,6 +157,7 @@ def _words(phrase: str) -> Json:
         raise UsageError("These quotation marks hold nothing.")
     forms = {unicodedata.normalize(form, phrase): None for form in ("NFC", "NFD")}
     body = "|".join(r"[\s\p{Z}]+".join(map(_literal, form.split())) for form in forms)
+    body = re.sub("['’]", "['’]", re.sub("[iIİ]", "[iİ]", body))
     before = f"(?<!{_LETTER})" if regex.match(_LETTER, phrase.strip()[0]) else ""
     after = f"(?!{_LETTER})" if regex.match(_LETTER, phrase.strip()[-1]) else ""
     return {"text": _pattern(f"{before}(?:{body}){after}")}

@@ -32,7 +32,7 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
     """
     versions: dict[str, dict[str, Source]] = {}
     for source in reversed(list(sources)):
-        versions.setdefault(source.name, {}).setdefault(source.segment, source)
+        versions.setdefault(safe_name(source.name), {}).setdefault(source.segment, source)
     progress.start("Restoring", sum(source.length or 0 for group in versions.values() for source in group.values()))
     restored = Restored()
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
         for age, source in enumerate(group.values()):
             if any(_grew_from(path, source) for path in written):
                 continue
-            path = folder / safe_name(name)
+            path = folder / name
             if age:
                 path = path.with_stem(f"{path.stem}~{PurePosixPath(source.segment).name[:8]}")
             try:

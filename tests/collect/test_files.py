@@ -4,6 +4,8 @@ import json
 import lzma
 import os
 import random
+import zipfile
+import zlib
 
 import pytest
 import zstandard
@@ -154,3 +156,63 @@ def test_a_missing_path_imports_nothing(archive, tmp_path):
         "no file or folder" in run(archive, "import", save(tmp_path / "a", tweet(1)), tmp_path / "b", status=2).stderr
     )
     assert not archive.folder.exists()
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+@pytest.mark.parametrize(
+    "harm", [lambda part: part[:-30], lambda part: part[:12] + bytes(8) + part[20:]], ids=["cut", "zeroed"]
+)
+def test_a_damaged_stream_is_reported_and_those_after_it_are_read(archive, tmp_path, ending, harm):
+    first, second, third = (PACKERS[ending](noisy(range(n, n + 5))) for n in (0, 10, 20))
+    (tmp_path / "a").write_bytes(first + harm(second) + third)
+    assert "is damaged" in failure(archive, tmp_path / "a")
+    assert {*map(post_id, [*range(5), *range(21, 25)])} <= {*ids(archive)}
+
+
+def test_padding_between_streams_and_tars_is_no_damage(archive, tmp_path):
+    (tmp_path / "a").write_bytes(
+        lzma.compress(tarred({"caf\udce9": lines(tweet(1))})) + bytes(8) + lzma.compress(tarred({"b": lines(tweet(2))}))
+    )
+    assert archive.import_files(tmp_path / "a").new_posts == 2
+
+
+@pytest.mark.parametrize("header", [bytes(512), b"x" * 512])
+def test_a_damaged_tar_header_costs_one_member(archive, tmp_path, header):
+    whole = tarred({f"{number}": lines(tweet(number)) for number in range(3)})
+    (tmp_path / "a").write_bytes(whole[:1024] + header + whole[1536:])
+    assert "damaged header" in failure(archive, tmp_path / "a")
+    assert ids(archive) == [post_id(0), post_id(2)]
+
+
+def test_a_cut_zip_is_not_mistaken_for_the_zip_inside_it(archive, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as outer:
+        outer.writestr("in.zip", zipped({"a": lines(tweet(1))}))
+        outer.writestr("b", lines(tweet(2), tweet(3)))
+    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes()[:-200])
+    assert "ends early" in failure(archive, tmp_path / "a.zip")
+    assert ids(archive) == [post_id(1), post_id(2)]
+
+
+def test_a_wrong_checksum_is_reported_and_costs_no_readable_line(archive, tmp_path):
+    content = lines(tweet(1))
+    (tmp_path / "a.zip").write_bytes(
+        zipped({"a": content}).replace(zlib.crc32(content).to_bytes(4, "little"), bytes(4))
+    )
+    (tmp_path / "b.gz").write_bytes(gzip.compress(lines(tweet(2)))[:-8] + bytes(8))
+    assert failure(archive, tmp_path / "a.zip", tmp_path / "b.gz").count("is damaged") == 2
+    assert len(ids(archive)) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_takeouts_files_joined_into_one_are_refused(archive, tmp_path, order):
+    (tmp_path / "all.js").write_bytes(b"\n".join(list(TAKEOUT.values())[:5][::order]))
+    assert "joins several files" in failure(archive, tmp_path / "all.js")
+    assert b"private" not in stored_bytes(archive)
+
+
+def test_a_takeout_in_several_zips_or_without_its_prefix_keeps_its_author(archive, tmp_path):
+    names = list(TAKEOUT)
+    (tmp_path / "t-part1.zip").write_bytes(zipped({"data/tweets.json": TAKEOUT[names[1]].partition(b"=")[2]}))
+    (tmp_path / "t-part2.zip").write_bytes(zipped({name: TAKEOUT[name] for name in names[2:4]}))
+    archive.import_files(*tmp_path.glob("*.zip"))
+    assert [(post["author"], post["text"]) for post in posts(archive).values()] == [("example", LONG)]

@@ -2,6 +2,7 @@ import ast
 import csv
 import io
 import json
+from datetime import datetime
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from archiver.formats.containers import frames, json_text, python_repr
 from archiver.formats.containers.record import TOO_DEEP, TOO_LARGE
 from tests.formats.reading import items, outcome
-from tests.invented import lines, page, post_id, retweet, tweet, v2
+from tests.invented import WHEN_MS, lines, page, post_id, retweet, tweet, v2
 
 TEXT = 'é 東京 }{ "q" \\ ]\n,\'s 😀'
 TWEETS = [retweet(number, tweet(900, TEXT)) if number % 3 else tweet(number, TEXT) for number in range(1, 41)]
@@ -36,6 +37,17 @@ FORMS = {
     "glued arrays": json.dumps(TWEETS[:5]) + json.dumps(TWEETS[5:]),
     "pretty objects": "\n".join(json.dumps(each, indent="\t") for each in TWEETS),
     "javascript": f"var tweets = {json.dumps(TWEETS, indent=1)};\n",
+    "lists by name": json.dumps(
+        {"query": ['"a"'], "ann": TWEETS[:30], "n": 1, "none": [], "bob": TWEETS[30:], "meta": {"a": 1}}
+    ),
+    "callback": f"show({json.dumps(TWEETS)});",
+    "module": f"export default {json.dumps(TWEETS)}",
+    "beside an error": json.dumps(
+        {"errors": [{"title": "a", "type": "https://api.x.com/2/problems/a"}], "got": TWEETS}
+    ),
+    "beside a user": "\n".join(
+        json.dumps({"screen_name": "a", "followers_count": 1, "latest": each}) for each in TWEETS
+    ),
     "strings": "\n".join(map(json.dumps, EACH)),
     "one string": json.dumps(json.dumps({each["id_str"]: {"tweet": each} for each in TWEETS})),
     "string in a wrapper": "\n".join(json.dumps({"offset": 1, "value": each}) for each in EACH),
@@ -63,10 +75,10 @@ def frame_size(request, monkeypatch):
 def test_every_form_gives_the_same_posts(form, encoding, frame_size):
     content = FORMS[form].encode(encoding)
     assert outcome(content) == (list(range(1, 41)), [])
-    assert {item.text for item in items(content)} == {TEXT}
+    assert {getattr(item, "text", TEXT) for item in items(content)} == {TEXT}
 
 
-@pytest.mark.parametrize("form", ["couchdb", "id map", "search response", "elasticsearch"])
+@pytest.mark.parametrize("form", ["couchdb", "id map", "search response", "elasticsearch", "lists by name"])
 def test_a_wrapper_too_large_to_hold_is_read_item_by_item(form, monkeypatch):
     monkeypatch.setattr(frames, "FRAME_BYTES", 1500)
     monkeypatch.setattr(json_text, "LARGEST_WRAPPER", 3000)
@@ -95,7 +107,9 @@ def test_a_broken_element_costs_only_itself(form, frame_size):
     assert (numbers, len(reasons)) == ([number for number in range(1, 41) if number != 20], 1)
 
 
-@pytest.mark.parametrize("form", ["array on one line", "pretty array", "search response", "couchdb", "id map"])
+@pytest.mark.parametrize(
+    "form", ["array on one line", "pretty array", "search response", "couchdb", "id map", "lists by name"]
+)
 def test_a_file_that_is_cut_gives_the_records_before_the_cut(form):
     numbers, reasons = outcome(FORMS[form][: FORMS[form].rindex(post_id(20))].encode())
     assert (numbers, len(reasons)) == (list(range(1, 20)), 1)
@@ -107,7 +121,7 @@ def test_a_cut_page_never_passes_its_includes_off_as_collected():
 
 
 def test_nan_tabs_and_nulls_cost_no_post():
-    odd = json.dumps(tweet(2, score=float("nan"))).replace("hello", "a\tb")
+    odd = json.dumps(tweet(2, score=float("nan"))).replace("hello", "a\tb\x01")
     assert outcome(f"[{json.dumps(tweet(1))},null,{odd}]".encode())[0] == [1, 2]
 
 
@@ -163,14 +177,14 @@ def table(delimiter=",", ending="\n", before="", between=""):
         {"delimiter": ";", "before": "sep=;\n"},
         {"delimiter": "\t"},
         {"ending": "\r\n"},
-        {"before": "My data,,\n\n"},
+        {"before": "My\u2028data,,\nquery,id,date\n\n"},
         {"between": ",,\n\n"},
     ],
 )
 def test_a_table_as_spreadsheets_save_it_gives_the_same_posts(options, encoding, frame_size):
     content = table(**options).encode(encoding)
     assert outcome(content) == (list(range(1, 41)), [])
-    assert {item.text for item in items(content)} == {TEXT}
+    assert {getattr(item, "text", TEXT) for item in items(content)} == {TEXT}
 
 
 def test_a_stray_quote_swallows_no_other_row():
@@ -189,3 +203,44 @@ def test_an_id_in_exponent_form_is_never_a_key():
 def test_spaces_after_separators_are_dropped_only_if_the_header_has_them():
     assert [item.text for item in items(b'tweet_id, timestamp, text\n1, 2020, "a, b"\n')] == ["a, b"]
     assert [item.text for item in items(b"tweet_id,timestamp,text\n1,2020, a\n")] == [" a"]
+
+
+def test_a_column_of_the_users_own_and_unquoted_tabs_cost_no_row():
+    assert [
+        item.text for item in items('tweet_id\ttimestamp\ttext\tRelevant? 备注\n1\t2020\t"so" it is\ty\n'.encode())
+    ] == ['"so" it is']
+
+
+@pytest.mark.parametrize("form", ["array on one line", "glued"])
+@pytest.mark.parametrize("lost", [7, 30, 150])
+def test_a_line_whose_start_is_missing_gives_the_whole_records(form, lost):
+    assert outcome(FORMS[form][lost:].encode())[0] == list(range(2, 41))
+
+
+def test_a_page_whose_start_is_missing_gives_nothing_from_its_includes():
+    assert outcome(lines(json.dumps(page(v2(1), tweets=[v2(2), v2(3), v2(4)])).encode()[20:], tweet(5)))[0] == [5]
+
+
+def test_nuls_before_the_first_line_are_no_encoding():
+    assert outcome(b"\0" + lines(tweet(1))) == ([1], [])
+
+
+def test_a_printed_datetime_is_read():
+    assert [item.created_at for item in items(repr(tweet(1, created_at=datetime(2023, 9, 8, 4, 16))).encode())] == [
+        WHEN_MS
+    ]
+
+
+@pytest.mark.parametrize(("limit", "set_aside"), [(100_000, 0), (3000, 1)])
+def test_a_huge_page_stays_whole_up_to_the_limit_and_never_gives_its_includes_as_collected(
+    monkeypatch, limit, set_aside
+):
+    for module, name, size in (
+        (frames, "FRAME_BYTES", 1000),
+        (json_text, "LARGEST_WRAPPER", 2000),
+        (json_text, "MAX_BYTES", limit),
+    ):
+        monkeypatch.setattr(module, name, size)
+    monkeypatch.setattr(json_text, "_LONG_HEAD_START", 500)
+    numbers, reasons = outcome(json.dumps(page(*map(v2, range(99)), tweets=[v2(n) for n in range(100, 130)])).encode())
+    assert (numbers, len(reasons)) == (list(range(99)), set_aside)

@@ -249,6 +249,7 @@ def test_mastodon_html_becomes_text():
 
 def test_a_mastodon_edit_replaces_the_text():
     assert posts_in(STATUS, {**STATUS, "content": "<p>x</p>", "edited_at": "2023-09-09T00:00:00Z"})[0]["text"] == "x"
+    assert posts_in(STATUS, {**STATUS, "content": "<p>x</p>", "edited_at": "2023-09-09T00:00:00Z"})[0]["urls"] == []
 
 
 @pytest.mark.parametrize(
@@ -259,6 +260,12 @@ def test_a_mastodon_edit_replaces_the_text():
         ({"data": [{"id": "7", "name": "A", "member_count": 1}]}, "lists, not posts"),
         ({"data": [{"start": "a", "end": "b", "tweet_count": 1}]}, "post counts, not posts"),
         ({"source_platform": "tiktok.com", "item_id": "1", "data": {}}, "a capture of tiktok.com with no X post"),
+        ({key: value for key, value in tweet(1).items() if key != "created_at"}, "a v1.1 tweet with no created_at"),
+        (
+            v2(1, **{"author.username": "a"}),
+            "a row of an export, ours or twarc-csv's; import the JSON that it was made from",
+        ),
+        ({"id": "12", "text": "a comment", "author_id": "3"}, "no post or notice in any known dialect"),
         (tweet(1, sender={"id_str": "7"}, user=None), "no post or notice in any known dialect"),
         (
             {"messageCreate": {"id": post_id(1), "text": "private", "senderId": "7"}},
@@ -326,3 +333,35 @@ def test_a_field_of_the_wrong_type_never_breaks_a_merge(data):
 def test_cells_are_read_as_spreadsheets_and_pandas_write_them(cell, count):
     (post,) = posts_in({**SAME_POST["twint csv"], "likes_count": cell, "user_id": "7.0", "language": " EN"})
     assert_has(post, likes=count, author_id="7", lang="en")
+
+
+def test_v2_with_fields_of_the_users_own_or_whole_number_ids():
+    assert outcome(lines({"id": post_id(1), "text": "a", "lang": "en", "query": "x"})) == ([1], [])
+    (post,) = posts_in(
+        {"data": [v2(1, author_id=7) | {"id": int(post_id(1))}], "includes": {"users": [{"id": 7, "username": "a"}]}}
+    )
+    assert_has(post, _id=post_id(1), author="a", author_id="7")
+
+
+def test_a_retweet_whose_original_is_unavailable_is_still_a_retweet():
+    legacy = LEGACY | {
+        "full_text": "RT @bob: hi",
+        "retweeted_status_result": {"result": {"__typename": "TweetUnavailable"}},
+    }
+    for record in (graphql({}, legacy), tweet(1, "RT @bob: hi", retweeted_status={"id": 5})):
+        assert_has(posts_in(record)[0], kind="retweet", text="hi", likes=None, retweet_of_author="bob")
+
+
+def test_a_long_post_without_its_note_is_cut_in_any_script():
+    texts = ["word " * 55 + "…", "長" * 139 + "… https://t.co/a", "そうですね…"]
+    assert [post["text_cut"] for post in posts_in(page(*(v2(n, text) for n, text in enumerate(texts))))] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_a_bluesky_update_replaces_the_text_and_the_sdks_names_are_read():
+    update = {**BLUESKY[0], "commit": {**COMMIT, "operation": "update", "record": {"text": "x"}}}
+    dumped = {"uri": URI, "like_count": 3, "record": {"text": "long " * 9, "created_at": "2023-09-08T04:16:00Z"}}
+    assert_has(posts_in(dumped, update)[0], text="x", likes=3, created_at=AT)

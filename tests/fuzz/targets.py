@@ -15,7 +15,7 @@ import orjson
 
 from archiver.errors import ArchiveError
 from archiver.formats import reading
-from archiver.formats.containers import frames, json_text, packing
+from archiver.formats.containers import bundles, frames, json_text, streams
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context
 from archiver.formats.redaction import Erased, redact
@@ -48,17 +48,17 @@ def _load(items):
 
 
 def containers(data):
-    _unpack(packing.Stream(io.BytesIO(data).read), 0)
+    _unpack(streams.Stream(io.BytesIO(data).read), 0)
 
 
 def _unpack(stream, depth):
-    if depth < 3 and (inner := packing.decompressed("a", stream)):
+    if depth < 3 and (inner := streams.decompressed("a", stream)):
         _unpack(inner[1], depth + 1)
-    elif depth < 3 and (packing.is_zip(stream) or packing.is_tar(stream)):
-        is_zip = packing.is_zip(stream)
-        with contextlib.suppress(packing.Damaged):
+    elif depth < 3 and (bundles.is_zip(stream) or bundles.is_tar(stream)):
+        is_zip = bundles.is_zip(stream)
+        with contextlib.suppress(streams.Damaged):
             for _, member in (
-                packing.zip_members(io.BytesIO(stream.read(1 << 16))) if is_zip else packing.tar_members(stream)
+                bundles.zip_members(io.BytesIO(stream.read(1 << 16))) if is_zip else bundles.tar_members(stream)
             ):
                 _unpack(member, depth + 1)
     else:

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import random
 
@@ -52,6 +54,9 @@ FORMS = {
     "set aside": lines(
         *AROUND, json.dumps(VICTIM).encode()[:-40], f'{{"text": "RT @victim: {SECRET}'.encode(), b"innocent"
     ),
+    "latest of its author": lines(*AROUND, tweet(11, user={"screen_name": "victim", "status": VICTIM})),
+    "pinned": lines(*AROUND, v2(11, author={"id": "7", "pinned_tweet": V2})),
+    "retweet that names no id": lines(*AROUND[:1], *AROUND[3:], page(v2(5, f"RT @victim: {SECRET[:25]}…"))),
     "takeout retweet": lines(*AROUND, own(5, f"RT @victim: {SECRET}")),
 }
 
@@ -159,3 +164,34 @@ def test_the_embedded_servers_files_keep_no_trace(embedded, tmp_path):
     assert traces()
     embedded.erase([post_id(1)])
     assert (traces(), ids(embedded), embedded.verify().problems) == ([], [post_id(2)], [])
+
+
+def test_a_post_that_merely_starts_the_same_survives(archive, tmp_path):
+    start = "Flood warning for the river district: "
+    others = own(3, f"RT @example: {start}two"), f'{{"text": "{start}three'.encode()
+    archive.import_files(save(tmp_path / "a", tweet(1, f"{start}one"), *others))
+    erasure = archive.erase([post_id(1)])
+    assert (erasure.retweets, erasure.set_aside, ids(archive)) == (0, 0, [post_id(3)])
+
+
+def test_a_handle_that_two_accounts_have_used_is_not_guessed_at(archive, tmp_path):
+    archive.import_files(
+        save(tmp_path / "a", *(tweet(n, user={"id_str": f"{n}", "screen_name": "sam"}) for n in (1, 2)))
+    )
+    assert "1, 2" in run(archive, "erase", "--author", "sam", "--yes", status=2).stderr
+    assert archive.erase(author="2").posts == 1
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_rewritten_neighbour_keeps_its_text_in_any_encoding_and_container(archive, tmp_path, encoding, as_table):
+    out = io.StringIO(json.dumps(quote(3, VICTIM, "café \\uf7e9 €"), ensure_ascii=False))
+    if as_table:
+        rows = [["id", "text", "json"], [1, "", out.getvalue()], [2, "", json.dumps(tweet(4))]]
+        csv.writer(out := io.StringIO()).writerows(rows)
+    (tmp_path / "a").write_bytes(out.getvalue().encode(encoding))
+    archive.import_files(tmp_path / "a", encoding="cp1252")
+    archive.erase([post_id(1)])
+    archive.rebuild()
+    assert [post["text"] for post in posts(archive).values()] == ["café \\uf7e9 €", *["hello"] * as_table]
+    assert is_gone(archive)

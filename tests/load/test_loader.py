@@ -155,3 +155,15 @@ def test_a_database_that_is_not_ours_is_never_written_to(new_archive, tmp_path):
     with pytest.raises(ArchiveError, match=r"did not make \(tweets\)"):
         taken.import_files(path)
     assert taken.database().mongo.list_collection_names() == ["tweets"]
+
+
+def test_a_dropped_collection_is_noticed_and_a_dropped_view_comes_back(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a", tweet(1)))
+    archive.database()["posts"].drop()
+    archive.load()
+    assert archive.database()["posts"].count_documents({}) == 1
+    archive.database()["all_posts"].drop()
+    for attempt in (lambda: ids(archive), archive.load):
+        with pytest.raises(ArchiveError, match=r"lost its collection all_posts.*rebuild"):
+            attempt()
+    assert archive.rebuild().new_posts == 1

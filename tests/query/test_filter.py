@@ -6,7 +6,7 @@ from tests.invented import delete, ids, post_id, quote, retweet, save, tweet
 LINK = {"urls": [{"expanded_url": "https://News.example/a?b=1"}], "media": [{"media_url_https": "https://p.example/1"}]}
 POSTS = [
     tweet(1, "The CAT sat, #Rain @Bob $TSLA", favorite_count=10, retweet_count=3),
-    tweet(2, "concatenate cats", by="Bob", lang="in", created_at="Thu Sep 07 18:00:00 +0000 2023"),
+    tweet(2, "concatenate cats don’t #İzmir", by="Bob", lang="in", created_at="Thu Sep 07 18:00:00 +0000 2023"),
     tweet(3, "東京タワーでiPhoneを買った", lang="ja", entities=LINK, coordinates={"coordinates": [1, 2]}),
     tweet(
         4, "Cafe\u0301 ÉCOLE the\ncat ❤️love", in_reply_to_status_id_str="5", in_reply_to_screen_name="Bob", lang="und"
@@ -19,7 +19,7 @@ SEARCHES = {
     "cat": [1, 4], "CAT sat": [1], '"the cat"': [1, 4], "“cat sat”": [1], '"sat cat"': [], "cat -sat": [4],
     "cats OR sat": [2, 1], "cat AND sat": [1], "cats OR cat sat": [2, 1], "(cats OR cat) -(sat OR love)": [2], "or": [],
     "café": [4], "cafe": [], "école": [4], "love": [4], "東京": [3], "iphone": [3], "ไทย": [6], "भारत": [], "भारतीय": [6],
-    "#RAIN": [1], "#rai": [], "@bob": [1], "$tsla": [1], "from:@BOB": [2], "from:275": [2], "to:bob": [4],
+    "#RAIN": [1], "#izmir": [2], "izmir": [2], "don't": [2], "#rai": [], "@bob": [1], "$tsla": [1], "from:@BOB": [2], "from:275": [2], "to:bob": [4],
     "lang:id": [2], "lang:in": [2], "lang:und": [4], "url:news.example": [3], 'url:"a?b="': [3], "url:n.ws": [],
     "https://news.example/a": [3], "conversation_id:9": [6], "is:retweet": [5], "is:reply": [4], "is:quote": [6],
     "has:media": [3], "has:links": [3], "has:geo": [3], "until:2023-09-08": [2], "since:2023-09-08 from:bob": [],
@@ -61,7 +61,7 @@ def test_dates_are_read_in_the_time_zone(held):
     "match",
     [
         '{"likes": {"$gt": 5}}',
-        "{likes: {$gt: 5}}",
+        "{likes: {$gt: 5}, author: 'example'}",
         {"id": int(post_id(1))},
         '{"text": {"$regex": "CAT"}, "created_at": {"$gte": "2023-09-08"}}',
     ],
@@ -74,7 +74,7 @@ def test_match(held, match):
     ("where", "says", "place"),
     [
         ("cat (dog", "closing parenthesis", 8), ("cat ) dog", "out of place", 4), ('cat "dog', "never closed", 4),
-        ("cat OR", "term is missing", 6), ("a form:bob", "Did you mean from", 2), ("is:retweets", "Did you mean retweet", 0),
+        ("from: bob", "straight after", 0), ("cat OR", "term is missing", 6), ("a form:bob", "Did you mean from", 2), ("is:retweets", "Did you mean retweet", 0),
         ("a since:03/04/2023", "not a date", 2), ("min_faves:many", "whole number", 0), ("source:c.jsonl", "no source", 0),
     ],
 )  # fmt: skip
@@ -90,6 +90,7 @@ def test_a_mistake_points_at_its_place(held, where, says, place):
         ({"tz": "Jakarta"}, "Asia/Jakarta"),
         ({"match": "[1]"}, "takes an object"),
         ({"match": "{a:"}, "not valid JSON"),
+        ({"match": "{a: {$binary: {}}}"}, "not valid JSON"),
         ({"since": "2024", "until": "2024"}, "exclusive"),
     ],
 )

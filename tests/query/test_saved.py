@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from archiver.errors import UsageError
 from archiver.query import saved
 from archiver.shipped import shipped
 from benchmarks.tweets import Stream
@@ -255,3 +256,18 @@ def test_history_has_the_counts_that_retweets_saw(held):
     history = [row["retweets"] for row in held.history(key)]
     assert history == sorted(history)
     assert {0, *saw} <= set(history)
+
+
+def test_volume_covers_the_dates_asked_for(held):
+    rows = held.query("volume", since="2024-03-02", until="2024-03-06", tz="Asia/Jakarta")
+    assert [(row["period"].day, row["posts"] > 0) for row in rows] == [(2, False), (3, False), (4, True), (5, True)]
+    with pytest.raises(UsageError, match="longer interval"):
+        list(held.query("volume", {"interval": "minute"}, since="2020"))
+
+
+def test_an_author_known_only_by_handle_is_the_same_author(archive, tmp_path):
+    unkeyed = tweet(2, "#a", user={"screen_name": "EXAMPLE"})
+    archive.import_files(save(tmp_path / "a", tweet(1, "#a"), unkeyed))
+    assert [(row["author_id"], row["posts"]) for row in archive.query("authors")] == [(account(tweet(1)), 2)]
+    assert [row["authors"] for row in archive.query("overview")] == [1]
+    assert [row["weight"] for row in archive.query("network", {"kind": "author-hashtag"})] == [2]

@@ -17,6 +17,7 @@ FRAME_BYTES = 4 << 20
 
 # Valid JSON never has one object straight after another, so this is between records whatever came before.
 _BETWEEN_LINES = re.compile(rb"\}[ \t\r]*\n(?=\s*\{)")
+_MEMBER = re.compile(rb'"[^"\\\n]{1,100}"\s*:')
 _AFTER_OVERLONG = re.compile(rb"\n(?=[^\s\]}])")
 
 
@@ -70,6 +71,13 @@ def records(text: bytes, layout: Json) -> Iterator[Record]:
         yield from json_text.records(text)
 
 
+def in_encoding(data: bytes, layout: Json, encoding: str | None) -> Json:
+    """The layout with the encoding that the user named, which is only for what is not Unicode already."""
+    if not encoding or data.decode(errors="replace").encode() == data:
+        return layout
+    return {"encoding": encoding, **layout}
+
+
 def as_utf8(data: bytes, layout: Json) -> bytes:
     return data.decode(layout["encoding"], "replace").encode() if "encoding" in layout else data
 
@@ -91,7 +99,8 @@ def count_lines(text: bytes) -> int:
 def _sniff(head: bytes) -> Json:
     layout: Json = {}
     encoding = json.detect_encoding(head)
-    if not encoding.startswith("utf-8") and not head.startswith(bytes(4)):
+    is_stray = encoding.endswith(("-le", "-be")) and not head[:64].strip(b"\0").count(0)  # NULs that a crash left
+    if not encoding.startswith("utf-8") and not is_stray:
         # Later frames have no byte-order mark, so the layout names the order.
         order = "" if encoding.endswith(("-le", "-be")) else "-le" if head[0] == 0xFF else "-be"
         layout["encoding"] = encoding + order
@@ -109,14 +118,16 @@ def _boundary(text: bytes, layout: Json, more: bool) -> int:
     if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES * 17 // 16):
         return between.end()
     finder = json_text.Finder(text, more=more)
-    position = 0
+    position = boundary = 0
     while (start := json_text.skip_punctuation(text, position)) < len(text):
-        end = finder.at(start).end if start < FRAME_BYTES else len(text)
-        if end >= len(text) - 1 and (more or start >= FRAME_BYTES):
-            if not position and start < FRAME_BYTES:
-                return 0
-            return text.rfind(b"\n", position, start) + 1 or start
-        position = end
+        # A wrapper's later members are known by the record before them, so a frame never starts with one.
+        if not _MEMBER.match(text, start):
+            boundary = text.rfind(b"\n", position, start) + 1 or start if position or start >= FRAME_BYTES else 0
+            if start >= FRAME_BYTES:
+                return boundary
+        position = finder.at(start).end
+        if position >= len(text) - 1 and more:
+            return boundary
     return position or len(text)
 
 

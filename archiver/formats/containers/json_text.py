@@ -13,7 +13,7 @@ import msgspec
 
 from archiver.formats.containers import python_repr
 from archiver.formats.containers.json_value import parse
-from archiver.formats.containers.record import TOO_DEEP, Record
+from archiver.formats.containers.record import MAX_BYTES, TOO_DEEP, Record
 
 CUT = "cut short: the JSON ends before it is complete"
 NOT_JSON = "not JSON"
@@ -24,16 +24,20 @@ _LONG_HEAD_START = 1 << 20  # valid for this long, an object with no end is a fi
 
 _BRACE, _QUOTE = b'{"'
 _PUNCTUATION = re.compile(
-    rb"""(?: [\s,;\]}\x00\x1a\x1e] | \xef\xbb\xbf | \[(?!\[{100})
+    rb"""(?: [\s,;)\]}\x00\x1a\x1e] | \xef\xbb\xbf | \[(?!\[{100})
            | "\d+"\s*:                                                      # a key of an id map
            | (?:(?:var|let|const)\ +)?[A-Za-z_$][\w.$]{0,200}\ *=(?=\s*[\[{]) # window.YTD.tweets.part0 =
+           | (?:export\ default\ *|[A-Za-z_$][\w.$]{0,200}\()(?=[\[{])      # or a module, or a callback
          )*+""",
     re.VERBOSE,
 )
 _SCALAR = re.compile(rb"(?:null|true|false|-?\d[\d.eE+-]*+)(?=\s*[,\]}])")
 _OPENING = re.compile(rb'\{\s*"[^"\\\n]{1,100}"')
 _KEY = rb'"(?!created_at|text|id_str|entities|includes|referenced_|in_reply_to)[^"\\]{1,100}"\s*:\s*'
-_MEMBERS = rb"\{\s*(?:" + _KEY + rb'(?:"[^"\\]*+"|[\w.+-]++|\{[^{}\[\]]*+\})\s*,\s*){0,20}+'
+_FLAT = rb'(?:"(?:[^"\\]|\\.)*+"|[\w.+-]++|\{[^{}\[\]]*+\}|\[[^{}\[\]]*+\])'
+_MEMBERS = rb"\{\s*(?:" + _KEY + _FLAT + rb"\s*,\s*){0,20}+"
+_LATER_MEMBER = re.compile(_KEY + rb"(?:" + _FLAT + rb"(?=\s*[,}])|(?=[\[{]))")
+_COLON = re.compile(rb":\s*")
 _WRAPPER_HEAD = re.compile(
     rb"(?:" + _MEMBERS + _KEY + rb"){1,2}\[(?=\s*\{)" + rb"|(?:\{\s*" + _KEY + rb')?\{(?=\s*"\d+"\s*:)'
 )
@@ -42,6 +46,10 @@ _AT_LINE_END = re.compile(rb"[ \t]*[\r\n]")
 _INDENT = re.compile(rb"[ \t]*")
 _NEXT_LINE = re.compile(rb"[\r\n]+([ \t]*)([^\r\n]*)")
 _ERROR_PLACE = re.compile(r"\(byte (\d+)\)")
+_CONTROLS_AS_SPACES = bytes(32 if byte < 32 and byte not in b"\r\n" else byte for byte in range(256))
+_NEXT_OBJECT = re.compile(rb'\s*,?\s*(?=\{")')
+_AFTER_OBJECT = re.compile(rb"\}" + _NEXT_OBJECT.pattern)
+_END_OF_LIST = re.compile(rb"[ \t]*\]?[ \t;]*(?:[\r\n]|\Z)")
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -66,6 +74,7 @@ def records(data: bytes) -> Iterator[Record]:
                 except ValueError:
                     pass
                 else:
+                    finder.has_records = True
                     yield record
                     position = line_end + 1
                     continue
@@ -110,6 +119,7 @@ class Finder:
     def __init__(self, data: bytes, *, more: bool = False) -> None:
         self._data = data
         self._more = more
+        self.has_records = False  # that the caller has read without asking
         self._opening = b""  # how the last record began, and so how the next probably will
 
     def at(self, start: int) -> Record:
@@ -124,8 +134,11 @@ class Finder:
         if opening := _OPENING.match(data, start):
             self._opening = opening[0]
         if not problem and data[start] == _QUOTE and data.startswith(b":", reach):
+            if (self.has_records or self._opening) and data[max(0, start - 100) : start].rstrip().endswith(b","):
+                return self._later_member(start, reach)
             problem = NOT_JSON  # a member of an object whose start we do not have
-        is_large = reach - start > LARGEST_WRAPPER
+        # A v2 page's posts need its `includes`, so it stays whole for as long as any record may.
+        is_large = reach - start > (MAX_BYTES if opening and opening[0].endswith(b'"data"') else LARGEST_WRAPPER)
         if problem == CUT and self._more and not is_large:
             return Record(start, len(data), problem=CUT)
         if (problem or is_large) and (head := _WRAPPER_HEAD.match(data, start)):
@@ -141,10 +154,22 @@ class Finder:
             problem = CUT
         return Record(start, end, problem=problem)
 
+    def _later_member(self, start: int, colon: int) -> Record:
+        """What follows the first list of a wrapper that is being read item by item: more lists, or facts about them."""
+        if member := _LATER_MEMBER.match(self._data, start):
+            return Record(member.end(), member.end())
+        value = _COLON.match(self._data, colon)
+        problem, reach = self._scan(value.end() if value else colon)
+        if problem == CUT or not problem:
+            return Record(
+                start, reach, problem=problem or "a part of a wrapper that is too large, or broken, to read whole"
+            )
+        return Record(start, max(reach, self._broken_end(start)), problem=NOT_JSON)
+
     @cached_property
     def _plain(self) -> memoryview:
         """The data, with what `parse` forgives replaced by valid JSON of the same length."""
-        data = self._data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0").replace(b"\t", b" ")
+        data = self._data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0").translate(_CONTROLS_AS_SPACES)
         return memoryview(data.replace(b"NaN", b"100").replace(b"Infinity", b"10000000"))
 
     def _scan(self, start: int) -> tuple[str | None, int]:
@@ -201,4 +226,18 @@ class Finder:
             if position <= reach < position + len(opening) or not before.endswith((b":", b"[")):
                 return position
             position += 1
+        return self._rest_of_list(reach, end)
+
+    def _rest_of_list(self, position: int, end: int) -> int:
+        """Where a run of objects starts that lasts to the end of the line, and so is inside nothing; else `end`."""
+        data = self._data
+        while after := _AFTER_OBJECT.search(data, position, end):
+            problem, position = self._scan(after.end())
+            while not problem and position < end and (following := _NEXT_OBJECT.match(data, position)):
+                problem, position = self._scan(following.end())
+            if (problem == CUT and self._more) or (
+                not problem and (position >= end or _END_OF_LIST.match(data, position))
+            ):
+                return after.end()
+            position = max(position, after.end())
         return end

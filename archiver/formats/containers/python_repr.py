@@ -12,6 +12,7 @@ STARTS = re.compile(rb"""u?'|[bu]"|b'|\{\s*u?'|\{u\"""")
 _STRING = re.compile(rb"""('[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")""")
 _ESCAPE = re.compile(rb'\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|"')
 _LONG = re.compile(rb"L(?<=\dL)")
+_DATETIME = re.compile(rb"datetime\.datetime\((\d+(?:, \d+){2,6})(?:, tzinfo=[\w.]*(?i:utc)(?:\(\))?)?\)")
 _WORDS = (
     (b"u\n", b"\n"),
     (b"None", b"null"),
@@ -35,6 +36,8 @@ def to_json(line: bytes) -> bytes:
     # A line holds no line feed, so one can stand for each string while both halves are rewritten in bulk.
     parts = _STRING.split(line)
     outside = _LONG.sub(b"", b"\n".join(parts[::2]))
+    if b"datetime" in outside:
+        outside = _DATETIME.sub(_time, outside)
     for word, replacement in _WORDS:
         outside = outside.replace(word, replacement)
     inside = _ESCAPE.sub(_escape, b"\n".join([string[1:-1] for string in parts[1::2]]))
@@ -42,6 +45,10 @@ def to_json(line: bytes) -> bytes:
         return outside
     parts[::2], parts[1::2] = outside.split(b"\n"), inside.split(b"\n")
     return b'"'.join(parts)
+
+
+def _time(match: re.Match[bytes]) -> bytes:
+    return b'"%04d-%02d-%02dT%02d:%02d:%02d"' % (*map(int, match[1].split(b",")), 0, 0, 0)[:6]
 
 
 def _escape(match: re.Match[bytes]) -> bytes:

@@ -1,33 +1,29 @@
 """CSV: each row becomes an object keyed by the header."""
 
 import csv
-import re
 from collections.abc import Iterator
 
 from archiver.formats.containers.record import MAX_BYTES, Record
 from archiver.post import Json
 
-_NAME = re.compile(r"[a-z_][\w :.]*|")
+_IDS = {"id", "id_str", "tweet_id"}
+_TEXTS = {"text", "full_text", "tweet", "content", "rawcontent"}
 _PREAMBLE_LINES = 50
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 
 def find_header(head: bytes) -> Json | None:
-    """The delimiter, columns and line of the header, if the text is a table with an id column."""
-    lines = head[: 1 << 16].decode("utf-8-sig", "replace").replace("\0", "").splitlines()[:_PREAMBLE_LINES]
-    for number, line in enumerate(lines):
-        if '{"' in line or "{'" in line:
+    """The delimiter, columns and line of the header, if the text is a table with ids and text."""
+    for number, line in enumerate(head[: 1 << 16].splitlines()[:_PREAMBLE_LINES]):
+        text = line.decode("utf-8-sig", "replace").replace("\0", "")
+        if '{"' in text or "{'" in text:
             break
         for delimiter in ",;\t|":
-            columns = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            if len(columns) > 2 and {"id", "tweet_id"} & {*columns} and all(map(_NAME.fullmatch, columns)):
-                return {
-                    "delimiter": delimiter,
-                    "columns": columns,
-                    "skip": number + 1,
-                    "spaced": f"{delimiter} " in line,
-                }
+            columns = _names(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
+            if len(columns) > 2 and _IDS & {*columns} and _TEXTS & {*columns} and not text.startswith("["):
+                spaced = text.count(f"{delimiter} ") == len(columns) - 1
+                return {"delimiter": delimiter, "columns": columns, "skip": number + 1, "spaced": spaced}
     return None
 
 
@@ -71,7 +67,12 @@ def rows(data: bytes, table: Json) -> Iterator[tuple[int, int, list[str] | None]
         except csv.Error:
             pass
         first += done
-        yield start, start + len(lines[first]), None
+        unquoted = lines[first].decode(errors="replace").rstrip("\r\n").split("\t")  # as many scripts write tabs
+        yield (
+            start,
+            start + len(lines[first]),
+            unquoted if table["delimiter"] == "\t" and len(unquoted) == width else None,
+        )
         start, first = start + len(lines[first]), first + 1
 
 

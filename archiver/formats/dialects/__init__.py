@@ -14,7 +14,7 @@ from archiver.shipped import shipped
 
 # The first schema that accepts a record wins, so the narrower of two that overlap comes first.
 NAMES = (
-    "takeout", "grailbird", "v1", "notices", "v2", "graphql", "snscrape", "twint", "gnip", "bluesky", "mastodon",
+    "takeout", "grailbird", "v1", "v2", "notices", "graphql", "snscrape", "twint", "gnip", "bluesky", "mastodon",
     "not_posts",
 )  # fmt: skip
 

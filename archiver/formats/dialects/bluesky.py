@@ -8,6 +8,7 @@ from archiver.formats.dialects.values import (
     Unreadable,
     as_count,
     as_counts,
+    as_language,
     as_object,
     as_text,
     as_time,
@@ -19,7 +20,7 @@ from archiver.formats.dialects.values import (
 from archiver.post import Json, Notice, Sighting
 
 POSTS = "app.bsky.feed.post"
-_COUNTS = ("likeCount", "repostCount", "replyCount", "quoteCount", "bookmarkCount")
+_COUNTS = ("like", "repost", "reply", "quote", "bookmark")  # the Python SDK writes like_count for likeCount
 _SENSITIVE = {"porn", "sexual", "nudity", "graphic-media"}
 
 
@@ -46,7 +47,10 @@ def _event(event: Json, context: Context) -> Item:
         return Notice("delete", uri, at)
     if type(dig(commit, "record", "text")) is not str:
         return Unreadable("a Bluesky post with no text")
-    return _post(uri, commit["record"], event, at)
+    s = _post(uri, commit["record"], event, at)
+    if commit.get("operation", commit.get("action")) == "update":
+        s.text_rank = at or 2
+    return s
 
 
 def _view(view: Any, context: Context, found: list[Item]) -> Sighting | None:
@@ -58,8 +62,8 @@ def _view(view: Any, context: Context, found: list[Item]) -> Sighting | None:
     s.collected = False
     found.append(s)
     author = as_object(get("author"))
-    s.author, s.author_name = author.get("handle", ""), author.get("displayName", "")
-    s.counts = as_counts(*map(get, _COUNTS), None)
+    s.author, s.author_name = author.get("handle", ""), author.get("displayName") or author.get("display_name", "")
+    s.counts = as_counts(*(get(f"{name}Count", get(f"{name}_count")) for name in _COUNTS), None)
     if _SENSITIVE.intersection(texts(get("labels"), "val")):
         s.sensitive = 1
     for embed in objects(get("embeds") or [get("embed")]):
@@ -75,8 +79,8 @@ def _post(uri: str, record: Json, json: Json, seen_at: int | None) -> Sighting:
     did = _did(uri)
     s = Sighting(uri, "bluesky", json, platform="bluesky", seen_at=seen_at, text=record["text"], author_id=did)
     s.url = f"https://bsky.app/profile/{did}/post/{uri.rpartition('/')[2]}"
-    s.created_at = as_time(record.get("createdAt"))
-    s.lang = next(iter(texts(record.get("langs"))), "").partition("-")[0].lower()
+    s.created_at = as_time(record.get("createdAt") or record.get("created_at"))
+    s.lang = as_language(next(iter(texts(record.get("langs"))), "").partition("-")[0])
     s.sensitive = int(bool(_SENSITIVE.intersection(texts(dig(record, "labels", "values"), "val"))))
     s.reply_to_id = as_text(dig(record, "reply", "parent", "uri"))
     s.reply_to_author_id = _did(s.reply_to_id)
@@ -99,11 +103,14 @@ def _facets(s: Sighting, record: Json, card: Any) -> None:
     labels, links = texts(record.get("tags")), []
     s.mentions = {}
     for facet in objects(record.get("facets")):
+        index = as_object(facet.get("index"))
         for feature in objects(facet.get("features")):
             labels += texts([feature], "tag")
             links += texts([feature], "uri")
             if did := as_text(feature.get("did")):
-                start, end = (as_count(dig(facet, "index", key)) for key in ("byteStart", "byteEnd"))
+                start, end = (
+                    as_count(index.get(f"byte{side}", index.get(f"byte_{side.lower()}"))) for side in ("Start", "End")
+                )
                 covered = record["text"].encode()[start:end].decode(errors="ignore").strip()
                 s.mentions[covered[1:].lower() if covered.startswith("@") else did] = did
     s.hashtags = tags([label for label in labels if not label.startswith("$")])

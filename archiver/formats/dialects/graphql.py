@@ -16,13 +16,13 @@ from archiver.formats.dialects.values import (
     dig,
 )
 from archiver.formats.dialects.x_text import set_quote, set_retweet, set_text
-from archiver.post import COUNTS, UNKNOWN, Json, Sighting
+from archiver.post import COUNTS, RETWEET, UNKNOWN, Json, Sighting
 
 
 def read(record: Json, context: Context) -> list[Item]:
     found: list[Item] = []
     seen_at = as_time(record.get("timestamp_collected")) or context.received_at
-    if s := _sight(record if "rest_id" in record else record["data"], seen_at, found):
+    if s := _sight(record if "legacy" in record else record["data"], seen_at, found):
         s.collected = True
     return found
 
@@ -30,14 +30,16 @@ def read(record: Json, context: Context) -> list[Item]:
 def _sight(result: Any, seen_at: int | None, found: list[Item]) -> Sighting | None:
     tweet = as_object(dig(result, "tweet") or result)
     legacy = as_object(tweet.get("legacy"))
-    if not as_id(tweet.get("rest_id")) or type(legacy.get("full_text")) is not str:
+    post_id = as_id(tweet.get("rest_id")) or as_id(legacy.get("id_str"))
+    if not post_id or type(legacy.get("full_text")) is not str:
         return None
     s = v1.basics(legacy, "graphql", seen_at)
-    s.id, s.json = as_id(tweet["rest_id"]), tweet
+    s.id, s.json = post_id, tweet
     found.append(s)
     s.client = s.client or as_client(tweet.get("source"))
-    s.edit_of_id = v1.first_version(s.id, dig(tweet, "edit_control", "initial_tweet_id"))
-    _set_author(s, as_object(dig(tweet, "core", "user_results", "result")))
+    edits = as_object(tweet.get("edit_control"))
+    s.edit_of_id = v1.first_version(s.id, edits.get("initial_tweet_id") or edits.get("edit_tweet_ids"))
+    _set_author(s, as_object(dig(tweet, "core", "user_results", "result")) or {"legacy": tweet.get("user")})
     original = _sight(dig(legacy, "retweeted_status_result", "result"), seen_at, found)
     quoted = _sight(dig(tweet, "quoted_status_result", "result"), seen_at, found)
     if original:
@@ -45,6 +47,8 @@ def _sight(result: Any, seen_at: int | None, found: list[Item]) -> Sighting | No
         return s
     v1.content(s, legacy)
     s.media = s.media or []
+    if s.kind == RETWEET:  # of a post that is no longer available
+        return s
     s.counts = as_counts(*(s.counts or [UNKNOWN] * len(COUNTS))[:-1], dig(tweet, "views", "count"))
     note = as_object(dig(tweet, "note_tweet", "note_tweet_results", "result"))
     if type(note.get("text")) is str:

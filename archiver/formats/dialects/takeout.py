@@ -7,7 +7,7 @@ from typing import Any
 
 from archiver.formats.dialects import v1
 from archiver.formats.dialects.values import Context, Item, as_id, as_time, dig, handles, tags, texts
-from archiver.formats.dialects.x_text import ends_cut, set_owner, set_retweet_from_text, unescape
+from archiver.formats.dialects.x_text import ends_cut, is_cut_long_post, set_owner, set_retweet_from_text, unescape
 from archiver.post import Json, Notice, Sighting
 
 _LEADING_MENTIONS = re.compile(r"(?:@\w+ +)*")
@@ -46,7 +46,7 @@ def _join_note(s: Sighting, context: Context) -> None:
     """A note's id is not its post's, so they are matched by time and by how the text starts."""
     text = s.text or ""
     is_cut = ends_cut(text)
-    s.text_cut = s.text_cut or (is_cut and len(text) >= 260)
+    s.text_cut = s.text_cut or is_cut_long_post(text)
     if not context.notes or not s.created_at or not (is_cut or len(text) >= 140):
         return
     leading = _LEADING_MENTIONS.match(text)

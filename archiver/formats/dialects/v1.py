@@ -18,6 +18,7 @@ from archiver.formats.dialects.values import (
     own_id,
 )
 from archiver.formats.dialects.x_text import (
+    ends_cut,
     set_media,
     set_quote,
     set_retweet,
@@ -25,7 +26,7 @@ from archiver.formats.dialects.x_text import (
     set_text,
     status_link,
 )
-from archiver.post import QUOTE, Json, Sighting
+from archiver.post import QUOTE, RETWEET, Json, Sighting
 
 
 def read(tweet: Json, context: Context) -> list[Item]:
@@ -40,11 +41,13 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
     found.append(s)
     original = _embedded(s, tweet["retweeted_status"], found) if "retweeted_status" in tweet else None
     quoted = _embedded(s, tweet["quoted_status"], found) if "quoted_status" in tweet else None
+    if type(user := tweet.get("user")) is dict and "status" in user:  # the author's latest tweet
+        _embedded(s, user["status"], found)
     if original:
         set_retweet(s, original)
     else:
         content(s, tweet)
-        if quoted and s.retweet_of_id == "":
+        if quoted and s.kind != RETWEET:
             set_quote(s, quoted)
     return s
 
@@ -77,7 +80,7 @@ def content(s: Sighting, tweet: Json) -> None:
         set_media(s, extended.get("extended_entities"), extended.get("entities"), get("extended_entities"))
     else:
         is_full = type(get("full_text")) is str
-        s.text_cut = not is_full and get("truncated") is True
+        s.text_cut = get("truncated") is True and (not is_full or ends_cut(tweet["full_text"]))
         set_text(s, tweet["full_text" if is_full else "text"], get("entities"))
         set_media(s, get("extended_entities"), get("entities"))
         if s.text_cut and not s.media:
@@ -85,9 +88,8 @@ def content(s: Sighting, tweet: Json) -> None:
     s.counts = as_counts(
         get("favorite_count"), get("retweet_count"), get("reply_count"), get("quote_count"), get("bookmark_count"), None
     )
-    if "retweeted_status_id_str" in tweet or "retweeted_status" in tweet:
-        s.retweet_of_id = as_id(get("retweeted_status_id_str") or dig(tweet, "retweeted_status", "id_str"))
-    if s.retweet_of_id:
+    if get("retweeted_status") or get("retweeted_status_id_str") or get("retweeted_status_result"):
+        s.retweet_of_id = as_id(get("retweeted_status_id_str")) or own_id(as_object(get("retweeted_status")))
         set_retweet_from_text(s, known=True)
         return
     if get("in_reply_to_screen_name") or get("in_reply_to_status_id_str") or get("in_reply_to_status_id"):

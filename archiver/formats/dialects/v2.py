@@ -24,7 +24,7 @@ from archiver.formats.dialects.values import (
     texts,
 )
 from archiver.formats.dialects.x_text import (
-    ends_cut,
+    is_cut_long_post,
     read_lists_from_text,
     set_quote,
     set_retweet,
@@ -35,7 +35,6 @@ from archiver.formats.dialects.x_text import (
 from archiver.post import QUOTE, Json, Sighting
 
 _KEYS = {"users": "id", "tweets": "id", "posts": "id", "media": "media_key", "places": "id", "polls": "id"}
-_LONGEST_SHORT_POST = 270  # a long post is cut at the last word that fits 280
 
 
 def read(record: Json, context: Context) -> list[Item]:
@@ -67,7 +66,7 @@ class _Page:
 
     def __init__(self, includes: Json, seen_at: int | None, has_references: bool) -> None:
         self.includes = {
-            kind: {item[key]: item for item in objects(includes[kind]) if type(item.get(key)) is str}
+            kind: {str(item[key]): item for item in objects(includes[kind]) if key in item}
             for kind, key in _KEYS.items()
             if kind in includes
         }
@@ -102,11 +101,14 @@ class _Page:
         s.edit_of_id = first_version(s.id, get("edit_history_tweet_ids") or get("edit_history_post_ids"))
         self._content(s, post)
         self._links(s, post)
+        if "author" in post:  # twarc's flattening can put a user's pinned post wherever the user stands
+            for user in objects([author, get("in_reply_to_user"), *objects(dig(post, "entities", "mentions"))]):
+                self.embedded(as_object(user.get("pinned_tweet")))
         return s
 
     def _named(self, s: Sighting, kind: str, key: Any) -> Json:
         """An object from `includes`, which is then kept with the post that names it."""
-        item: Json = self.includes[kind].get(key, {}) if kind in self.includes and type(key) is str else {}
+        item: Json = self.includes[kind].get(str(key), {}) if kind in self.includes else {}
         if item and s.includes is not None:
             named = s.includes.setdefault(kind, [])
             if not any(other is item for other in named):
@@ -118,7 +120,7 @@ class _Page:
         note = as_object(get("note_tweet") or get("note_post"))
         body = note if type(note.get("text")) is str else post
         s.text = unescape(body["text"])
-        s.text_cut = body is post and len(s.text) >= _LONGEST_SHORT_POST and ends_cut(s.text)
+        s.text_cut = body is post and is_cut_long_post(s.text)
         if type(entities := body.get("entities")) is dict:
             s.hashtags, s.cashtags = tags(entities.get("hashtags"), "tag"), tags(entities.get("cashtags"), "tag")
             s.mentions = handles(entities.get("mentions"), "username")

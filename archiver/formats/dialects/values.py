@@ -78,7 +78,12 @@ def texts(value: Any, *keys: str) -> list[str]:
 
 def tags(value: Any, *keys: str) -> list[str]:
     """Like `texts`, in lower case and without a sigil."""
-    return list({text.lstrip("#$@").lower(): None for text in texts(value, *keys)}) if value else []
+    return list({folded(text.lstrip("#$@")): None for text in texts(value, *keys)}) if value else []
+
+
+def folded(tag: str) -> str:
+    """Lower case. Python would make Turkish İ an i with a second dot, and so another tag."""
+    return tag.replace("İ", "i").lower()
 
 
 def handles(value: Any, key: str) -> dict[str, str]:

@@ -31,6 +31,11 @@ def ends_cut(text: str) -> bool:
     return _ELLIPSIS.search(text, max(0, len(text) - 200)) is not None
 
 
+def is_cut_long_post(text: str) -> bool:
+    """X cuts a long post at the last word that fits 280, and counts most scripts but Latin and the like twice."""
+    return "…" in text and ends_cut(text) and len(text) + sum(character > "\u10ff" for character in text) >= 260
+
+
 def set_text(s: Sighting, text: str, entities: Any) -> None:
     """Text, with its lists from v1.1 entities or, where the source has none, from the text itself."""
     s.text = unescape(text)
