@@ -85,7 +85,7 @@ COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 UNKNOWN = -1
 KINDS = ("original", "reply", "quote", "retweet")
 ORIGINAL, REPLY, QUOTE, RETWEET = range(4)
-EPOCH = datetime(1970, 1, 1)
+EPOCH, MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 _FIRST_SNOWFLAKE = 30_000_000_000
 _SNOWFLAKE_EPOCH = 1_288_834_974_657
@@ -272,7 +272,7 @@ def document(post_id: str, state: State) -> Json:
 
 def moment(milliseconds: int) -> datetime:
     """In UTC, without saying so, as MongoDB's driver reads and writes times fastest."""
-    return EPOCH + timedelta(0, 0, 0, milliseconds)
+    return EPOCH + MILLISECOND * milliseconds
 
 
 def time_in_id(post_id: str) -> int | None:

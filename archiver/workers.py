@@ -8,7 +8,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from contextvars import ContextVar
 from importlib import import_module
 from itertools import chain, islice
 from typing import Any, Self, TypeVar
@@ -20,18 +21,29 @@ Outcome = TypeVar("Outcome")
 
 CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
+_FEW = 2
+_listener: ContextVar[Callable[[int], None]] = ContextVar("listener")
+
+
+def report(amount: int) -> None:
+    """For a long task: this much more of it is done."""
+    _listener.get()(amount)
+
 
 def in_order(
-    submit: Callable[[Task], "Future[Outcome]"], tasks: Iterable[Task], ahead: int = 2 * CORES
+    submit: Callable[[Task], "Future[Outcome]"],
+    tasks: Iterable[Task],
+    ahead: int = 2 * CORES,
+    finish: Callable[["Future[Outcome]"], Outcome] = Future.result,
 ) -> Iterator[Outcome]:
     """Each task's outcome in turn. Unlike `Executor.map`, it takes only a few tasks ahead."""
     running: deque[Future[Outcome]] = deque()
     for task in tasks:
         running.append(submit(task))
         if len(running) > ahead:
-            yield running.popleft().result()
+            yield finish(running.popleft())
     while running:
-        yield running.popleft().result()
+        yield finish(running.popleft())
 
 
 class Workers:
@@ -42,6 +54,7 @@ class Workers:
 
     def __init__(self) -> None:
         self._pool: Any = None
+        self._reports: Any = None
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +62,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
-            self._pool = None
+            self._pool = self._reports = None
             gc.collect()  # releases its semaphores now, since the command line skips the clean-up at exit
 
     def warm_up(self, module: str) -> None:
@@ -60,15 +73,27 @@ class Workers:
             for _ in range(CORES):
                 self._submit(_import, module)
 
-    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task], few: int = 2) -> Iterator[Outcome]:
-        """Each task's outcome in turn. Up to `few` tasks are done in this process."""
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Iterable[Task], heard: Callable[[int], None] = lambda _: None
+    ) -> Iterator[Outcome]:
+        """Each task's outcome in turn. `heard` gets what tasks `report` meanwhile. A few are done in this process."""
         tasks = iter(tasks)
-        first = list(islice(tasks, few + 1))
-        if CORES == 1 or (len(first) <= few and not self._pool):
+        first = list(islice(tasks, _FEW + 1))
+        if CORES == 1 or (len(first) <= _FEW and not self._pool):
+            _listener.set(heard)
             yield from map(function, chain(first, tasks))
             return
+
+        def listen(future: "Future[Outcome]") -> Outcome:
+            while True:
+                is_done = bool(wait([future], timeout=0.1).done)
+                while not self._reports.empty():
+                    heard(self._reports.get())
+                if is_done:
+                    return future.result()
+
         try:
-            yield from in_order(lambda task: self._submit(_run, function, task), chain(first, tasks))
+            yield from in_order(lambda task: self._submit(_run, function, task), chain(first, tasks), finish=listen)
         except BrokenExecutor as error:
             raise ArchiveError(
                 "A worker process was killed, perhaps for lack of memory. Nothing was lost: run the command again."
@@ -78,13 +103,17 @@ class Workers:
         import multiprocessing
 
         from loky import ProcessPoolExecutor
+        from loky.backend import get_context
 
         # Workers inherit the blocked signal, so Ctrl-C reaches this process alone, which then ends them.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
             if not self._pool:
-                how = multiprocessing.get_context("fork") if _can_fork() else None
-                self._pool = ProcessPoolExecutor(CORES, context=how, initializer=_prepare, initargs=(os.getpid(),))
+                how = multiprocessing.get_context("fork") if _can_fork() else get_context()
+                self._reports = how.SimpleQueue()
+                self._pool = ProcessPoolExecutor(
+                    CORES, context=how, initializer=_prepare, initargs=(os.getpid(), self._reports)
+                )
             pool: Executor = self._pool
             return pool.submit(function, *arguments)
         finally:
@@ -107,7 +136,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
 
 
-def _prepare(parent: int) -> None:
+def _prepare(parent: int, reports: Any) -> None:
     def follow_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.05)
@@ -116,6 +145,7 @@ def _prepare(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()
+    _listener.set(reports.put)
     gc.disable()
     do_without_pandas()
 

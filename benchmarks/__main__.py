@@ -20,6 +20,7 @@ SECTIONS = {
     "exports": exporting.destinations,
     "collect": collecting.collectors,
     "v2": exporting.against_twarc,
+    "large": importing.into_large,
 }
 
 parser = argparse.ArgumentParser(usage=__doc__)

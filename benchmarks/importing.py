@@ -109,10 +109,18 @@ def scale(bench):
         for posts in sorted({100, bench.posts // 10, bench.posts}):
             run = ours(bench, bench.input(posts), f"held{posts}")
             yield f"{posts:,} tweets", run.seconds, posts / run.seconds, run.megabytes
-        more = bench.generated(f"more-{posts // 10}", lambda: Stream(posts // 10, seed=6))
-        bench.settle()
-        run = measure(bench.command(f"held{posts}", "import", more))
-        yield f"{posts // 10:,} more into that archive", run.seconds, posts // 10 / run.seconds, run.megabytes
-        bench.clear(f"held{posts}")
 
     table("Import at each size", ("", "Seconds", "Tweets a second", "Peak MB"), rows())
+
+
+def into_large(bench):
+    count = bench.posts // 10
+    name, more = bench.loaded, bench.generated(f"more-{count}", lambda: Stream(count, seed=6))
+    run = measure(bench.command(name, "import", more))
+    table(
+        f"{count:,} more tweets into an archive of {bench.posts:,}",
+        ("Seconds", "Tweets a second", "Peak MB"),
+        [(run.seconds, count / run.seconds, run.megabytes)],
+    )
+    bench.clear(name)
+    del bench.loaded

@@ -23,7 +23,8 @@ from archiver.raw.store import RawStore, Source
 
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 
-_FULL = 20_000  # posts, notices or set-aside records in a batch
+_FULL = 16_000  # posts, notices or set-aside records in a batch
+_FULL_TEXT = 8 << 20  # characters, of posts that are kept back
 _FULL_BYTES = 4 << 20  # of records, after which what cannot be merged any further is handed on
 _LISTED = 5_000  # sightings in one document
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
@@ -62,10 +63,10 @@ class Batcher:
     def __init__(self, raw: RawStore, erased: Erased, take: Callable[[Batch], None]) -> None:
         self._raw, self._erased, self._take = raw, erased, take
         self._batch = Batch()
-        self._length = 0
+        self._length = self._kept = 0
 
     def flush(self) -> None:
-        batch, self._batch, self._length = self._batch, Batch(), 0
+        batch, self._batch, self._length, self._kept = self._batch, Batch(), 0, 0
         self._take(batch)
 
     def _hand_on(self) -> None:
@@ -90,7 +91,10 @@ class Batcher:
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
                 self._reject(text, record, where, line, reason)
             batch = self._batch
-            if len(batch.states) + len(batch.deletions) + len(batch.notices) + len(batch.rejects) >= _FULL:
+            if (
+                len(batch.states) + len(batch.deletions) + len(batch.notices) + len(batch.rejects) >= _FULL
+                or self._kept > _FULL_TEXT
+            ):
                 self.flush()
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
@@ -120,7 +124,11 @@ class Batcher:
                         unread[start] = record, "a post whose text and lists take more than 2 MiB"
                         continue
                     known = states.get(item.id)
-                    states[item.id] = state if known is None else merge(known, state)
+                    if known is None:
+                        states[item.id] = state
+                        self._kept += 0 if item.retweet_of_id else len(item.text or "")
+                    else:
+                        states[item.id] = merge(known, state)
                     if rank and (known is None or rank > copy_rank(known)):
                         better.append((item, rank))
                     entries.append([item.id, rank, start, end, item.seen_at, item.counts, item.note_id])

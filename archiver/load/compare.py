@@ -26,7 +26,7 @@ from archiver.mongo.database import Database, chunks, connect, plain_errors, sha
 from archiver.post import FROM_TEXT, Json, State, document, merge, retweet_of
 from archiver.progress import Progress
 from archiver.raw.store import RawStore
-from archiver.workers import Workers
+from archiver.workers import Workers, report
 
 _RANGE = 15_000  # posts
 _SAMPLES_A_RANGE = 10
@@ -65,9 +65,8 @@ def compare(
         with sharing(db):
             progress.start("Reading posts", sum(part.frame.length for part in parts))
             jobs = (_Job(raw.folder, db.uri, scratch, bounds, group) for group in grouped(parts))
-            for length, faults in workers.map(_set_down, jobs):
+            for faults in workers.map(_set_down, jobs, progress.advance):
                 note(faults)
-                progress.advance(length)
             progress.start("Checking MongoDB", len(bounds) + 1, "ranges")
             jobs = (_Job(raw.folder, db.uri, scratch, bounds, [], number) for number in range(len(bounds) + 1))
             for count, faults in workers.map(_compare_range, jobs):
@@ -99,7 +98,7 @@ def _bounds(db: Database) -> list[str]:
     return sorted(set(bounds))
 
 
-def _set_down(job: _Job) -> tuple[int, Faults]:
+def _set_down(job: _Job) -> Faults:
     faults: Faults = {}
     raw = RawStore(job.raw)
 
@@ -129,8 +128,9 @@ def _set_down(job: _Job) -> tuple[int, Faults]:
         batcher = Batcher(raw, erased_in(raw), take)
         for part in job.parts:
             batcher.add(part)
+            report(part.frame.length)
         batcher.flush()
-    return sum(part.frame.length for part in job.parts), faults
+    return faults
 
 
 def _compare_range(job: _Job) -> tuple[int, Faults]:

@@ -133,11 +133,10 @@ class Loader:
         loaded = Loaded(damage=todo.damage)
         if todo.parts:
             self._progress.start("Loading", sum(part.frame.length for part in todo.parts))
-        tasks = (Task(raw.folder, db.uri, db.prefix, parts, share) for parts in task.grouped(todo.parts))
+        tasks = (Task(raw.folder, db.uri, db.prefix, parts, share) for parts in task.grouped(todo.parts, share=share))
         with sharing(db):
-            for outcome in self._workers.map(task.run, tasks):
+            for outcome in self._workers.map(task.run, tasks, self._progress.advance):
                 loaded.add(outcome)
-                self._progress.advance(outcome.length)
         finished = [
             UpdateOne({"_id": reading}, {"$set": {"size": size}})
             for reading, size in todo.sizes.items()

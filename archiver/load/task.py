@@ -13,11 +13,12 @@ from archiver.load.plan import damaged
 from archiver.load.write import write
 from archiver.mongo.database import Database, connect, insert_new, plain_errors
 from archiver.raw.store import RawStore
-from archiver.workers import CORES
+from archiver.workers import CORES, report
 
 LEASE = timedelta(seconds=20)
 
-_LARGEST_TASK = 96 << 20
+_LARGEST_TASK = 192 << 20
+_LARGEST_SHARED = 24 << 20  # done well within its lease
 
 
 @dataclass
@@ -39,25 +40,28 @@ class Loaded:
     notices: int = 0
     set_aside: int = 0
     garbled: int = 0  # records with bytes that are not valid text
-    length: int = 0
     unfinished: set[str] = field(default_factory=set)  # readings with a frame that is damaged or left to another
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
     def add(self, other: "Loaded") -> None:
-        for name in (*TALLIES, "new_posts", "length"):
+        for name in (*TALLIES, "new_posts"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.unfinished |= other.unfinished
         self.damage |= other.damage
 
 
-def grouped(parts: list[Part]) -> Iterator[list[Part]]:
+def grouped(parts: list[Part], *, share: bool = False) -> Iterator[list[Part]]:
     """Large tasks first, since a post that is seen again within one is written once; then small, to end together."""
     group: list[Part] = []
     length, left = 0, sum(part.frame.length for part in parts)
     for part in parts:
         group.append(part)
         length += part.frame.length
-        if length >= min(_LARGEST_TASK, max(FRAME_BYTES * 7 // 8, left // (2 * CORES))) or len(group) >= 2000:
+        if (
+            length
+            >= min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES * 7 // 8, left * 2 // (2 * CORES + 1)))
+            or len(group) >= 2000
+        ):
             yield group
             group, length, left = [], 0, left - length
     if group:
@@ -65,7 +69,7 @@ def grouped(parts: list[Part]) -> Iterator[list[Part]]:
 
 
 def run(task: Task) -> Loaded:
-    loaded = Loaded(length=sum(part.frame.length for part in task.parts))
+    loaded = Loaded()
     raw = RawStore(task.raw)
 
     def take(batch: Batch) -> None:
@@ -79,6 +83,7 @@ def run(task: Task) -> Loaded:
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
         for part in task.parts:
+            report(part.frame.length)
             try:
                 if part.key in mine:
                     batcher.add(part)

@@ -10,6 +10,7 @@ from archiver.load.batch import Batch
 from archiver.mongo.database import Database, Unreachable, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, retweet_of
 
+_CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
@@ -20,7 +21,9 @@ def write(db: Database, batch: Batch, lifetime: object) -> int:
     """
     stored = _stored_states(db, list(batch.states.keys() | batch.copies.keys()))
     new = _write_copies(db, batch.copies, stored)
-    states = _write_posts(db, batch.states, stored)
+    states: dict[str, State] = {}
+    for some in chunks(batch.states.items(), _CACHEFUL):
+        states |= _write_posts(db, dict(some), stored)
     _write_deletions(db, batch.deletions)
     _mark_deleted_earlier(db, states)
     insert_new(db["notices"], batch.notices)
@@ -64,7 +67,7 @@ def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: di
 
 def _write_posts(db: Database, states: dict[str, State], stored: dict[str, bytes]) -> dict[str, State]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours. Returns those states."""
-    states, pending = dict(states), list(states)
+    pending = list(states)
     while pending:
         inserts: list[Json] = []
         updates: dict[str, UpdateOne] = {}

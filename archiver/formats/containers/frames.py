@@ -23,14 +23,14 @@ _AFTER_OVERLONG = re.compile(rb"\n(?=[^\s\]}])")
 
 def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
     """The frames, each with its layout, that add up to all that `read` gives."""
-    buffer = read(FRAME_BYTES)
+    buffer = read(FRAME_BYTES * 5 // 4)
     layout = _sniff(buffer)
     line, wanted = 1, FRAME_BYTES
     overlong: re.Pattern[bytes] | None = None  # how the end of a record past the limit will be known
     while buffer:
         more = True
         while more and len(buffer) <= wanted:
-            chunk = read(max(wanted - len(buffer), FRAME_BYTES // 4))
+            chunk = read(wanted - len(buffer) + FRAME_BYTES // 16)
             buffer, more = buffer + chunk, bool(chunk)
         text = as_utf8(buffer, layout)
         marks: Json = {}

@@ -58,7 +58,7 @@ class Stream:
         have = len(self._ahead)
         while have < size and not self._ended:
             try:
-                part = self._read(min(size - have, STEP))
+                part = self._read(size - have)
             except (OSError, Damaged) as error:
                 self._damage, part = str(error) if isinstance(error, Damaged) else f"cannot be read ({error})", b""
             self._ended = not part

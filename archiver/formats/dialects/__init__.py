@@ -12,9 +12,9 @@ from archiver.formats.dialects.values import Context, Item
 from archiver.post import Json
 from archiver.shipped import shipped
 
-# The first schema that accepts a record wins, so the narrower of two that overlap comes first.
+# The first schema that accepts a record wins, and each that is tried costs time.
 NAMES = (
-    "takeout", "grailbird", "v1", "v2", "notices", "graphql", "snscrape", "twint", "gnip", "bluesky", "mastodon",
+    "v1", "takeout", "grailbird", "v2", "notices", "graphql", "snscrape", "twint", "gnip", "bluesky", "mastodon",
     "not_posts",
 )  # fmt: skip
 

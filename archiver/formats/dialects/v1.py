@@ -28,6 +28,8 @@ from archiver.formats.dialects.x_text import (
 )
 from archiver.post import QUOTE, RETWEET, Json, Sighting
 
+_COUNTS = ("favorite_count", "retweet_count", "reply_count", "quote_count", "bookmark_count", "view_count")
+
 
 def read(tweet: Json, context: Context) -> list[Item]:
     found: list[Item] = []
@@ -85,9 +87,7 @@ def content(s: Sighting, tweet: Json) -> None:
         set_media(s, get("extended_entities"), get("entities"))
         if s.text_cut and not s.media:
             s.media = None  # any media were in the part that is cut
-    s.counts = as_counts(
-        get("favorite_count"), get("retweet_count"), get("reply_count"), get("quote_count"), get("bookmark_count"), None
-    )
+    s.counts = as_counts(*map(get, _COUNTS))
     if get("retweeted_status") or get("retweeted_status_id_str") or get("retweeted_status_result"):
         s.retweet_of_id = as_id(get("retweeted_status_id_str")) or own_id(as_object(get("retweeted_status")))
         set_retweet_from_text(s, known=True)

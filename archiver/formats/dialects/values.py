@@ -2,13 +2,13 @@
 
 import html
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, field
 
-from archiver.post import EPOCH, UNKNOWN, Json, Notice, Sighting
+from archiver.post import EPOCH, MILLISECOND, UNKNOWN, Json, Notice, Sighting
 
 
 class Context(Struct):
@@ -32,7 +32,6 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _MINUTES = {f"{minute // 60:02}:{minute % 60:02}": minute * 60_000 for minute in range(24 * 60)}
 _SECONDS = {f"{second:02}": second * 1000 for second in range(60)}
 _EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _EARLIEST, _LATEST = -62_135_510_400_000, 253_402_041_600_000  # days inside what `datetime` holds, for time zones
 _OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""}
 _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")  # a count is whole, so "1.234" is no fraction
@@ -152,7 +151,7 @@ def as_time(value: Any) -> int | None:
     """Milliseconds since 1970, from X's own form, ISO 8601, or a number of seconds or milliseconds."""
     try:
         if type(value) is str:
-            if value[3:4] == " " and len(value) == 30:  # Mon Jan 02 03:04:05 +0000 2017
+            if len(value) == 30 and value[3] == " ":  # Mon Jan 02 03:04:05 +0000 2017
                 return _midnight(value[4:10], value[20:]) + _MINUTES[value[11:16]] + _SECONDS[value[17:19]]
             if not value.isdecimal():
                 return _iso_time(value.replace(" +", "+").replace(" -", "-").removesuffix(" UTC"))
@@ -172,7 +171,7 @@ def _midnight(day: str, offset_and_year: str) -> int:
 
 def _iso_time(text: str) -> int:
     time = datetime.fromisoformat(text)
-    milliseconds = (time - (_EPOCH_IN_UTC if time.tzinfo else EPOCH)) // _MILLISECOND
+    milliseconds = (time - (_EPOCH_IN_UTC if time.tzinfo else EPOCH)) // MILLISECOND
     if not _EARLIEST <= milliseconds <= _LATEST:
         raise ValueError(text)
     return milliseconds
