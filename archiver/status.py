@@ -13,8 +13,7 @@ from archiver.raw.store import RawStore, Source
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
     sources = raw.sources()
     segments = {source.segment: source for source in sources}
-    sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
-    groups = db.count_posts({}, {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}, is_in_index=True)
+    groups = db.census()
 
     def count(**which: bool) -> int:
         return sum(group["posts"] for group in groups if which.items() <= group["_id"].items())

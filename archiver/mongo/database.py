@@ -132,12 +132,26 @@ class Database:
     def record(self, **facts: Any) -> None:
         Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
 
-    def count_posts(self, condition: Json, group: Json, *, is_in_index: bool) -> list[Json]:
-        """One `$group` of posts. If it needs only their time and flags, an index answers without reading a post."""
-        hint: Json = {"hint": "time"} if is_in_index and self.about().get("indexed") else {}
+    def census(self, condition: Json | None = None, *, is_in_index: bool = True) -> list[Json]:
+        """The number of posts, and the first and last time, for each value of `collected` and `deleted`.
+
+        If the condition is only on their time and flags, an index answers. With none, the answer is kept for next time.
+        """
+        about, version = self.about(), None if condition else self.version()
+        if version and about.get("census", {}).get("version") == version:
+            return list(about["census"]["groups"])
+        hint: Json = {"hint": "time"} if is_in_index and about.get("indexed") else {}
         everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
-        condition = {"$and": [condition, everywhen]} if hint else condition
-        return list(self["all_posts"].aggregate([{"$match": condition}, {"$group": group}], **hint))
+        sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
+        stages = [
+            {"$match": {"$and": [condition or {}, everywhen if hint else {}]}},
+            {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
+        ]
+        groups = list(self["all_posts"].aggregate(stages, **hint))
+        if version:
+            with tolerating(UNAUTHORIZED):
+                self.record(census={"version": version, "groups": groups})
+        return groups
 
     def version(self) -> str:
         return f"{self.about().get('build')}:{self['frames'].count_documents({}, hint='_id_')}"

@@ -170,6 +170,7 @@ def uri(settings: Json) -> str:
 
 def _options(data: Path, port: int) -> list[str]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / (1 << 30)
+    working = int(max(0.1, min(memory / 24, 1)) * (1 << 30))  # for a query to group or sort in, before it uses the disk
     return [
         f"--dbpath={data}",
         f"--port={port}",
@@ -185,6 +186,8 @@ def _options(data: Path, port: int) -> list[str]:
         "--wiredTigerJournalCompressor=none",
         "--setParameter=internalInsertMaxBatchSize=500",
         "--setParameter=internalQueryFrameworkControl=forceClassicEngine",  # groups posts twice as fast in this build
+        f"--setParameter=internalDocumentSourceGroupMaxMemoryBytes={working}",
+        f"--setParameter=internalQueryMaxBlockingSortMemoryUsageBytes={working}",
         "--setParameter=diagnosticDataCollectionEnabled=false",
     ]
 

@@ -144,11 +144,17 @@ class Result:
         aggregation = self.aggregation
         if aggregation.query.collection == "notices":
             return None
-        is_in_index = not aggregation.filter.where and not aggregation.filter.match
+        chosen = aggregation.filter
+        is_in_index = not chosen.where and not chosen.match
+        is_everything = is_in_index and not chosen.since and not chosen.until
         with plain_errors():
-            group = {"_id": "$deleted", "posts": {"$sum": 1}}
-            groups = self._db.count_posts(all_of(aggregation.scope), group, is_in_index=is_in_index)
-        counts = {group["_id"]: group["posts"] for group in groups}
+            groups = self._db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
+        groups = [
+            group for group in groups if group["_id"].get("collected") or {"collected": True} not in aggregation.scope
+        ]
+        counts = {
+            flag: sum(each["posts"] for each in groups if each["_id"].get("deleted") is flag) for flag in (False, True)
+        }
         left_out = counts.get(True, 0) if aggregation.hides_deleted else 0
         return Coverage(sum(counts.values()) - left_out, left_out, aggregation.filter.tz)
 
