@@ -34,7 +34,7 @@ class Mixed(Exception):
 
 def role(head: bytes, layout: Json) -> str | None:
     """What a file that starts so is to a takeout; None if it is no part of one."""
-    text = frames.as_utf8(head[:20_000], layout)
+    text = frames.as_utf8(head[:6000], layout)
     if match := _PREFIX.match(text):
         return _role(kind) if (kind := match[1] or match[2]) else POSTS
     return POSTS if _COUNT_AS_TEXT.search(text) else None

@@ -43,7 +43,7 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
         for batch in exported.batches(result):
             partition = pc.fill_null(pc.strftime(batch[time].cast(local), _FORMATS[unit]), _NO_DATE)
             waiting.append(batch.append_column(unit, partition))
-            if sum(each.nbytes for each in waiting) >= 2 * ROW_GROUP_BYTES:
+            if sum(each.nbytes for each in waiting) >= ROW_GROUP_BYTES:
                 _flush(waiting, unit, folder, files)
         _flush(waiting, unit, folder, files)
         statement = _statement(result, destination.table or result.name.replace("-", "_"), unit, location)

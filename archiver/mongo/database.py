@@ -143,7 +143,7 @@ class Database:
         hint: Json = {"hint": "time"} if is_in_index and about.get("indexed") else {}
         everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
         sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
-        stages = [
+        stages: list[Json] = [
             {"$match": {"$and": [condition or {}, everywhen if hint else {}]}},
             {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
         ]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Converted = TypeVar("Converted")
 
 _BATCH = 4000
+_PIECE_BYTES = 2 << 20
 _WORTH_WORKERS = 40 << 20  # bytes of result after which starting processes pays
 
 
@@ -193,7 +194,7 @@ class Result:
                 batch = next(cursor, None)
                 while batch is not None:
                     coming = thread.submit(next, cursor, None)
-                    yield batch
+                    yield from _pieces(batch)
                     batch = coming.result()
             self._check_whole(self._db.about())
 
@@ -201,6 +202,18 @@ class Result:
         if about.get("erasing") or about.get("build") != self._about.get("build", about.get("build")):
             self._about = about
             raise ArchiveError("The database was rebuilt, or posts were erased, while this ran. Run it again.")
+
+
+def _pieces(batch: bytes) -> Iterator[bytes]:
+    """A batch can take 16 MB, and ten times that once decoded. Each document begins with its size."""
+    start = end = 0
+    while len(batch) - start > _PIECE_BYTES:
+        while end - start < _PIECE_BYTES:
+            end += int.from_bytes(batch[end : end + 4], "little")
+        yield batch[start:end]
+        start = end
+    if start < len(batch):
+        yield batch[start:]
 
 
 def _values(plan: Any, key: str) -> Iterator[Any]:

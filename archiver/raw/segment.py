@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import struct
+import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ _HEAD = struct.Struct("<4sI4sII")  # magic number, size, tag, checksum of the si
 _HEAD_PATTERN = re.compile(re.escape(_SKIPPABLE) + b"...." + _TAG, re.DOTALL)
 # As small as level 3 on tweets, and a third faster: repeats are long and far apart, so a wide window is what counts.
 _PACKING = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=16, write_content_size=1)
+_thread = threading.local()
 _SEARCH = 1 << 20
 _LARGEST_FRAME = 256 << 20
 _FIELDS: dict[str, Json] = {  # that each kind of block must have, with their least values
@@ -64,7 +66,10 @@ class Outline:
 
 
 def compress(data: bytes) -> bytes:
-    return zstandard.ZstdCompressor(compression_params=_PACKING).compress(data)
+    if not hasattr(_thread, "compressor"):  # making one takes longer than compressing a small file
+        _thread.compressor = zstandard.ZstdCompressor(compression_params=_PACKING)
+    compressed: bytes = _thread.compressor.compress(data)
+    return compressed
 
 
 def block(content: Json) -> bytes:
@@ -103,9 +108,11 @@ class SegmentWriter:
         self._file.flush()
         os.fsync(self._file.fileno())
 
-    def seal(self) -> None:
+    def seal(self, *, sync: bool = True) -> None:
         self._file.write(seal_block(self.frames, self.length, self.sha256))
-        self.sync()
+        self._file.flush()
+        if sync:
+            self.sync()
 
     def close(self) -> None:
         self._file.close()

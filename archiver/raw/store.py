@@ -4,7 +4,8 @@ import hashlib
 import os
 import secrets
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -101,9 +102,11 @@ class RawStore:
         """Every source, oldest first."""
         return [Source(**entry) for entry in journal.read(self.folder / SOURCES).entries]
 
-    def add_sources(self, sources: Iterable[Source]) -> list[Source]:
+    def add_sources(self, sources: list[Source]) -> list[Source]:
         """Commit sources whose segments are in place. Returns those that were not yet listed."""
         added: list[Source] = []
+        with ThreadPoolExecutor(16) as threads:  # the disk commits the files that wait together
+            list(threads.map(sync, {self.folder / each.segment for each in sources if each.length is not None}))
 
         def unlisted(listed: journal.Journal) -> Iterator[Json]:
             known = {Source(**entry).identity for entry in listed.entries}
@@ -160,7 +163,8 @@ class RawStore:
                 writer.close()
 
     def publish(self, writer: SegmentWriter, segment: str) -> None:
-        writer.seal()
+        """Name a draft. A new segment is synced with others when its source is added; one that replaces another, now."""
+        writer.seal(sync=self.size(segment) > 0)
         writer.path.replace(self.folder / segment)
 
     def stamp(self) -> str:

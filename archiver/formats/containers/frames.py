@@ -3,6 +3,7 @@
 A frame's *layout* says what its bytes do not: the encoding, a table's columns, where messages end.
 """
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -79,11 +80,17 @@ def in_encoding(data: bytes, layout: Json, encoding: str | None) -> Json:
 
 
 def as_utf8(data: bytes, layout: Json) -> bytes:
-    return data.decode(layout["encoding"], "replace").encode() if "encoding" in layout else data
+    return _recoded(data, layout["encoding"], "utf-8") if "encoding" in layout else data
 
 
 def in_source_encoding(text: bytes, layout: Json) -> bytes:
-    return text.decode(errors="ignore").encode(layout["encoding"], "replace") if "encoding" in layout else text
+    return _recoded(text, "utf-8", layout["encoding"]) if "encoding" in layout else text
+
+
+def _recoded(data: bytes, source: str, target: str) -> bytes:
+    """In small pieces: a whole frame's strings, resized as they are built, fragment the heap without bound."""
+    pieces = (data[start : start + (1 << 14)] for start in range(0, len(data), 1 << 14))
+    return b"".join(codecs.iterencode(codecs.iterdecode(pieces, source, "replace"), target, "replace"))
 
 
 def source_length(text: bytes, layout: Json) -> int:

@@ -15,6 +15,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 def find_header(head: bytes) -> Json | None:
     """The delimiter, columns and line of the header, if the text is a table with ids and text."""
+    if head.startswith(b'{"'):
+        return None
     for number, line in enumerate(head[: 1 << 16].splitlines()[:_PREAMBLE_LINES]):
         text = line.decode("utf-8-sig", "replace").replace("\0", "")
         if '{"' in text or "{'" in text:
