@@ -163,7 +163,7 @@ class RawStore:
                 writer.close()
 
     def publish(self, writer: SegmentWriter, segment: str) -> None:
-        """Name a draft. A new segment is synced with others when its source is added; one that replaces another, now."""
+        """Name a draft. A new segment is synced when its source is added; one that replaces another, now."""
         writer.seal(sync=self.size(segment) > 0)
         writer.path.replace(self.folder / segment)
 

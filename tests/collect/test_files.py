@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import io
 import json
 import lzma
 import os
@@ -11,6 +12,7 @@ import pytest
 import zstandard
 
 from archiver.collect import files, inputs
+from archiver.formats.containers import bundles
 from archiver.load.ledger import IncompleteError
 from tests.conftest import run
 from tests.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
@@ -216,3 +218,10 @@ def test_a_takeout_in_several_zips_or_without_its_prefix_keeps_its_author(archiv
     (tmp_path / "t-part2.zip").write_bytes(zipped({name: TAKEOUT[name] for name in names[2:4]}))
     archive.import_files(*tmp_path.glob("*.zip"))
     assert [(post["author"], post["text"]) for post in posts(archive).values()] == [("example", LONG)]
+
+
+def test_a_member_of_a_cut_zip_can_be_read_after_the_next_is_reached():
+    members = bundles.zip_members(io.BytesIO(zipped({"a": b"one", "b": b"two"})[:-10]))
+    first = next(members)[1]
+    first.peek(100)
+    assert (next(members)[1].read(100), first.read(100)) == (b"two", b"one")

@@ -1,4 +1,4 @@
-"""zip and tar. Each member must be read before the next is asked for, and Damaged at the end says what was lost."""
+"""zip and tar. Each member must be read, or peeked at to its end, before the next is asked for."""
 
 import copy
 import lzma
@@ -145,10 +145,11 @@ def _zip_members_in_order(file: IO[bytes]) -> Iterator[tuple[str, Stream]]:
     last = "its start"
     try:
         for name, _, chunks in stream_unzip(iter(partial(file.read, 1 << 16), b"")):
-            last, member = name.decode(errors="replace"), Stream.of(content(chunks))
+            last, pieces = name.decode(errors="replace"), content(chunks)
+            member = Stream.of(pieces)
             if not last.endswith("/"):
                 yield last, member
-            while member.read(STEP):
+            for _ in pieces:  # not through `member`, which another thread may still be reading from its buffer
                 pass
             if member.damage:
                 raise Damaged(f"{member.damage}, in {last}")
