@@ -44,9 +44,11 @@ def remove_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+def locked(
+    path: Path, *, shared: bool = False, create: bool = True, on_wait: Callable[[], None] | None = None
+) -> Iterator[None]:
     """Hold the lock of a file or folder. The system releases it when its holder dies."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() or not create else os.O_RDWR | os.O_CREAT, 0o600)
     try:
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         if not _try_lock(descriptor, mode):

@@ -77,8 +77,9 @@ class Server:
         return bool(settings) and uri(settings) == address and self.is_running()
 
     def is_running(self) -> bool:
-        # Under a lock of their own, two who look at once cannot take each other for the server.
-        with locked(self.folder / "look.lock"), abandoned(self._alive) as free:
+        # Under the folder's lock, two who look at once cannot take each other for the server. Looking makes no file,
+        # since the watchdog looks while the folder may be being deleted.
+        with locked(self.folder, create=False), abandoned(self._alive) as free:
             return self._alive.exists() and not free
 
     def settings(self) -> Json:
