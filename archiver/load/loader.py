@@ -16,7 +16,7 @@ from archiver.mongo.database import COLLECTIONS, Database, insert_new, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
 from archiver.raw.segment import OPEN
-from archiver.raw.store import RawStore
+from archiver.raw.store import RawStore, Source
 from archiver.workers import Workers
 
 
@@ -102,8 +102,11 @@ class Loader:
 
     def holding_erased(self) -> list[str]:
         """The segments in which erased posts were met and that are not yet redacted."""
-        keys = set(self._db["frames"].distinct("segment", {"redact": True}))
-        return sorted({source.segment for source in self._raw.sources() if source.key in keys})
+        return sorted({source.segment for source in self._unredacted(self._db)})
+
+    def _unredacted(self, db: Database) -> list[Source]:
+        keys = set(db["frames"].distinct("segment", {"redact": True}))
+        return [source for source in self._raw.sources() if source.key in keys] if keys else []
 
     def _unapplied(self, about: Json) -> list[Json]:
         self._db.check_usable(about)
@@ -152,9 +155,7 @@ class Loader:
 
     def _to_redact(self, db: Database) -> list[str]:
         """The keys of the sealed segments in which the loader met erased posts."""
-        keys = set(db["frames"].distinct("segment", {"redact": True}))
-        sources = [source for source in self._raw.sources() if source.key in keys] if keys else []
-        return sorted({s.key for s in sources if not (self._raw.folder / (s.segment + OPEN)).exists()})
+        return sorted({s.key for s in self._unredacted(db) if not (self._raw.folder / (s.segment + OPEN)).exists()})
 
     def _redact(self, db: Database, keys: list[str], loaded: Loaded) -> None:
         if not keys:
