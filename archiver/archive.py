@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from archiver import settings
 from archiver.durable import replacing
 from archiver.errors import ArchiveError, UsageError
+from archiver.mirror.layers import Mirror
 from archiver.mongo import install
 from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
@@ -216,7 +217,7 @@ class Archive:
                 from archiver.enrich import enrich
 
                 enrich(db, built.query.needs, self.progress)
-            return Result(db, built, about)
+            return Result(self._mirror(), built, about)
 
     def export(
         self, name: PathLike, to: PathLike, params: Mapping[str, Any] | None = None, *, pseudonymise: bool = False,
@@ -280,6 +281,8 @@ class Archive:
         self.require()
         self.raw.recover()
         with self._loader() as (loader, workers), loader().turn(alone=True):
+            if not self._mirror().check():
+                self.progress.say("A file of mirror/ was damaged. The next large query makes it again from MongoDB.")
             return verify(self.raw, self.database(), self.state / "verifying", workers, self.progress)
 
     def erase(
@@ -331,6 +334,9 @@ class Archive:
             )
         self.raw.id()
 
+    def _mirror(self) -> Mirror:
+        return Mirror(self.folder / "mirror", self.database(), self.progress)
+
     def _selected(self, names: tuple[str, ...]) -> list[Source]:
         listed = self.raw.sources()
         chosen = {source.identity for name in names for source in select_sources(name, listed)}
@@ -353,7 +359,7 @@ class Archive:
         from archiver.load.loader import Loader
 
         def loader() -> Loader:
-            return Loader(self.raw, self.database(), workers, progress or self.progress, self.publish_views)
+            return Loader(self.raw, self._mirror(), workers, progress or self.progress, self.publish_views)
 
         with Workers() as workers, plain_errors():
             yield loader, workers

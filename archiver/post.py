@@ -76,10 +76,13 @@ SCORES = (
 FROM_TEXT = (*(score.name for score in SCORES), "_words")
 
 # In `all_posts` for merging, searching and networks, and in no view or export.
-HIDDEN = (
-    "_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id", "_mention_ids", "_segments",
-    "_state", "_words",
-)  # fmt: skip
+WORKING = {
+    **dict.fromkeys(("_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id"), "string"),
+    "_mention_ids": "list",
+    "_segments": "list",
+    "_words": "string",
+}
+HIDDEN = (*WORKING, "_state")
 
 COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 UNKNOWN = -1
@@ -291,4 +294,5 @@ def _total(counts: list[int]) -> int:
 
 
 _NO_COUNTS: list[Any] = [0, [UNKNOWN] * len(COUNTS)]
-_BLANK: Json = dict.fromkeys(["_id", *(field.name for field in FIELDS[1:]), *HIDDEN[:-1]]) | {"deleted": False}
+_BLANK: Json = dict.fromkeys(["_id", *(field.name for field in FIELDS[1:]), *HIDDEN]) | {"deleted": False}
+del _BLANK["_words"]  # absent until they are found

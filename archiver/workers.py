@@ -120,8 +120,11 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def do_without_pandas() -> None:
-    """For processes of our own. Arrow imports pandas if it can, which takes half a second and 60 MB."""
+def keep_arrow_light() -> None:
+    """For processes of our own. Arrow imports pandas if it can, which takes half a second and 60 MB; and its own
+    allocator keeps as much again of what it has freed.
+    """
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
     class NoPandas:
         def find_spec(self, name: str, *_: Any) -> None:
@@ -147,7 +150,7 @@ def _prepare(parent: int, reports: Any) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
     _listener.set(reports.put)
     gc.disable()
-    do_without_pandas()
+    keep_arrow_light()
 
 
 def _import(module: str) -> None:

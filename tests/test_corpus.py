@@ -10,6 +10,7 @@ import pytest
 
 from archiver.load.ledger import IncompleteError
 from tests.invented import ids
+from tests.mirror.engines import agreed, every_query
 
 
 @pytest.fixture(scope="module")
@@ -55,3 +56,9 @@ def test_another_order_gives_identical_documents(corpus, expected, merged, archi
         one, other = (each.database()[name].find_raw_batches(sort=[("_id", 1)]) for each in (merged, archive))
         assert hashlib.sha256(b"".join(one)).digest() == hashlib.sha256(b"".join(other)).digest(), name
     assert merged.verify().problems == []
+
+
+def test_the_mirror_gives_mongodbs_answers(merged):
+    for name, params in every_query(merged):
+        if params.get("interval") in (None, "month") and name not in ("newest", "scored-posts"):
+            assert agreed(merged, name, params, tz="Asia/Jakarta"), name

@@ -31,9 +31,9 @@ class Session:
     @cached_property
     def archive(self) -> "Archive":
         from archiver.archive import Archive
-        from archiver.workers import do_without_pandas
+        from archiver.workers import keep_arrow_light
 
-        do_without_pandas()
+        keep_arrow_light()
         return Archive(self.folder, self.mongo, self.bar)
 
     def close(self) -> None:

@@ -55,7 +55,7 @@ def queries(archive: "Archive", as_json: bool) -> None:
 @click.option("--format", "form", type=click.Choice(["table", "jsonl", "csv"]), default="table", help="Default: table.")
 @exact
 @click.option("--print-pipeline", is_flag=True, help="Print the aggregation, to paste into mongosh.")
-@click.option("--explain", is_flag=True, help="Say whether an index serves the query.")
+@click.option("--explain", is_flag=True, help="Say whether an index or the mirror serves the query.")
 @options.pass_archive
 def query(
     archive: "Archive", name: str, form: str, exact: bool, print_pipeline: bool, explain: bool, **asked: Any
@@ -77,7 +77,8 @@ def query(
         served = (
             f"Served by the index {', '.join(plan['indexes'])}" if plan["indexes"] else "No index: a collection scan"
         )
-        send_line(f"{served}; {plan['keys_examined']:,} keys and {plan['documents_examined']:,} documents examined.")
+        read = f"{plan['keys_examined']:,} keys and {plan['documents_examined']:,} documents examined"
+        send_line("No index: it reads many posts, so the mirror answers." if plan["mirror"] else f"{served}; {read}.")
     else:
         print_query(archive, name, form, exact, **asked)
 

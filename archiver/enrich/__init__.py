@@ -10,6 +10,7 @@ from typing import Any
 from pymongo import UpdateMany, UpdateOne
 
 from archiver.errors import ArchiveError
+from archiver.mirror import changes
 from archiver.mongo.database import UNAUTHORIZED, Database, chunks, connect, plain_errors, sharing, tolerating
 from archiver.post import Json
 from archiver.progress import Progress
@@ -30,9 +31,11 @@ def enrich(db: Database, needs: list[str], progress: Progress) -> int:
     """Returns how many distinct texts were worked on."""
     version, done = db.version(), 0
     for need in needs:
-        if db.about().get(f"has_{need}") != version:
+        if (had := db.about().get(f"has_{need}", "")) != version:
             done += _fill(db, need, progress)
             with tolerating(UNAUTHORIZED):
+                if had is None:  # an earlier run may have been killed between storing some and saying so
+                    changes.log_everything(db)
                 db.record(**{f"has_{need}": version})
     return done
 
@@ -87,5 +90,7 @@ def _run(task: _Task) -> list[int]:
             else UpdateMany({"_id": {"$in": ids}, **key}, change)
         )
     with plain_errors():
-        connect(task.uri)["all_posts"].bulk_write(updates, ordered=False)
+        db = connect(task.uri)
+        db["all_posts"].bulk_write(updates, ordered=False)
+        changes.log(db, (post_id for group in task.texts for post_id in group["ids"]))
     return [len(group["ids"]) for group in task.texts]

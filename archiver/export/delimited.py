@@ -12,7 +12,7 @@ from archiver.errors import UsageError
 from archiver.export.destination import Destination, Exported, new_file
 from archiver.export.text import flattened
 from archiver.query.result import Result
-from archiver.query.rows import Shape, arrow
+from archiver.query.rows import Batch, Shape, arrow
 
 # Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
 _FORMULA = r"^(?:[\t\r]|[\s\x00]*[=+\-@＝＋－＠])"
@@ -45,8 +45,8 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
         )
 
 
-def _encode(delimiter: str, exact: bool, shape: Shape, raw: bytes) -> tuple[bytes, int, int]:
-    batch = flattened(arrow(shape, raw))
+def _encode(delimiter: str, exact: bool, shape: Shape, given: Batch) -> tuple[bytes, int, int]:
+    batch = flattened(arrow(shape, given))
     columns, guarded = batch.columns, 0
     for number, kind in enumerate(shape.typed.values()):
         if not exact and kind in ("string", "list", "json"):

@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 
 from archiver.durable import replacing
 from archiver.export.destination import Destination, Exported
+from archiver.mirror.files import gathered
 from archiver.query.result import Result
 
 ROW_GROUP_BYTES = 32 << 20
@@ -12,11 +13,5 @@ ROW_GROUP_BYTES = 32 << 20
 
 def write(result: Result, destination: Destination, exported: Exported) -> None:
     with replacing(destination.path) as draft, pq.ParquetWriter(draft, result.schema, compression="zstd") as writer:
-        group: list[pa.RecordBatch] = []
-        for batch in exported.batches(result):
-            group.append(batch)
-            if sum(each.nbytes for each in group) >= ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group))
-                group = []
-        if group:
+        for group in gathered(exported.batches(result), ROW_GROUP_BYTES):
             writer.write_table(pa.Table.from_batches(group))

@@ -12,6 +12,8 @@ from archiver.errors import DamageError
 from archiver.load import erasures, task
 from archiver.load.plan import damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
+from archiver.mirror import changes
+from archiver.mirror.layers import Mirror
 from archiver.mongo.database import COLLECTIONS, Database, insert_new, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
@@ -19,12 +21,16 @@ from archiver.raw.segment import OPEN
 from archiver.raw.store import RawStore, Source
 from archiver.workers import Workers
 
+_WORTH_HANDING_OVER = 48 << 20  # bytes to load, of which importing Arrow is then a small part
+
 
 class Loader:
     def __init__(
-        self, raw: RawStore, db: Database, workers: Workers, progress: Progress, after: Callable[[], None]
+        self, raw: RawStore, mirror: Mirror, workers: Workers, progress: Progress, after: Callable[[], None]
     ) -> None:
-        self._raw, self._db, self._workers, self._progress, self._after = raw, db, workers, progress, after
+        self._raw, self._db, self._mirror = raw, mirror.db, mirror
+        self._workers, self._progress, self._after = workers, progress, after
+        self._has_handed_over = False
 
     def turn(self, *, alone: bool) -> AbstractContextManager[None]:
         """Any number of loaders may run together. Rebuilding, erasing and verifying need the database alone."""
@@ -59,6 +65,8 @@ class Loader:
             db.index("sightings")
             for erasure in unapplied:
                 erasures.forget(db, erasure)
+            changes.log_everything(db)
+            self._mirror.discard()
             db.record(erasures=about.get("erasures", 0) + len(unapplied), build=secrets.token_hex(8))
             about = db.about()
         loaded, to_redact = self._load_new(about, share=False)
@@ -74,6 +82,7 @@ class Loader:
             for name in COLLECTIONS:
                 side[name].drop()
             side.create()
+            self._mirror.discard()
             stamp, erased = self._raw.stamp(), len(erasures.listed(self._raw))
             loaded = self._run(side, share=False)
             self._index(side)
@@ -81,7 +90,7 @@ class Loader:
             state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
             db.record(swapping={**state, "loaded": None if loaded.damage else stamp})
             self._swap()
-            self._after()
+            self._finish()
             return loaded
 
     def rewrite_files(self) -> bool:
@@ -121,8 +130,13 @@ class Loader:
         state = {"indexed": True, "erasing": False, "loaded": stamp if is_whole else None}
         if any(about.get(key) != value for key, value in state.items()):
             db.record(**state)
-        self._after()
+        self._finish()
         return loaded, self._to_redact(db) if erasures.erased_in(self._raw) else []
+
+    def _finish(self) -> None:
+        self._after()
+        if self._has_handed_over:
+            self._mirror.prepare(self._workers)
 
     def _run(self, db: Database, share: bool) -> Loaded:
         raw, todo = self._raw, plan(self._raw, db)
@@ -134,9 +148,12 @@ class Loader:
             with raw.open(source.segment) as file:
                 os.fsync(file.fileno())
         loaded = Loaded(damage=todo.damage)
-        if todo.parts:
-            self._progress.start("Loading", sum(part.frame.length for part in todo.parts))
-        tasks = (Task(raw.folder, db.uri, db.prefix, parts, share) for parts in task.grouped(todo.parts, share=share))
+        if length := sum(part.frame.length for part in todo.parts):
+            self._progress.start("Loading", length)
+        self._has_handed_over = length > _WORTH_HANDING_OVER and not share
+        mirror = self._mirror.folder if self._has_handed_over else None
+        groups = task.grouped(todo.parts, share=share)
+        tasks = (Task(raw.folder, db.uri, db.prefix, parts, share, mirror) for parts in groups)
         with sharing(db):
             for outcome in self._workers.map(task.run, tasks, self._progress.advance):
                 loaded.add(outcome)

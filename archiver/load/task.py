@@ -11,6 +11,7 @@ from archiver.load.batch import TALLIES, Batch, Batcher, Part
 from archiver.load.erasures import erased_in
 from archiver.load.plan import damaged
 from archiver.load.write import write
+from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, connect, insert_new, plain_errors
 from archiver.raw.store import RawStore
 from archiver.workers import CORES, report
@@ -28,6 +29,7 @@ class Task:
     prefix: str
     parts: list[Part]
     share: bool = False  # leave frames to the loader that claimed them first
+    mirror: Path | None = None  # where to hand over the posts that are added
 
 
 @dataclass
@@ -73,13 +75,13 @@ def run(task: Task) -> Loaded:
     raw = RawStore(task.raw)
 
     def take(batch: Batch) -> None:
-        loaded.new_posts += write(db, batch, lifetime)
+        loaded.new_posts += write(db, batch, changes, lifetime)
         for frame in batch.frames:
             loaded.add(Loaded(**{name: frame[name] for name in TALLIES}))
 
     with plain_errors():
         db = connect(task.uri, task.prefix)
-        lifetime = db.lifetime()
+        lifetime, changes = db.lifetime(), Changes(db, task.mirror)
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
         for part in task.parts:
@@ -92,6 +94,7 @@ def run(task: Task) -> Loaded:
                 loaded.damage[part.source.segment] = damaged(part.source, error)
             loaded.unfinished.add(part.source.reading)
         batcher.flush()
+        changes.publish()
         if task.share:
             db["claims"].delete_many({"_id": {"$in": list(mine)}})
     return loaded

@@ -7,6 +7,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
 from archiver.load.batch import Batch
+from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, Unreachable, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, retweet_of
 
@@ -14,7 +15,7 @@ _CACHEFUL = 500  # posts; made and encoded while they are still in the processor
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
-def write(db: Database, batch: Batch, lifetime: object) -> int:
+def write(db: Database, batch: Batch, changes: Changes, lifetime: object) -> int:
     """Returns how many posts were collected for the first time. `lifetime` is the server's when the task began.
 
     `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
@@ -23,9 +24,11 @@ def write(db: Database, batch: Batch, lifetime: object) -> int:
     new = _write_copies(db, batch.copies, stored)
     states: dict[str, State] = {}
     for some in chunks(batch.states.items(), _CACHEFUL):
-        states |= _write_posts(db, dict(some), stored)
-    _write_deletions(db, batch.deletions)
-    _mark_deleted_earlier(db, states)
+        states |= _write_posts(db, dict(some), stored, changes)
+    _write_deletions(db, batch.deletions, changes)
+    _mark_deleted_earlier(db, states, changes)
+    if batch.frames or changes.is_full():
+        changes.publish()
     insert_new(db["notices"], batch.notices)
     insert_new(db["rejects"], batch.rejects)
     insert_new(db["sightings"], batch.sightings)
@@ -65,7 +68,9 @@ def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: di
     return len(fresh) - len(present)
 
 
-def _write_posts(db: Database, states: dict[str, State], stored: dict[str, bytes]) -> dict[str, State]:
+def _write_posts(
+    db: Database, states: dict[str, State], stored: dict[str, bytes], changes: Changes
+) -> dict[str, State]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours. Returns those states."""
     pending = list(states)
     while pending:
@@ -82,7 +87,10 @@ def _write_posts(db: Database, states: dict[str, State], stored: dict[str, bytes
                 updates[post_id] = UpdateOne(
                     {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, after)
                 )
-        pending = [inserts[position]["_id"] for position in insert_new(db["all_posts"], inserts)]
+        # Also those that need no change: the loader that wrote them may have been killed before it said so.
+        changes.touched(post_id for post_id in pending if post_id in stored)
+        pending = [inserts.pop(position)["_id"] for position in sorted(insert_new(db["all_posts"], inserts))[::-1]]
+        changes.inserted(inserts)
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
             pending += updates
         stored = _stored_states(db, pending)
@@ -98,7 +106,7 @@ def _change(post_id: str, before: State, after: State) -> Json:
     return update
 
 
-def _write_deletions(db: Database, deletions: dict[str, int | None]) -> None:
+def _write_deletions(db: Database, deletions: dict[str, int | None], changes: Changes) -> None:
     """Each loader writes its own side, then looks at the other, so a post and its notice cannot miss each other."""
     if not deletions:
         return
@@ -110,17 +118,18 @@ def _write_deletions(db: Database, deletions: dict[str, int | None]) -> None:
     db.index("all_posts", "retweet_of")
     for field in ("_id", "retweet_of_id"):
         found = db["all_posts"].find({field: {"$in": sorted(deletions), "$gt": ""}}, {"_id": 1})
-        _mark(db, (post["_id"] for post in found))
+        _mark(db, (post["_id"] for post in found), changes)
 
 
-def _mark_deleted_earlier(db: Database, states: dict[str, State]) -> None:
+def _mark_deleted_earlier(db: Database, states: dict[str, State], changes: Changes) -> None:
     if states and db["deletions"].find_one({}, {"_id": 1}):
         asked = sorted({*states, *map(retweet_of, states.values())})
         gone = {notice["_id"] for notice in db["deletions"].find({"_id": {"$in": asked}}, {"_id": 1})}
-        _mark(db, (post_id for post_id, state in states.items() if post_id in gone or retweet_of(state) in gone))
+        _mark(db, (key for key, state in states.items() if key in gone or retweet_of(state) in gone), changes)
 
 
-def _mark(db: Database, ids: Iterable[str]) -> None:
+def _mark(db: Database, ids: Iterable[str], changes: Changes) -> None:
     for chunk in chunks(ids):
+        changes.touched(chunk)
         db["all_posts"].update_many({"_id": {"$in": chunk}}, {"$set": {"deleted": True}})
         db["tweets"].update_many({"_id": {"$in": chunk}}, {"$set": {"_archive.deleted": True}})

@@ -33,7 +33,7 @@ from archiver.shipped import shipped
 Item = TypeVar("Item")
 
 # `frames` and `segments` say what is loaded, so a rebuild swaps them in last.
-COLLECTIONS = ("tweets", "all_posts", "deletions", "notices", "rejects", "sightings", "frames", "segments")
+COLLECTIONS = ("tweets", "all_posts", "changes", "deletions", "notices", "rejects", "sightings", "frames", "segments")
 SHARDED = ("tweets", "all_posts", "deletions", "sightings")
 SIDE = "rebuilding_"
 REBUILD = "Run `archive rebuild` to load it afresh from raw/."
@@ -44,6 +44,7 @@ CLIENT_OPTIONS: Json = {
     "datetime_conversion": "DATETIME_AUTO",
 }
 
+_OPTIONS: dict[str, Json] = {"changes": {"capped": True, "size": 1 << 30}}
 _ABOUT = {"_id": "archive"}
 _DUPLICATE, EXISTS, UNAUTHORIZED, _BAD_LOGIN = 11000, 48, 13, 18
 _OVERTAKEN = {26, 175, 237, 43}  # the collection was dropped or renamed under a cursor
@@ -142,11 +143,7 @@ class Database:
             return list(about["census"]["groups"])
         hint: Json = {"hint": "time"} if is_in_index and about.get("indexed") else {}
         everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
-        sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
-        stages: list[Json] = [
-            {"$match": {"$and": [condition or {}, everywhen if hint else {}]}},
-            {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
-        ]
+        stages = census_stages({"$and": [condition or {}, everywhen if hint else {}]})
         groups = list(self["all_posts"].aggregate(stages, **hint))
         if version:
             with tolerating(UNAUTHORIZED):
@@ -205,7 +202,7 @@ class Database:
     def create(self) -> None:
         for name in COLLECTIONS:
             with suppress(CollectionInvalid), tolerating(EXISTS):
-                self.mongo.create_collection(self.prefix + name, check_exists=False)
+                self.mongo.create_collection(self.prefix + name, check_exists=False, **_OPTIONS.get(name, {}))
             if self.is_sharded and name in SHARDED:
                 self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
         self.index("frames")
@@ -225,6 +222,11 @@ class Database:
         ]
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda half: self.index(*half), halves))
+
+
+def census_stages(condition: Json) -> list[Json]:
+    sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
+    return [{"$match": condition}, {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}}]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import bson
@@ -21,10 +22,14 @@ class Aggregation:
     values: Json  # of its parameters
     filter: Filter
     collection: str
-    stages: list[Json]
+    stages_for: Callable[[list[Json]], list[Json]]  # with other conditions in the place of `scope`
     columns: dict[str, str] | None
     scope: list[Json]  # what a post must meet, deleted or not
     hides_deleted: bool
+
+    @cached_property
+    def stages(self) -> list[Json]:
+        return self.stages_for(self.scope)
 
     @property
     def pipeline(self) -> list[Json]:
@@ -36,44 +41,44 @@ class Aggregation:
 def build(
     query: SavedQuery, given: Mapping[str, Any], chosen: Filter, limit: int | None, sources: Callable[[], list[Source]]
 ) -> Aggregation:
+    if limit is not None and not 0 < limit < 2**63:
+        raise UsageError("The limit must be a whole number from 1 up.")
     values = query.values(given, chosen.tz)
     hides_deleted = not chosen.include_deleted and "deleted" not in query.include
-    collected = [] if chosen.include_embedded or "embedded" in query.include else [{"collected": True}]
-    live = [{"deleted": False}] if hides_deleted else []
     search, match = chosen.search(sources), chosen.matching(of_posts=query.collection == "all_posts")
-    collection, before = query.collection, []
+    collection = query.collection
     if collection == "notices":
         if chosen.where:
             raise UsageError(f"The query {query.name} is of notices, not posts: it takes --since, --until and --match.")
-        scope, condition = [], [*search, *match]
+        scope = [*search, *match]
     elif collection == "tweets":
         scope = [{"collected": True}, *search]
-        condition = [*([{"_archive.deleted": {"$ne": True}}] if hides_deleted else []), *match]
-        if search:  # the uniform fields that a search needs are in all_posts
-            collection, before = "all_posts", [{"$match": all_of(scope)}, *_TO_OWN_JSON]
+        collection = "all_posts" if search else "tweets"  # which has the uniform fields that a search needs
     else:
+        collected = [] if chosen.include_embedded or "embedded" in query.include else [{"collected": True}]
         scope = [*collected, *search, *match]
-        condition = [*live, *scope]
-    stages = (
-        query.pipeline
-        if any(stage in template.FILTERS for stage in query.pipeline)
-        else [template.FILTERS[0], *query.pipeline]
-    )
-    stages = before + template.expand(
-        stages, {**values, "tz": chosen.tz, "filter": all_of(condition), " range": chosen.range()}
-    )
-    if limit is not None:
-        if not 0 < limit < 2**63:
-            raise UsageError("The limit must be a whole number from 1 up.")
-        stages.append({"$limit": limit})
-    try:
-        bson.encode({"pipeline": stages})
-    except (BSONError, OverflowError, ValueError, RecursionError) as error:
-        raise UsageError(f"The filter or a parameter holds a value that MongoDB cannot take: {error}.") from None
+    is_filtered = any(stage in template.FILTERS for stage in query.pipeline)
+    saved = query.pipeline if is_filtered else [template.FILTERS[0], *query.pipeline]
+
+    def stages_for(conditions: list[Json]) -> list[Json]:
+        before = []
+        if query.collection == "tweets":
+            before = [{"$match": all_of(conditions)}, *_TO_OWN_JSON] if search else []
+            conditions = [*([{"_archive.deleted": {"$ne": True}}] if hides_deleted else []), *match]
+        elif query.collection == "all_posts" and hides_deleted:
+            conditions = [{"deleted": False}, *conditions]
+        known = {**values, "tz": chosen.tz, "filter": all_of(conditions), " range": chosen.range()}
+        return [*before, *template.expand(saved, known), *([{"$limit": limit}] if limit else [])]
+
     columns = query.columns
     if columns and "interval" in values and not values["interval"]:
         columns = {name: kind for name, kind in columns.items() if kind != "period"}
-    return Aggregation(query, values, chosen, collection, stages, columns, scope, hides_deleted)
+    built = Aggregation(query, values, chosen, collection, stages_for, columns, scope, hides_deleted)
+    try:
+        bson.encode({"pipeline": built.stages})
+    except (BSONError, OverflowError, ValueError, RecursionError) as error:
+        raise UsageError(f"The filter or a parameter holds a value that MongoDB cannot take: {error}.") from None
+    return built
 
 
 _TO_OWN_JSON: list[Json] = [

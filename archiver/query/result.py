@@ -1,5 +1,6 @@
-"""A query's result. It is read from MongoDB in batches each time that it is iterated, and never held whole."""
+"""A query's result. It is read in batches each time that it is iterated, and never held whole."""
 
+import asyncio
 import pickle
 import tempfile
 import threading
@@ -13,13 +14,14 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from pymongo import AsyncMongoClient
 
 from archiver.errors import ArchiveError
-from archiver.mongo.database import CLIENT_OPTIONS, Database, plain_errors
+from archiver.mirror.layers import Mirror
+from archiver.mongo.database import CLIENT_OPTIONS, census_stages, plain_errors
 from archiver.post import Json
-from archiver.query import rows
+from archiver.query import columnar, rows
 from archiver.query.aggregation import Aggregation
 from archiver.query.filter import all_of
-from archiver.query.rows import Shape
-from archiver.workers import Workers
+from archiver.query.rows import Batch, Shape
+from archiver.workers import CORES, Workers, in_order
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,12 +48,12 @@ class Coverage:
 
 
 class Result:
-    def __init__(self, db: Database, aggregation: Aggregation, about: Json) -> None:
+    def __init__(self, mirror: Mirror, aggregation: Aggregation, about: Json) -> None:
         self.aggregation = aggregation
         self.name = aggregation.query.name
         is_own_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
         self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_own_json)
-        self._db, self._about = db, about
+        self._mirror, self._db, self._about = mirror, mirror.db, about
         self._spool: IO[bytes] | None = None
         self._counting = threading.Lock()
 
@@ -67,12 +69,18 @@ class Result:
 
     async def on(self, client: "AsyncMongoClient[Json]") -> AsyncIterator[Json]:
         """The rows, through an asynchronous client that the caller keeps."""
+        if await asyncio.to_thread(lambda: self._uses_mirror):
+            converted = (rows.rows(self.shape, batch) for batch in self._batches())
+            while (some := await asyncio.to_thread(next, converted, None)) is not None:
+                for row in some:
+                    yield row
+            return
         database = client[self._db.name]
         with plain_errors():
             found = database[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
             async with await found as cursor:
                 async for batch in cursor:
-                    for row in rows.rows(self.shape, batch):  # type: ignore[arg-type]
+                    for row in rows.rows(self.shape, batch):
                         yield row
             self._check_whole(await database["archive"].find_one({"_id": "archive"}) or {})
 
@@ -93,13 +101,17 @@ class Result:
     def schema(self) -> "pa.Schema":
         return rows.arrow_schema(replace(self.shape, columns=self.columns))
 
-    def map(self, convert: Callable[[Shape, bytes], Converted]) -> Iterator[Converted]:
+    def map(self, convert: Callable[[Shape, Batch], Converted]) -> Iterator[Converted]:
         """`convert` of each batch in turn; on all cores once the result has proved large."""
         function, batches, size = partial(convert, self.shape), self._batches(), 0
+        if self._uses_mirror and not self.shape.pseudonyms:  # Arrow works outside Python's lock
+            with ThreadPoolExecutor(CORES) as threads:
+                yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
+            return
         with Workers() as workers:
             for batch in batches:
                 yield function(batch)
-                size += len(batch)
+                size += len(batch) if isinstance(batch, bytes) else batch.nbytes
                 if size > _WORTH_WORKERS:
                     yield from workers.map(function, batches)
 
@@ -145,11 +157,8 @@ class Result:
         aggregation = self.aggregation
         if aggregation.query.collection == "notices":
             return None
-        chosen = aggregation.filter
-        is_in_index = not chosen.where and not chosen.match
-        is_everything = is_in_index and not chosen.since and not chosen.until
         with plain_errors():
-            groups = self._db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
+            groups = self._census()
         groups = [
             group for group in groups if group["_id"].get("collected") or {"collected": True} not in aggregation.scope
         ]
@@ -159,12 +168,23 @@ class Result:
         left_out = counts.get(True, 0) if aggregation.hides_deleted else 0
         return Coverage(sum(counts.values()) - left_out, left_out, aggregation.filter.tz)
 
+    def _census(self) -> list[Json]:
+        aggregation, chosen = self.aggregation, self.aggregation.filter
+        if self._uses_mirror and columnar.can_filter(aggregation):
+            found = columnar.batches(self._mirror, aggregation, lambda scope: census_stages(all_of(scope)))
+            if found:
+                return [group for batch in found for group in rows.documents(Shape({}), batch)]
+        is_in_index = not chosen.where and not chosen.match
+        is_everything = is_in_index and not chosen.since and not chosen.until
+        return self._db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
+
     def explain(self) -> Json:
-        """The indexes that MongoDB uses for this query, and how much it reads."""
+        """Whether the mirror answers; if not, the indexes that MongoDB uses, and how much it reads."""
         command = {"aggregate": self.aggregation.collection, "pipeline": self._stages, "cursor": {}}
         with plain_errors():
-            plan = self._db.mongo.command({"explain": command, "verbosity": "executionStats"})
+            plan = {} if self._uses_mirror else self._db.mongo.command("explain", command, verbosity="executionStats")
         return {
+            "mirror": self._uses_mirror,
             "indexes": sorted(
                 {*_values(plan, "indexName"), *(n for used in _values(plan, "indexesUsed") for n in used)}
             ),
@@ -180,7 +200,12 @@ class Result:
     def _options(self) -> Json:
         return {"batchSize": _BATCH, "allowDiskUse": True}
 
-    def _batches(self) -> Iterator[bytes]:
+    @cached_property
+    def _uses_mirror(self) -> bool:
+        with plain_errors():
+            return columnar.suits(self._db, self.aggregation)
+
+    def _batches(self) -> Iterator[Batch]:
         if self._spool:
             size = self._spool.seek(0, 2)
             self._spool.seek(0)
@@ -188,15 +213,23 @@ class Result:
                 yield pickle.load(self._spool)
             return
         with plain_errors():
-            cursor: Any = self._db[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
-            # The server prepares the next batch while the caller works on this one.
-            with cursor, ThreadPoolExecutor(1) as thread:
-                batch = next(cursor, None)
-                while batch is not None:
-                    coming = thread.submit(next, cursor, None)
-                    yield from _pieces(batch)
-                    batch = coming.result()
+            yield from self._from_mirror() or self._from_server()
             self._check_whole(self._db.about())
+
+    def _from_mirror(self) -> Iterator[Batch] | None:
+        if not self._uses_mirror:
+            return None
+        return columnar.batches(self._mirror, self.aggregation, self.aggregation.stages_for, self.shape.columns or ())
+
+    def _from_server(self) -> Iterator[bytes]:
+        cursor: Any = self._db[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
+        # The server prepares the next batch while the caller works on this one.
+        with cursor, ThreadPoolExecutor(1) as thread:
+            batch = next(cursor, None)
+            while batch is not None:
+                coming = thread.submit(next, cursor, None)
+                yield from _pieces(batch)
+                batch = coming.result()
 
     def _check_whole(self, about: Json) -> None:
         if about.get("erasing") or about.get("build") != self._about.get("build", about.get("build")):

@@ -1,9 +1,9 @@
-"""From MongoDB's batches of BSON to rows and to Arrow. Each function can run in a worker process."""
+"""From MongoDB's batches of BSON, or the mirror's of Arrow, to a result's rows and columns."""
 
 import base64
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import bson
 import orjson
@@ -11,11 +11,14 @@ from bson import DBRef
 from bson.errors import InvalidBSON
 
 from archiver.errors import ArchiveError
+from archiver.mirror.files import arrow_type
 from archiver.post import Json
 from archiver.query.times import zone
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Batch: TypeAlias = "bytes | pa.RecordBatch"
 
 _JSON = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
 _KINDS = {str: "string", bool: "boolean", int: "integer", bson.Int64: "integer", float: "float", datetime: "timestamp"}
@@ -36,9 +39,9 @@ class Shape:
         return self.columns
 
 
-def documents(shape: Shape, batch: bytes) -> list[Json]:
+def documents(shape: Shape, batch: Batch) -> list[Json]:
     try:
-        found = bson.decode_all(batch)
+        found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_arrow(batch)
     except InvalidBSON as error:
         raise ArchiveError(f"The query gives a value that Python cannot hold: {error}") from None
     if shape.is_own_json:
@@ -54,7 +57,7 @@ def documents(shape: Shape, batch: bytes) -> list[Json]:
     return found
 
 
-def rows(shape: Shape, batch: bytes, *, aware: bool = True) -> list[Json]:
+def rows(shape: Shape, batch: Batch, *, aware: bool = True) -> list[Json]:
     """Each row with exactly the query's columns. Without `aware`, times in UTC carry no zone, which is faster."""
     found = documents(shape, batch)
     if shape.columns:
@@ -70,7 +73,7 @@ def rows(shape: Shape, batch: bytes, *, aware: bool = True) -> list[Json]:
     return found
 
 
-def json_lines(shape: Shape, batch: bytes) -> tuple[bytes, int]:
+def json_lines(shape: Shape, batch: Batch) -> tuple[bytes, int]:
     found = rows(shape, batch, aware=False)
     return b"".join([orjson.dumps(row, _plain, _JSON | orjson.OPT_APPEND_NEWLINE) for row in found]), len(found)
 
@@ -82,23 +85,19 @@ def to_json(value: Any) -> str:
 def arrow_schema(shape: Shape) -> "pa.Schema":
     import pyarrow as pa
 
-    types = {
-        "string": pa.string(),
-        "integer": pa.int64(),
-        "float": pa.float64(),
-        "boolean": pa.bool_(),
-        "timestamp": pa.timestamp("ms", "UTC"),
-        "period": pa.timestamp("ms", shape.tz),
-        "list": pa.list_(pa.string()),
-        "json": pa.string(),
+    types = {kind: arrow_type(kind, "UTC") for kind in shape.typed.values()} | {
+        "period": arrow_type("timestamp", shape.tz)
     }
     return pa.schema([(name, types[kind]) for name, kind in shape.typed.items()])
 
 
-def arrow(shape: Shape, batch: bytes) -> "pa.RecordBatch":
+def arrow(shape: Shape, batch: Batch) -> "pa.RecordBatch":
     import pyarrow as pa
 
-    found, schema = documents(shape, batch), arrow_schema(shape)
+    schema = arrow_schema(shape)
+    if not isinstance(batch, bytes) and not shape.pseudonyms:
+        return batch.cast(schema)
+    found = documents(shape, batch)
     if "json" not in shape.typed.values():
         try:
             return pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(schema)))
@@ -124,6 +123,12 @@ def widen(columns: dict[str, str | None], found: list[Json]) -> None:
                 columns.setdefault(name, None)
             else:
                 columns[name] = kind if not known else "float" if {kind, known} == {"integer", "float"} else "string"
+
+
+def _from_arrow(batch: "pa.RecordBatch") -> list[Json]:
+    """Twice as fast as its own `to_pylist`."""
+    names, columns = batch.schema.names, batch.to_pydict().values()
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _kind(value: Any) -> str | None:

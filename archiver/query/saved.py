@@ -31,6 +31,7 @@ class SavedQuery:
     needs: list[str] = field(default_factory=list)
     parameters: dict[str, Json] = field(default_factory=dict)
     columns: dict[str, str] | None = None
+    is_shipped: bool = False
 
     @property
     def required(self) -> list[str]:
@@ -83,10 +84,11 @@ def read(path: Path) -> SavedQuery:
     content = extended_json(path.read_bytes(), str(path))
     if isinstance(content, list):
         content = {"pipeline": content}
-    if path.parent != shipped("queries"):  # a test checks those, which spares every query the import of jsonschema
+    is_shipped = path.parent == shipped("queries")
+    if not is_shipped:  # a test checks those, which spares every query the import of jsonschema
         validate(content, path)
     content.pop("$schema", None)
-    query = SavedQuery(path.stem, **content)
+    query = SavedQuery(path.stem, **content, is_shipped=is_shipped)
     if content.get("columns") == "post":
         query.columns = POST_COLUMNS
     if query.collection == "posts":

@@ -93,7 +93,12 @@ def _fill_periods(empty: Json, values: Json) -> list[Json]:
 def _with_author_ids(condition: Json) -> list[Json]:
     """The filter. A post that has only its author's handle gets the id that another post shows for that handle."""
     only_handle = {"author_id": {"$type": "null"}, "_author": {"$gt": ""}}
-    first = [{"$match": {"author_id": {"$ne": None}}}, {"$limit": 1}, {"$project": {"author_id": 1}}]
+    first = [
+        {"$match": {"author_id": {"$gt": ""}}},
+        {"$sort": {"author_id": 1}},
+        {"$limit": 1},
+        {"$project": {"author_id": 1}},
+    ]
     lookup = {"from": "all_posts", "localField": "_author", "foreignField": "_author", "pipeline": first, "as": "_same"}
     found = {"author_id": {"$ifNull": [{"$first": "$_same.author_id"}, None]}, "_same": "$$REMOVE"}
     rest = [{"$match": {"$and": [only_handle, condition]}}, {"$lookup": lookup}, {"$set": found}]

@@ -1,0 +1,75 @@
+"""The numbered log of what was written to `all_posts`, from which the mirror catches up.
+
+An entry follows the writes that it names, and comes before their checkpoint. It has `ids` of posts that may have
+changed, or a `file` of posts as they were inserted, or neither, which means that any post may have changed.
+"""
+
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from archiver.mirror import files
+from archiver.mongo.database import Database, chunks, insert_new
+from archiver.post import Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_MOST_HELD = 30_000  # posts
+
+
+class Changes:
+    """What a loader has written since it last said. With the mirror's folder, it hands over the posts that it adds."""
+
+    def __init__(self, db: Database, folder: Path | None) -> None:
+        self._db, self._folder = db, folder
+        self._ids: set[str] = set()
+        self._rows: list[pa.RecordBatch] = []
+
+    def inserted(self, posts: list[Json]) -> None:
+        if self._folder and posts:
+            self._rows.append(files.rows_of(posts))
+        else:
+            self.touched(post["_id"] for post in posts)
+
+    def touched(self, ids: Iterable[str]) -> None:
+        self._ids.update(ids)
+
+    def is_full(self) -> bool:
+        return len(self._ids) + sum(map(len, self._rows)) >= _MOST_HELD
+
+    def publish(self) -> None:
+        if self._folder and self._rows:
+            _append(self._db, file=files.write(self._folder, self._rows, files.HANDED), rows=sum(map(len, self._rows)))
+        log(self._db, self._ids)
+        self._ids, self._rows = set(), []
+
+
+def log(db: Database, ids: Iterable[str]) -> None:
+    for some in chunks(ids):
+        _append(db, ids=some, rows=len(some))
+
+
+def log_everything(db: Database) -> None:
+    _append(db)
+
+
+def last(db: Database) -> Json:
+    """The newest entry's number and token. Together they tell it from one in a log that was lost or replaced."""
+    return db["changes"].find_one({}, {"token": 1}, sort=[("_id", -1)]) or {"_id": 0}
+
+
+def between(db: Database, seen: Json, newest: Json) -> list[Json] | None:
+    """The entries after `seen`, without their ids. None if the log no longer goes on from there."""
+    entries = list(db["changes"].find({"_id": {"$gte": seen["_id"], "$lte": newest["_id"]}}, {"ids": 0}).sort("_id"))
+    marks = [{"_id": 0}, *({"_id": entry["_id"], "token": entry["token"]} for entry in entries)]
+    missing = newest["_id"] - seen["_id"]
+    is_unbroken = 0 <= missing < len(marks) and (marks[-1 - missing], marks[-1]) == (seen, newest)
+    return entries[len(entries) - missing :] if is_unbroken else None
+
+
+def _append(db: Database, **entry: Any) -> None:
+    """A number is taken only once the one before it can be read, so a reader misses none."""
+    while insert_new(db["changes"], [{"_id": last(db)["_id"] + 1, "token": secrets.token_hex(8), **entry}]):
+        pass

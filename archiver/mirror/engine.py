@@ -1,0 +1,46 @@
+"""DuckDB over the mirror's layers."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from archiver.workers import CORES
+
+_SETTINGS: dict[str, Any] = {
+    "memory_limit": "200MB",  # past which it works on disk
+    "threads": min(CORES, 2),  # each needs about half of that
+    "preserve_insertion_order": False,
+    "enable_external_file_cache": False,
+    "read_ahead_depth": 0,
+    "allocator_flush_threshold": "8MB",
+    "allocator_bulk_deallocation_flush_threshold": "8MB",
+    "autoinstall_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+@contextmanager
+def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A connection on which the view `posts` has each post's newest row, and a scratch folder."""
+    with (
+        tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch,
+        duckdb.connect(config=_SETTINGS | {"temp_directory": scratch}) as connection,
+    ):
+        connection.execute("SET enable_progress_bar = false")
+        parts = []
+        for number, paths in enumerate(layers):
+            view_of(connection, f"layer{number}", paths)
+            above = " UNION ALL ".join(f"SELECT _id FROM layer{each}" for each in range(number + 1, len(layers)))
+            parts.append(f"FROM layer{number}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
+        connection.execute(f"CREATE VIEW posts AS {' UNION ALL '.join(parts)}")
+        yield connection, Path(scratch)
+
+
+def view_of(connection: duckdb.DuckDBPyConnection, name: str, paths: list[Path]) -> None:
+    """The folder's own name is neither a pattern nor a partition's value."""
+    connection.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False).create_view(name)

@@ -1,0 +1,82 @@
+"""The mirror's Parquet files. None is changed once it is written."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import bson
+
+from archiver.durable import replacing
+from archiver.post import FIELDS, SCORES, WORKING, Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
+HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
+
+_ROW_GROUP_BYTES = 12 << 20  # a query holds one for each core
+
+
+def arrow_type(kind: str, tz: str | None = None) -> "pa.DataType":
+    import pyarrow as pa
+
+    types = {
+        "integer": pa.int64(),
+        "float": pa.float64(),
+        "boolean": pa.bool_(),
+        "timestamp": pa.timestamp("ms", tz),
+        "list": pa.list_(pa.string()),
+    }
+    return types.get(kind, pa.string())
+
+
+@cache
+def post_schema() -> "pa.Schema":
+    import pyarrow as pa
+
+    return pa.schema([(name, arrow_type(kind)) for name, kind in COLUMNS.items()])
+
+
+def rows_of(posts: list[Json]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    return pa.RecordBatch.from_struct_array(pa.array(posts, pa.struct(post_schema())))
+
+
+def decoded(batch: bytes) -> "pa.RecordBatch":
+    return rows_of(bson.decode_all(batch))
+
+
+def write(
+    folder: Path, batches: Iterable["pa.RecordBatch"], suffix: str = KEPT, schema: "pa.Schema | None" = None
+) -> str:
+    """Returns the new file's name, without the suffix."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    folder.mkdir(mode=0o700, exist_ok=True)
+    name = secrets.token_hex(8)
+    with (
+        replacing(folder / (name + suffix)) as draft,
+        pq.ParquetWriter(
+            draft, schema or post_schema(), write_statistics=["created_at"], write_page_checksum=True
+        ) as writer,
+    ):
+        for group in gathered(batches, _ROW_GROUP_BYTES):
+            writer.write_table(pa.Table.from_batches(group))
+    return name
+
+
+def gathered(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator[list["pa.RecordBatch"]]:
+    """Groups of at least `size` bytes, but for the last."""
+    group, total = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (total := total + batch.nbytes) >= size:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group

@@ -1,0 +1,85 @@
+"""Whether the mirror should answer a query, and having it do so."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import bson
+from pymongo.errors import ExecutionTimeout
+
+from archiver.mirror import files
+from archiver.mirror.layers import Mirror
+from archiver.mongo.database import Database
+from archiver.post import Json
+from archiver.query import sql
+from archiver.query.aggregation import Aggregation
+from archiver.query.filter import all_of
+from archiver.query.rows import Batch
+
+FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
+
+_GLANCE_MILLISECONDS = 60
+_one_at_a_time = threading.Lock()  # each takes every core and its full share of memory
+
+
+def suits(db: Database, aggregation: Aggregation) -> bool:
+    """Whether the query reads many posts, and has a translation at least as far as its first `$group`."""
+    stages, posts = aggregation.stages, db["all_posts"]
+    if not aggregation.query.is_shipped or aggregation.query.collection != "all_posts":
+        return False
+    if next(iter(stages[1].get("$sort", ())), None) == "created_at" and stages[-1].get("$limit", FEW) < FEW:
+        return False  # an index gives the first few
+    unfiltered = aggregation.stages_for([])
+    left = sql.Translation().leading(unfiltered)[1]
+    if (
+        left and not any("$group" in stage for stage in unfiltered[: -len(left)])
+    ) or posts.estimated_document_count() < FEW:
+        return False
+    try:
+        return posts.count_documents(all_of(aggregation.scope), limit=FEW, maxTimeMS=_GLANCE_MILLISECONDS) == FEW
+    except ExecutionTimeout:
+        return True
+
+
+def can_filter(aggregation: Aggregation) -> bool:
+    """Patterns, and whatever `match` holds, mean what MongoDB says they mean, so it finds those posts."""
+    return not aggregation.filter.match and not sql.Translation().leading([{"$match": all_of(aggregation.scope)}])[1]
+
+
+def batches(
+    mirror: Mirror,
+    aggregation: Aggregation,
+    stages_for: Callable[[list[Json]], list[Json]],
+    columns: Iterable[str] = (),
+) -> Iterator[Batch] | None:
+    """What the stages give for the aggregation's posts. None if the mirror cannot be written or read this time."""
+    import duckdb
+
+    from archiver.mirror import engine
+    from archiver.query import execution
+
+    stages = stages_for(aggregation.scope if can_filter(aggregation) else [sql.PASSING])
+    try:
+        with mirror.current() as layers, engine.opened(mirror.folder, layers) as (connection, scratch):
+            if not can_filter(aggregation):
+                engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
+            with _one_at_a_time:
+                if not columns or sql.Translation().leading(stages)[1]:
+                    return execution.in_part(connection, mirror.db, stages)
+                return execution.in_full(connection, mirror.folder, stages, columns)
+    except duckdb.OutOfMemoryException:
+        return None
+    except (OSError, duckdb.Error) as error:
+        if not mirror.check() or isinstance(error, OSError | duckdb.IOException):
+            return None
+        raise
+
+
+def _passing(db: Database, scope: list[Json], scratch: Path) -> Path:
+    import pyarrow as pa
+
+    found: Any = db["all_posts"].find_raw_batches(all_of(scope), {"_id": 1}, batch_size=50_000)
+    schema = pa.schema([("_id", pa.string())])
+    ids = (pa.record_batch([[post["_id"] for post in bson.decode_all(batch)]], schema) for batch in found)
+    return scratch / (files.write(scratch, ids, schema=schema) + files.KEPT)

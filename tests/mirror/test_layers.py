@@ -1,0 +1,158 @@
+"""The mirror keeps up with whatever happens to the database, and its loss costs only time."""
+
+import json
+import random
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from archiver import Archive
+from archiver.load import loader
+from archiver.mirror import changes, files
+from archiver.mirror.layers import Mirror
+from archiver.query import columnar
+from benchmarks.tweets import Stream
+from tests.invented import delete, post_id, retweet, save, tweet
+from tests.mirror.engines import agreed, only_the_mirror
+
+EVERY = {"include_deleted": True, "include_embedded": True}
+
+
+@pytest.fixture
+def held(archive, tmp_path, monkeypatch):
+    """Its loaders hand their posts over, as those of large files do."""
+    monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", 0)
+    archive.import_files(save(tmp_path / "first", *(tweet(number, f"good text {number}") for number in range(100))))
+    return archive
+
+
+def layers(archive):
+    return json.loads((archive.folder / "mirror" / "manifest.json").read_text())["layers"]
+
+
+def parquet_files(archive):
+    return [path for path in (archive.folder / "mirror").iterdir() if path.suffix in (files.KEPT, files.HANDED)]
+
+
+def test_what_a_loader_hands_over_is_not_read_back(held):
+    assert len(agreed(held)) == 100
+    assert [len(layer["files"]) for layer in layers(held)] == [1]
+
+
+def test_any_sequence_of_loads_deletions_and_scores(archive, tmp_path, monkeypatch):
+    draw, stream, deepest = random.Random(1), list(Stream(1500, varied=False)), 0
+    archive.import_files(save(tmp_path / "first", *stream[:1000]))
+    for step in range(25):
+        monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", draw.choice([0, 10**9]))
+        gone = {"delete": {"status": {"id_str": draw.choice(stream)["id_str"]}}}
+        archive.import_files(save(tmp_path / str(step), *draw.sample(stream, draw.choice([1, 3, 40])), gone))
+        if step % 7 == 0:
+            agreed(archive, "words")
+        if draw.random() < 0.8:
+            agreed(archive, **EVERY)
+            deepest = max(deepest, len(layers(archive)))
+    assert 3 < deepest < 8
+    agreed(archive), agreed(archive)
+    assert len(parquet_files(archive)) == sum(len(layer["files"]) for layer in layers(archive))
+
+
+def test_scores_reach_it_even_if_the_run_that_stored_them_was_killed(held, monkeypatch):
+    agreed(held)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(changes, "log", lambda *_: 1 / 0)
+        held.query("sentiment")
+    assert [(row["sentiment"], row["posts"]) for row in agreed(held, "sentiment")] == [("positive", 100)]
+
+
+def test_posts_reach_it_even_if_the_loader_that_wrote_them_was_killed(held, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(changes.Changes, "publish", lambda _: 1 / 0)
+        held.import_files(save(tmp_path / "more", retweet(200, tweet(1, "good text 1", favorite_count=5)), delete(2)))
+    with only_the_mirror():
+        list(held.query("posts"))
+    held.load()
+    assert {row["id"]: row["likes"] for row in agreed(held) if row["likes"]} == {post_id(1): 5}
+
+
+def test_an_erased_post_is_in_none_of_its_files(held, tmp_path):
+    agreed(held)
+    held.import_files(save(tmp_path / "more", retweet(200, tweet(1, "good text 1"))))
+    held.erase([post_id(1)])
+    for _ in range(2):
+        assert not [path for path in parquet_files(held) if "good text 1" in pq.read_table(path)["text"].to_pylist()]
+        assert len(agreed(held)) == 99
+
+
+def test_a_second_folder_on_the_same_database_learns_of_an_erasure(held, tmp_path):
+    agreed(held)
+    shutil.copytree(held.folder / "mirror", tmp_path / "other" / "mirror")
+    (tmp_path / "other" / "raw").symlink_to(held.folder / "raw")
+    held.erase([post_id(1)])
+    with Archive(tmp_path / "other", held.external_uri) as other:
+        assert len(agreed(other)) == 99
+
+
+def lose_the_last_entry(archive):
+    """With the checkpoint after it, as a server does that is killed before it journals. Its number is used again."""
+    db, source = archive.database(), archive.raw.sources()[-1]
+    db["changes"].delete_one({"_id": changes.last(db)["_id"]})
+    db["frames"].delete_many({"reading": source.reading})
+    db["segments"].delete_one({"_id": source.reading})
+
+
+HARMS = {
+    "rebuilt": lambda archive: archive.rebuild(),
+    "database dropped": lambda archive: archive.database().client.drop_database(archive.database().name),
+    "folder deleted": lambda archive: shutil.rmtree(archive.folder / "mirror"),
+    "file deleted": lambda archive: parquet_files(archive)[0].unlink(),
+    "manifest garbled": lambda archive: (archive.folder / "mirror" / "manifest.json").write_text("{"),
+    "log overflowed": lambda archive: archive.database()["changes"].delete_one({"_id": 1}),
+    "entry lost": lose_the_last_entry,
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_it_recovers(held, tmp_path, harm):
+    held.import_files(save(tmp_path / "second", tweet(200)))
+    if harm != "log overflowed":
+        agreed(held)
+    HARMS[harm](held)
+    held.import_files(save(tmp_path / "third", tweet(201), delete(3)))
+    assert len(agreed(held)) == 101
+
+
+def test_a_file_that_cannot_be_read_costs_one_slow_query(held, monkeypatch):
+    expected = agreed(held)
+    parquet_files(held)[0].write_bytes(b"not Parquet")
+    monkeypatch.setattr(columnar, "FEW", 1)
+    assert list(held.query("posts")) == expected == agreed(held)
+
+
+def test_verify_finds_a_flipped_bit(held):
+    expected, (path,) = agreed(held), parquet_files(held)
+    path.write_bytes(path.read_bytes().replace(b"good text", b"gold text"))
+    assert held.verify().problems == []
+    assert agreed(held) == expected
+
+
+def test_mongodb_answers_if_the_folder_cannot_be_made(held, monkeypatch):
+    shutil.rmtree(held.folder / "mirror")
+    (held.folder / "mirror").touch()
+    monkeypatch.setattr(columnar, "FEW", 1)
+    assert len(list(held.query("posts"))) == 100
+
+
+def test_files_stay_while_they_are_read(held, tmp_path):
+    with Mirror(held.folder / "mirror", held.database(), held.progress).current() as ((path,),):
+        changes.log_everything(held.database())
+        agreed(held), agreed(held)
+        assert path.exists()
+    agreed(held)
+    assert not path.exists()
+
+
+def test_the_folder_may_have_any_name(held, tmp_path):
+    moved = held.folder.rename(tmp_path / "it's [a] *kind=retweet")
+    with Archive(moved, held.external_uri) as archive:
+        assert len(agreed(archive)) == 100
