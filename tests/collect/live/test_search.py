@@ -139,6 +139,51 @@ def test_catching_up_goes_around_a_backfill(archive, x, monkeypatch):
     assert (x.billed, gaps(archive)) == (40, [])
 
 
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize("is_first_run", [False, True])
+def test_an_unfinished_run_goes_around_a_later_backfill(archive, x, waits, monkeypatch, is_full, is_first_run):
+    now = datetime.now(UTC).replace(microsecond=0)
+    if not is_first_run:
+        x.add(10, at=now - timedelta(days=6))
+        with monkeypatch.context() as past:
+            past.setattr(feed, "now_ms", lambda: int((now - timedelta(days=5)).timestamp() * 1000))
+            collect(archive, "search", "rain", all=is_full)
+    for hours in range(2, 102, 2):
+        x.add(1, at=now - timedelta(hours=hours))
+    with monkeypatch.context() as past:
+        past.setattr(feed, "now_ms", lambda: int((now - timedelta(minutes=90)).timestamp() * 1000))
+        assert collect(archive, "search", "rain", all=is_full, max_posts=10).more
+    assert (
+        collect(archive, "search", "rain", since=now - timedelta(hours=71), until=now - timedelta(hours=41)).posts == 15
+    )
+    x.add(3)
+    finished = collect(archive, "search", "rain", all=is_full)
+    assert finished.posts == 25 + 3 + 1  # the second at which the first run stopped is read again
+    assert finished.gaps == (is_first_run and not is_full)  # what has passed out of the 7 days meanwhile
+    assert collect(archive, "search", "rain", all=is_full).posts == 0
+    assert set(ids(archive)) == x.ids()
+
+
+def test_the_full_archive_finishes_a_recent_search_and_pays_once(archive, x, waits):
+    x.add(10, at=datetime.now(UTC) - timedelta(days=20))
+    x.add(30)
+    assert collect(archive, "search", "rain", max_posts=10).more
+    collect(archive, "search", "rain", all=True)
+    assert (x.billed, set(ids(archive))) == (40, x.ids())
+
+
+def test_days_that_lapse_before_a_first_run_is_finished_are_left_for_the_full_archive(archive, x, waits, monkeypatch):
+    now = datetime.now(UTC)
+    x.add(10, at=now - timedelta(days=8))
+    x.add(20, at=now - timedelta(days=3))
+    with monkeypatch.context() as past:
+        past.setattr(feed, "now_ms", lambda: int((now - timedelta(days=2)).timestamp() * 1000))
+        assert collect(archive, "search", "rain", max_posts=10).more
+    assert collect(archive, "search", "rain").posts == 10
+    assert collect(archive, "search", "rain", all=True).posts == 10
+    assert set(ids(archive)) == x.ids()
+
+
 def test_a_rate_limit_waits_visibly_with_and_without_a_reset_time(archive, x, waits, caplog):
     x.add(10)
     limited = problem(429, "rate-limit-exceeded", "Too Many Requests")

@@ -53,8 +53,12 @@ class Feed:
 
     def catch_up(self) -> None:
         """Finish what the last run left, then read what is newer."""
-        if self.cursor.get("new"):
-            self._read_new(self.cursor["new"])
+        new = self.cursor.get("new")
+        # A timeline always resumes: going around would ask it for times from 2006 on, which X may refuse.
+        if new and not self.deepest and self._is_overtaken(new):
+            self.cursor = {**self.cursor, "new": None, "since_id": None, "through": new["start"]}
+        elif new:
+            self._read_new(new)
         self._join_backfills()
         self._read_new(self._next_window())
 
@@ -75,11 +79,16 @@ class Feed:
     def _earliest(self) -> int:
         return _edge() + _INDEXING - 7 * periods.DAY if self.is_recent else FIRST_POST
 
+    def _is_overtaken(self, window: Json) -> bool:
+        """Whether a backfill has since read some of what the window has left, which resuming would pay for again."""
+        start, end = window["start"], min(_complete_from(window), window["end"])
+        return any(max(start, since) < min(end, until) for since, until in self.cursor["covered"])
+
     def _join_backfills(self) -> None:
         """Where a backfill has got further than catching up has, only the time between the two is lacking."""
         through, covered = self.cursor.get("through"), self.cursor.get("covered")
         if through and covered and covered[-1][0] > through:
-            start = max(through, self._earliest() + _MARGIN)
+            start = max(through, self._earliest() + _MARGIN * self.is_recent)
             for lost in periods.uncovered(covered, through, start):
                 self._note_gap(*lost, _OUT_OF_REACH)
             self.cursor = {**self.cursor, "since_id": None, "through": start}
@@ -114,7 +123,7 @@ class Feed:
         if since >= earliest:
             since = min(time_in_id(window["bounds"].get("since_id", "0")) or earliest, earliest)
             detail += ", though the last run found nothing newer"
-        oldest = time_in_id(place.get("oldest") or "0") or window["end"]
+        oldest = _oldest(window)
         self.cursor = {**self.cursor, "since_id": None}
         self._note_gap(since, min(earliest, oldest), detail)
         rest = {**window, "start": earliest, "bounds": {}, "place": {**place, "token": ""}}
@@ -127,22 +136,36 @@ class Feed:
         self.recorder.add([], notices=[self.pager.run.gap(since, until, f"{self.name}: {detail}")])
 
     def _read(self, slot: str, window: Json) -> None:
-        for page, place in self.pager.pages(self.parameters | window["bounds"], window["place"]):
+        bounds = window["bounds"]
+        if self.needs_start and not bounds:  # a recent search began it
+            bounds = {"start_time": _stamp(window["start"])}
+        for page, place in self.pager.pages(self.parameters | bounds, window["place"]):
             self._keep(slot, {**window, "place": place}, page)
 
     def _keep(self, slot: str, window: Json, page: Page | None) -> None:
         place, start = window["place"], window["start"]
-        oldest = time_in_id(place.get("oldest") or "0") or window["end"]
-        if place["token"]:  # pages run backwards in time, so all that follows the oldest post's second is complete
-            start = max(start, oldest // 1000 * 1000 + 1000)
+        if self.is_recent and not window["bounds"]:  # it reaches back 7 days from now, not from when it was begun
+            start = max(start, self._earliest())
+        if place["token"]:
+            start = max(start, _complete_from(window))
         elif self.deepest and window["bounds"] and place["read"] >= self.deepest:
-            self._note_gap(start, oldest, "X gives only an account's newest 3,200 posts")
+            self._note_gap(start, _oldest(window), "X gives only an account's newest 3,200 posts")
         covered = periods.including(self.cursor.get("covered", []), start, window["end"])
         self.cursor = {**self.cursor, "covered": covered, slot: window if place["token"] else None}
         if slot == "new" and not place["token"]:
             self.cursor |= {"since_id": place.get("newest") or self.cursor.get("since_id"), "through": window["end"]}
         self.recorder.add([page.content] if page else [], self.cursor)
         self.recorder.flush()
+
+
+def _oldest(window: Json) -> int:
+    """The time of the oldest post that the window has read, or else its end."""
+    return time_in_id(window["place"].get("oldest") or "0") or int(window["end"])
+
+
+def _complete_from(window: Json) -> int:
+    """Pages run backwards in time, so all that follows the oldest post's second is complete."""
+    return _oldest(window) // 1000 * 1000 + 1000
 
 
 def _edge() -> int:
