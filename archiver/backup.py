@@ -20,7 +20,8 @@ from archiver.raw.segment import OPEN, outline
 from archiver.raw.store import COLLECTED, ERASURES, IDENTITY, IMPORTED, SOURCES, RawStore, Source
 
 _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
-_PASSWORD = re.compile(rb"://[^\s/:@]*:[^\s$]+@|password=[^$]")
+# In a URI's login or its options, unless it is only a ${NAME} that stands for one.
+_PASSWORD = re.compile(rb"://[^\s/:@]*:(?!\$\{\w+\}@)\S+@|password=(?!\$\{)", re.IGNORECASE)
 
 
 @dataclass

@@ -146,7 +146,23 @@ def test_an_empty_name_is_not_the_working_folder(filled, copy):
     assert files(copy) == {}
 
 
-def test_settings_with_a_password_stay_behind(filled, copy):
-    (filled.folder / "archive.toml").write_text('mongo = "mongodb://me:hunter2@localhost/db"')
+def test_settings_that_only_name_a_password_are_copied(filled, copy):
+    steps = [f'{{ export = "ids", to = "postgresql://{rest}" }}' for rest in ("me:${KEY}@db/a", "db/a?password=${KEY}")]
+    (filled.folder / "archive.toml").write_text(f"jobs.daily.steps = [{', '.join(steps)}]")
+    backup(filled, copy)
+    assert (copy / "archive.toml").read_text() == (filled.folder / "archive.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "mongodb://me:hunter2@localhost/db",
+        "mongodb://me:hunter2$@localhost/db",
+        "mongodb://localhost/db?tlsCertificateKeyFilePassword=hunter2",
+        "postgresql://localhost/db?password=$hunter2",
+    ],
+)
+def test_settings_with_a_password_stay_behind(filled, copy, uri):
+    (filled.folder / "archive.toml").write_text(f'mongo = "{uri}"')
     assert "holds a password" in str(backup(filled, copy))
     assert not any(b"hunter2" in content for content in files(copy).values())
