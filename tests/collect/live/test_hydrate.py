@@ -90,6 +90,13 @@ def test_ids_that_cannot_be_trusted_are_refused(content, said):
         list(read_ids("ids.csv", None))
 
 
+def test_a_damaged_gzip_file_is_refused():
+    packed = gzip.compress(A.encode())
+    Path("ids.gz").write_bytes(packed[:10] + b"\xff" + packed[11:])
+    with pytest.raises(UsageError, match=r"ids\.gz cannot be read"):
+        list(read_ids("ids.gz", None))
+
+
 def test_a_column_is_chosen_by_name_or_number():
     Path("ids.csv").write_text(f"id,reply to\n{A},{B}\n{C},\n")
     assert list(read_ids("ids.csv", "Reply_To")) == list(read_ids("ids.csv", "2")) == [B]

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
@@ -32,7 +33,7 @@ def read_ids(name: str, column: str | None) -> Iterator[str]:
             # Ids are ASCII, so it does not matter if the other columns are misread.
             text = io.TextIOWrapper(data, json.detect_encoding(data.peek(4)[:4]), "replace")
             yield from _ids(name, _rows(text), column)
-    except (OSError, EOFError, csv.Error) as error:
+    except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise UsageError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
 
 
