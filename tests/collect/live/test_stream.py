@@ -26,6 +26,13 @@ def test_lines_are_kept_exactly_however_they_are_cut_up_or_repeated(archive, x):
     assert stored(archive) == [line.removesuffix(b"\r\n") for line in sent]
 
 
+def test_a_line_that_is_no_json_object_is_kept_and_costs_no_neighbour(archive, x):
+    first, last = lines(x, 2)
+    x.connections = [Streamed([first + b"<html>\r\n[1]\r\n" + last])]
+    assert collect(archive, "stream", "rain", max_posts=2).new_posts == 2
+    assert stored(archive)[1:3] == [b"<html>", b"[1]"]
+
+
 def test_only_its_own_rules_are_touched(archive, x, caplog):
     x.rules = [{"id": "1", "value": "theirs", "tag": "other tool"}, {"id": "2", "value": "shared"}]
     for rules in (("rain", "shared"), ("snow",)):

@@ -122,7 +122,7 @@ class Stream:
         for line in lines:
             if run.left and (message := line.removesuffix(b"\r")):
                 messages.append(message)
-                with suppress(ValueError, RecursionError):
+                with suppress(msgspec.DecodeError, ValueError, RecursionError):
                     if (outline := _read_outline(message)).data:
                         charge(run, {"includes": outline.includes}, posts=1)
                     else:
