@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from bson import json_util
 
@@ -48,7 +49,9 @@ class Export:
         if "sentiment" not in aggregation.query.needs and (not columns or any(s.name in columns for s in SCORES)):
             with plain_errors():  # another query may have scored the posts since
                 data.append(self._archive.database().about().get("has_sentiment", ""))
-        return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()))
+        # The record's name leaves out a URI's options, though they can pick the host, the database or the schema.
+        address = [pair for pair in parse_qsl(self._destination.to.partition("?")[2]) if "password" not in pair[0]]
+        return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()), *address)
 
     def _written(self) -> str | None:
         """Changes if the export is deleted or replaced, as far as that shows without a login to a database."""

@@ -75,6 +75,18 @@ def test_posts_are_exported_again_once_they_have_scores(filled, configure):
     assert wrote(filled) == [True, True]
 
 
+@pytest.mark.heavy
+def test_an_export_is_not_skipped_when_only_the_uris_options_name_another_place(filled, configure, postgres_uri):
+    import psycopg
+
+    with psycopg.connect(postgres_uri, autocommit=True) as server:
+        for schema in ("job_one", "job_two"):
+            server.execute(f"CREATE SCHEMA {schema}")
+            configure(f'[{{ export = "posts", to = "{postgres_uri}?options=-csearch_path%3D{schema}" }}]')
+            assert [wrote(filled) for _ in range(2)] == [[True], [False]]
+            assert server.execute(f"SELECT count(*) FROM {schema}.posts").fetchone() == (2,)
+
+
 def test_a_failed_step_keeps_the_last_export_and_fails_its_job_alone(filled, configure):
     configure("""
         jobs.a.steps = [{ export = "mine", to = "a.csv" }, { export = "ids", to = "after.txt" }]
