@@ -27,7 +27,7 @@ from archiver.raw.store import now
 
 Work = Callable[[], str]  # which says what it did
 
-_SEARCH_LAG = timedelta(seconds=35)  # until then, a search would miss the end of its period for good
+_SEARCH_LAG = timedelta(seconds=35)  # until then, a search or timeline would miss the end of its period for good
 
 
 class NoRetry(ArchiveError):
@@ -102,7 +102,7 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
 
     def work() -> str:
         lag = run.occasion.until + _SEARCH_LAG - datetime.now(UTC)
-        if is_one_period and source == "search" and timedelta() < lag <= _SEARCH_LAG:
+        if is_one_period and source in ("search", "timeline") and timedelta() < lag <= _SEARCH_LAG:
             sleep(lag.total_seconds())
         collected = collecting.collect(run.archive, source, *arguments, **given)
         run.archive.load()  # a collector carries on without MongoDB, but the next steps must not

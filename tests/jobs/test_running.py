@@ -162,10 +162,11 @@ def test_a_period_cut_short_by_the_spending_limit_fails_and_can_be_finished(conf
     assert len(ids(archive)) == x.billed == 25
 
 
-def test_a_period_that_has_just_ended_is_searched_once_x_has_indexed_it(configure, x, monkeypatch):
-    archive = configure("""[jobs.often]
+@pytest.mark.parametrize("source", ["search", "timeline"])
+def test_a_period_that_has_just_ended_is_fetched_once_x_has_indexed_it(configure, x, monkeypatch, source):
+    archive = configure(f"""[jobs.often]
         schedule = "* * * * * *"
-        steps = [{ collect = "search", args = "rain", since = "{since}", until = "{until}" }]""")
+        steps = [{{ collect = "{source}", args = "example", since = "{{since}}", until = "{{until}}" }}]""")
     monkeypatch.setattr("archiver.jobs.steps.sleep", Mock(side_effect=ArchiveError("waiting")))
     with pytest.raises(ArchiveError, match="waiting"):
         running.run(archive)
