@@ -58,6 +58,7 @@ def test_another_order_gives_identical_documents(corpus, expected, merged, archi
     assert merged.verify().problems == []
 
 
+@pytest.mark.heavy
 def test_the_mirror_gives_mongodbs_answers(merged):
     for name, params in every_query(merged):
         if params.get("interval") in (None, "month") and name not in ("newest", "scored-posts"):

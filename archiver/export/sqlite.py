@@ -1,7 +1,8 @@
 """A table in a SQLite file, replaced in one transaction. Times are ISO 8601 text, and lists are JSON."""
 
 import sqlite3
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
+from pathlib import Path
 
 from archiver.durable import replacing
 from archiver.errors import ArchiveError
@@ -28,14 +29,28 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
         raise ArchiveError(f"{path} was not changed, because SQLite says: {error}.") from error
 
 
+def has_table(path: Path, name: str) -> bool:
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection,
+    ):
+        return _definition(connection, name) is not None
+    return False
+
+
+def _definition(connection: sqlite3.Connection, name: str) -> str | None:
+    found = connection.execute("SELECT sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", [name]).fetchone()
+    return (found[0] or "") if found else None
+
+
 def _fill(connection: sqlite3.Connection, result: Result, destination: Destination, exported: Exported) -> None:
     name = table_name(result, destination)
     columns = ", ".join(f"{quoted(column)} {_TYPES.get(kind, 'TEXT')}" for column, kind in result.columns.items())
     create = f"CREATE TABLE {quoted(name)} (/* {MARK} */ {columns})"
-    found = connection.execute("SELECT sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", [name]).fetchone()
-    if found and MARK not in (found[0] or "") and not destination.replace:
+    found = _definition(connection, name)
+    if found is not None and MARK not in found and not destination.replace:
         raise not_ours(name)
-    if found == (create,):
+    if found == create:
         connection.execute(f"DELETE FROM {quoted(name)}")  # which keeps the user's indexes on it
     else:
         connection.execute(f"DROP TABLE IF EXISTS {quoted(name)}")

@@ -32,11 +32,11 @@ class Export:
         table = destination.table or aggregation.query.name if self._module in ("sqlite", "postgres") else None
         record = Record(self._archive.state, f"exports/{_digest(destination.shown, table)}")
         request = self._request(aggregation)
-        if not force and request and record.read() == {"request": request, "written": self._written()}:
+        if not force and request and record.read() == {"request": request, "written": self._written(table)}:
             return f"{destination.shown} is up to date."
         record.update(request=None)  # whatever happens next, the destination may no longer be what was recorded
         exported = self._archive.export(self._query, destination.to, **self._options)
-        record.update(request=request, written=self._written())
+        record.update(request=request, written=self._written(table))
         return " ".join([f"Wrote {exported.rows:,} row{'s' * (exported.rows != 1)} to {exported.to}.", *exported.notes])
 
     def _request(self, aggregation: Aggregation) -> str | None:
@@ -53,13 +53,15 @@ class Export:
         address = [pair for pair in parse_qsl(self._destination.to.partition("?")[2]) if "password" not in pair[0]]
         return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()), *address)
 
-    def _written(self) -> str | None:
+    def _written(self, table: str | None) -> str | None:
         """Changes if the export is deleted or replaced, as far as that shows without a login to a database."""
         to, path = self._destination.to, self._destination.path
         if scheme := buckets.scheme_of(to):
             return _digest(buckets.Bucket(to).objects()) if scheme in buckets.SCHEMES else None
-        if self._module == "sqlite":  # whose other tables change its time
-            return str(path.stat().st_ino) if path.exists() else None
+        if self._module == "sqlite" and table:  # whose other tables change its time
+            from archiver.export.sqlite import has_table
+
+            return str(path.stat().st_ino) if has_table(path, table) else None  # a new file may get an old inode
         files = filter(Path.is_file, [path, *sorted(path.rglob("*"))])
         return _digest([(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 

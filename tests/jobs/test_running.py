@@ -73,6 +73,9 @@ def test_posts_are_exported_again_once_they_have_scores(filled, configure):
         assert database.execute("SELECT count(vader) FROM posts").fetchone() == (2,)
     (filled.folder / "a.db").unlink()
     assert wrote(filled) == [True, True]
+    with closing(sqlite3.connect(filled.folder / "a.db")) as database:
+        database.execute("DROP TABLE sentiment")
+    assert wrote(filled) == [False, True]
 
 
 @pytest.mark.heavy
