@@ -125,7 +125,7 @@ class Archive:
 
         def prepare(size: int) -> None:
             if size > _WORTH_WORKERS:
-                workers.warm_up("archiver.load.task")
+                workers.warm_up("archiver.load.task", "pyarrow.parquet")
             self._connect_meanwhile()
 
         with self._loader() as (loader, workers):

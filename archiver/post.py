@@ -1,9 +1,11 @@
 """The post: its fields, a sighting of it, and how sightings merge."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+import orjson
+from msgspec import Struct, json
 
 Json = dict[str, Any]
 
@@ -157,6 +159,10 @@ class Notice(Struct, gc=False):
 # from one sighting to the next, then a list of the parts that seldom do. Each part is the greatest value seen, under
 # Python's own order: "", UNKNOWN and [] are least, and a list starts with what ranks it.
 State = list[Any]
+
+# A state as JSON, in `_state`. orjson reads it fastest, but leaves kilobytes to spare in what it writes.
+pack: Callable[[State], bytes] = json.Encoder().encode
+unpack: Callable[[bytes], State] = orjson.loads
 
 _CHANGING = range(1, 8)
 _RETWEET_OF = 7

@@ -65,13 +65,13 @@ class Workers:
             self._pool = self._reports = None
             gc.collect()  # releases its semaphores now, since the command line skips the clean-up at exit
 
-    def warm_up(self, module: str) -> None:
-        """Start the processes and import `module` in them while the caller does something else."""
+    def warm_up(self, module: str, *with_threads: str) -> None:
+        """Start the processes and import modules in them while the caller does something else."""
         if CORES > 1 and not self._pool:
             if _can_fork():
                 import_module(module)  # once, and not in each worker
             for _ in range(CORES):
-                self._submit(_import, module)
+                self._submit(_import, module, *with_threads)
 
     def map(
         self, function: Callable[[Task], Outcome], tasks: Iterable[Task], heard: Callable[[int], None] = lambda _: None
@@ -120,18 +120,19 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def keep_arrow_light() -> None:
-    """For processes of our own. Arrow imports pandas if it can, which takes half a second and 60 MB; and its own
-    allocator keeps as much again of what it has freed.
-    """
+def tune_process() -> None:
+    """Settings for a process of our own, which would be rude in the user's."""
+    # Once glibc has freed a block this large it reuses smaller ones, such as frames, without asking the kernel again.
+    bytes(24 << 20)
+    # Arrow's own allocator keeps 60 MB that it has freed. Importing pandas and NumPy, as it would, takes as much again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
-    class NoPandas:
+    class Without:
         def find_spec(self, name: str, *_: Any) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError("This process does without pandas.", name=name)
+            if name in ("pandas", "numpy"):
+                raise ModuleNotFoundError(f"This process does without {name}.", name=name)
 
-    sys.meta_path.insert(0, NoPandas())
+    sys.meta_path.insert(0, Without())
 
 
 def _can_fork() -> bool:
@@ -150,11 +151,12 @@ def _prepare(parent: int, reports: Any) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
     _listener.set(reports.put)
     gc.disable()
-    keep_arrow_light()
+    tune_process()
 
 
-def _import(module: str) -> None:
-    import_module(module)
+def _import(*modules: str) -> None:
+    for module in modules:
+        import_module(module)
     gc.freeze()
 
 

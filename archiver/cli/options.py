@@ -31,9 +31,9 @@ class Session:
     @cached_property
     def archive(self) -> "Archive":
         from archiver.archive import Archive
-        from archiver.workers import keep_arrow_light
+        from archiver.workers import tune_process
 
-        keep_arrow_light()
+        tune_process()
         return Archive(self.folder, self.mongo, self.bar)
 
     def close(self) -> None:

@@ -17,14 +17,14 @@ from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.redaction import Erased, redact
 from archiver.load import documents
-from archiver.post import Json, Notice, Sighting, State, copy_rank, merge, moment, retweet_of, state_of
+from archiver.post import Json, Notice, Sighting, copy_rank, merge, moment, pack, state_of, unpack
 from archiver.raw.segment import Frame, outline, read_frame
 from archiver.raw.store import RawStore, Source
 
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 
-_FULL = 16_000  # posts, notices or set-aside records in a batch
-_FULL_TEXT = 8 << 20  # characters, of posts that are kept back
+_FULL = 32_000  # posts, notices or set-aside records in a batch
+_FULL_TEXT = 24 << 20  # bytes, of posts that are kept back
 _FULL_BYTES = 4 << 20  # of records, after which what cannot be merged any further is handed on
 _LISTED = 5_000  # sightings in one document
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
@@ -44,7 +44,7 @@ class Part(NamedTuple):
 
 @dataclass
 class Batch:
-    states: dict[str, State] = field(default_factory=dict)
+    states: dict[str, bytes] = field(default_factory=dict)  # as JSON: small, and not scattered over the heap
     copies: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # id to the best copy's rank and BSON
     deletions: dict[str, int | None] = field(default_factory=dict)
     sightings: list[Json] = field(default_factory=list)
@@ -63,17 +63,18 @@ class Batcher:
     def __init__(self, raw: RawStore, erased: Erased, take: Callable[[Batch], None]) -> None:
         self._raw, self._erased, self._take = raw, erased, take
         self._batch = Batch()
+        self._retweets: set[str] = set()  # whose states are in the batch
         self._length = self._kept = 0
 
     def flush(self) -> None:
-        batch, self._batch, self._length, self._kept = self._batch, Batch(), 0, 0
+        batch, self._batch, self._retweets, self._length, self._kept = self._batch, Batch(), set(), 0, 0
         self._take(batch)
 
     def _hand_on(self) -> None:
         batch = self._batch
-        retweets = {key: batch.states.pop(key) for key in batch.copies if retweet_of(batch.states[key])}
+        retweets = {key: batch.states.pop(key) for key in batch.copies if key in self._retweets}
         early = Batch(retweets, batch.copies, sightings=batch.sightings)
-        batch.copies, batch.sightings, self._length = {}, [], 0
+        batch.copies, batch.sightings, self._retweets, self._length = {}, [], set(), 0
         self._take(early)
 
     def add(self, part: Part) -> None:
@@ -120,15 +121,15 @@ class Batcher:
                 if type(item) is Sighting:
                     rank = documents.rank(item, digest) if item.collected else ""
                     state = state_of(item, segment, rank)
-                    if end - start > _LARGEST_POST // 8 and len(orjson.dumps(state)) > _LARGEST_POST:
+                    if end - start > _LARGEST_POST // 8 and len(pack(state)) > _LARGEST_POST:
                         unread[start] = record, "a post whose text and lists take more than 2 MiB"
                         continue
-                    known = states.get(item.id)
-                    if known is None:
-                        states[item.id] = state
-                        self._kept += 0 if item.retweet_of_id else len(item.text or "")
-                    else:
-                        states[item.id] = merge(known, state)
+                    known = unpack(states[item.id]) if item.id in states else None
+                    states[item.id] = packed = pack(merge(known, state) if known else state)
+                    if item.retweet_of_id:
+                        self._retweets.add(item.id)
+                    elif not known:
+                        self._kept += len(packed)
                     if rank and (known is None or rank > copy_rank(known)):
                         better.append((item, rank))
                     entries.append([item.id, rank, start, end, item.seen_at, item.counts, item.note_id])

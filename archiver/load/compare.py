@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import bson
-import orjson
 import xxhash
 from bson.raw_bson import RawBSONDocument
 
@@ -23,7 +22,7 @@ from archiver.load.batch import Batch, Batcher, Part
 from archiver.load.erasures import erased_in
 from archiver.load.task import grouped
 from archiver.mongo.database import Database, chunks, connect, plain_errors, sharing
-from archiver.post import FROM_TEXT, Json, State, document, merge, retweet_of
+from archiver.post import FROM_TEXT, Json, State, document, merge, pack, retweet_of, unpack
 from archiver.progress import Progress
 from archiver.raw.store import RawStore
 from archiver.workers import Workers, report
@@ -105,7 +104,7 @@ def _set_down(job: _Job) -> Faults:
     def take(batch: Batch) -> None:
         ranges: dict[int, list[Any]] = {}
         said = chain(
-            ((key, orjson.dumps(state)) for key, state in batch.states.items()),
+            batch.states.items(),
             ((key, (rank, xxhash.xxh3_64_intdigest(encoded))) for key, (rank, encoded) in batch.copies.items()),
             ((key, None) for key in batch.deletions),
         )
@@ -177,7 +176,7 @@ def _merged(folder: Path) -> tuple[dict[str, State], dict[str, tuple[str, int]],
                     if said is None:
                         deletions.add(post_id)
                     elif isinstance(said, bytes):
-                        state = orjson.loads(said)
+                        state = unpack(said)
                         states[post_id] = merge(states[post_id], state) if post_id in states else state
                     elif said[0] > copies.get(post_id, ("", 0))[0]:
                         copies[post_id] = said
@@ -197,7 +196,7 @@ def _stored(db: Database, name: str, within: Json) -> Iterator[tuple[str, bytes]
 
 def _is_post(stored: bytes, post_id: str, state: State, deleted: bool) -> bool:
     post = document(post_id, state)
-    post["deleted"], post["_state"] = deleted, orjson.dumps(state)
+    post["deleted"], post["_state"] = deleted, pack(state)
     expected = bson.encode(post)
     if stored == expected:
         return True

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-import orjson
 from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
 from archiver.load.batch import Batch
 from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, Unreachable, chunks, insert_new
-from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, retweet_of
+from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, pack, retweet_of, unpack
 
-_CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
+_CACHEFUL = 250  # posts; made and encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
@@ -22,11 +21,11 @@ def write(db: Database, batch: Batch, changes: Changes, lifetime: object) -> int
     """
     stored = _stored_states(db, list(batch.states.keys() | batch.copies.keys()))
     new = _write_copies(db, batch.copies, stored)
-    states: dict[str, State] = {}
+    originals: dict[str, str] = {}
     for some in chunks(batch.states.items(), _CACHEFUL):
-        states |= _write_posts(db, dict(some), stored, changes)
+        originals |= _write_posts(db, dict(some), stored, changes)
     _write_deletions(db, batch.deletions, changes)
-    _mark_deleted_earlier(db, states, changes)
+    _mark_deleted_earlier(db, originals, changes)
     if batch.frames or changes.is_full():
         changes.publish()
     insert_new(db["notices"], batch.notices)
@@ -48,7 +47,7 @@ def _stored_states(db: Database, ids: list[str]) -> dict[str, bytes]:
 def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: dict[str, bytes]) -> int:
     fresh, better = [], []
     for post_id, (rank, _) in copies.items():
-        held = copy_rank(orjson.loads(stored[post_id])) if post_id in stored else ""
+        held = copy_rank(unpack(stored[post_id])) if post_id in stored else ""
         if not held:
             fresh.append(post_id)
         elif rank > held:
@@ -68,39 +67,38 @@ def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: di
     return len(fresh) - len(present)
 
 
-def _write_posts(
-    db: Database, states: dict[str, State], stored: dict[str, bytes], changes: Changes
-) -> dict[str, State]:
-    """Insert what is new and compare-and-swap the rest, until each stored state covers ours. Returns those states."""
-    pending = list(states)
+def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes], changes: Changes) -> dict[str, str]:
+    """Insert what is new and compare-and-swap the rest, until each stored state covers ours.
+
+    Returns what each post retweets, as far as that is known.
+    """
+    pending, originals = list(packed), {}
     while pending:
         inserts: list[Json] = []
         updates: dict[str, UpdateOne] = {}
         for post_id in pending:
+            state = unpack(packed[post_id])
             if post_id not in stored:
-                inserts.append(post := document(post_id, states[post_id]))
-                post["_state"] = orjson.dumps(states[post_id])
-                continue
-            before = orjson.loads(stored[post_id])
-            states[post_id] = after = merge(before, states[post_id])
-            if after != before:
+                inserts.append(post := document(post_id, state))
+                post["_state"] = packed[post_id]
+            elif (state := merge(before := unpack(stored[post_id]), state)) != before:
                 updates[post_id] = UpdateOne(
-                    {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, after)
+                    {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, state)
                 )
+            originals[post_id] = retweet_of(state)
         # Also those that need no change: the loader that wrote them may have been killed before it said so.
         changes.touched(post_id for post_id in pending if post_id in stored)
-        pending = [inserts.pop(position)["_id"] for position in sorted(insert_new(db["all_posts"], inserts))[::-1]]
-        changes.inserted(inserts)
+        pending = [inserts[position]["_id"] for position in changes.insert(inserts)]
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
             pending += updates
         stored = _stored_states(db, pending)
-    return states
+    return originals
 
 
 def _change(post_id: str, before: State, after: State) -> Json:
     old = document(post_id, before)
     changed = {name: value for name, value in document(post_id, after).items() if value != old[name]}
-    update: Json = {"$set": {**changed, "_state": orjson.dumps(after)}}
+    update: Json = {"$set": {**changed, "_state": pack(after)}}
     if "text" in changed or "lang" in changed:
         update["$unset"] = _STALE_SCORES
     return update
@@ -121,11 +119,11 @@ def _write_deletions(db: Database, deletions: dict[str, int | None], changes: Ch
         _mark(db, (post["_id"] for post in found), changes)
 
 
-def _mark_deleted_earlier(db: Database, states: dict[str, State], changes: Changes) -> None:
-    if states and db["deletions"].find_one({}, {"_id": 1}):
-        asked = sorted({*states, *map(retweet_of, states.values())})
+def _mark_deleted_earlier(db: Database, originals: dict[str, str], changes: Changes) -> None:
+    if originals and db["deletions"].find_one({}, {"_id": 1}):
+        asked = sorted({*originals, *originals.values()})
         gone = {notice["_id"] for notice in db["deletions"].find({"_id": {"$in": asked}}, {"_id": 1})}
-        _mark(db, (key for key, state in states.items() if key in gone or retweet_of(state) in gone), changes)
+        _mark(db, (post_id for post_id, original in originals.items() if post_id in gone or original in gone), changes)
 
 
 def _mark(db: Database, ids: Iterable[str], changes: Changes) -> None:

@@ -27,11 +27,15 @@ class Changes:
         self._ids: set[str] = set()
         self._rows: list[pa.RecordBatch] = []
 
-    def inserted(self, posts: list[Json]) -> None:
-        if self._folder and posts:
-            self._rows.append(files.rows_of(posts))
-        else:
+    def insert(self, posts: list[Json]) -> list[int]:
+        """Insert those that are new, and return the positions of the others."""
+        rows = files.rows_of(posts) if self._folder and posts else None  # now, while they are in the processor's cache
+        present = insert_new(self._db["all_posts"], posts)
+        if rows is None:
             self.touched(post["_id"] for post in posts)
+        elif len(present) < len(posts):
+            self._rows.append(rows.take(sorted({*range(len(posts))} - {*present})) if present else rows)
+        return present
 
     def touched(self, ids: Iterable[str]) -> None:
         self._ids.update(ids)
