@@ -61,7 +61,7 @@ def grouped(parts: list[Part], *, share: bool = False) -> Iterator[list[Part]]:
         length += part.frame.length
         if (
             length
-            >= min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES * 7 // 8, left * 2 // (2 * CORES + 1)))
+            >= min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES // 5, left * 2 // (2 * CORES + 1)))
             or len(group) >= 2000
         ):
             yield group

@@ -10,7 +10,7 @@ from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, Unreachable, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, pack, retweet_of, unpack
 
-_CACHEFUL = 250  # posts; made and encoded while they are still in the processor's cache
+_CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 

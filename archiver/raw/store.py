@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -114,7 +114,7 @@ class RawStore:
                 if source.identity not in known:
                     known.add(source.identity)
                     added.append(source)
-                    yield asdict(source)
+                    yield {each.name: getattr(source, each.name) for each in fields(source)}
 
         self.sync_folders()
         journal.append(self.folder / SOURCES, unlisted, mends="segment")
@@ -126,7 +126,7 @@ class RawStore:
 
     def size(self, segment: str) -> int:
         """A sealed segment's size on disk; 0 if there is none."""
-        return _size(self.folder / segment)
+        return _size(f"{self.folder}/{segment}")  # making a Path takes longer than the system call
 
     def open(self, segment: str) -> BinaryIO:
         """A segment's file, whether or not it is sealed yet."""
@@ -222,8 +222,8 @@ def belongs(segment: str, header: Json | None, seal: Json | None) -> bool:
     return not header or not seal or imported(seal["sha256"]) == segment
 
 
-def _size(path: Path) -> int:
+def _size(path: Path | str) -> int:
     try:
-        return path.stat().st_size
+        return os.stat(path).st_size  # noqa: PTH116
     except FileNotFoundError:
         return 0

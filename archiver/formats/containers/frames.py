@@ -39,7 +39,7 @@ def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
             after = overlong.search(text, 0, FRAME_BYTES)
             end, marks = after.end() if after else min(len(text), FRAME_BYTES), {"overlong": "rest"}
             overlong = None if after else overlong
-        elif not more and len(buffer) <= 2 * FRAME_BYTES:
+        elif not more and len(buffer) <= (FRAME_BYTES // 3 if "table" in layout else 2 * FRAME_BYTES):
             end = len(text)
         elif not (end := _boundary(text, layout, more)):
             if len(buffer) <= MAX_BYTES:
@@ -120,8 +120,11 @@ def _boundary(text: bytes, layout: Json, more: bool) -> int:
     """A place between two records, about a frame into `text`; 0 if the first record does not end in it."""
     if "table" in layout:
         # The last rows may be parts of one that the buffer cuts in two, so only the end of a good row will do.
-        ends = [end for _, end, cells in table.rows(text[: 2 * FRAME_BYTES], layout["table"]) if cells]
-        return ends[-2] if len(ends) > 1 else text.rfind(b"\n") + 1 or (0 if more else len(text))
+        for size in (FRAME_BYTES // 4, 2 * FRAME_BYTES):  # rows are short, so a smaller frame is as much work
+            ends = [end for _, end, cells in table.rows(text[:size], layout["table"]) if cells]
+            if len(ends) > 1:
+                return ends[-2]
+        return text.rfind(b"\n") + 1 if more else len(text)
     if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES * 17 // 16):
         return between.end()
     finder = json_text.Finder(text, more=more)

@@ -26,6 +26,7 @@ from archiver.formats.dialects.values import (
 from archiver.formats.dialects.x_text import (
     is_cut_long_post,
     read_lists_from_text,
+    retweeted_handle,
     set_quote,
     set_retweet,
     set_retweet_from_text,
@@ -110,8 +111,7 @@ class _Page:
         """An object from `includes`, which is then kept with the post that names it."""
         item: Json = self.includes[kind].get(str(key), {}) if kind in self.includes else {}
         if item and s.includes is not None:
-            named = s.includes.setdefault(kind, [])
-            if not any(other is item for other in named):
+            if item not in (named := s.includes.setdefault(kind, [])):
                 named.append(item)
         return item
 
@@ -159,12 +159,12 @@ class _Page:
             linked[str(reference.get("type"))] = as_id(reference.get("id")), other
         if retweeted := linked.get("retweeted") or linked.get("reposted"):
             s.retweet_of_id, original = retweeted
-            own = s.text or ""
-            set_retweet_from_text(s, known=True)
             if original:
-                named = s.retweet_of_author if own.startswith("RT @") else ""
+                own = s.text or ""
                 set_retweet(s, original)
-                s.retweet_of_author = s.retweet_of_author or named
+                s.retweet_of_author = s.retweet_of_author or retweeted_handle(own)
+            else:
+                set_retweet_from_text(s, known=True)
             return
         # Where references were not asked for, the text is the only sign of a retweet.
         if not self._has_references and set_retweet_from_text(s):

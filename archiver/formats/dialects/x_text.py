@@ -9,6 +9,7 @@ from archiver.post import QUOTE, RETWEET, Json, Sighting
 
 _RETWEET = re.compile(r"RT @(\w{1,50}): ?", re.ASCII)
 _ELLIPSIS = re.compile(r"…(?: https?://t\.co/\w+)*$")
+_WIDE = re.compile(r"[^\x00-\u10ff]")
 _CASHTAG = re.compile(r"(?<![^\s(])\$([A-Za-z]{1,6}(?:[._][A-Za-z]{1,2})?)(?![\w$])")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_!#$%&*@])@([A-Za-z0-9_]{1,20})(?![A-Za-z0-9_@…])")
 _LINK = re.compile(r"https?://\S+")
@@ -33,7 +34,7 @@ def ends_cut(text: str) -> bool:
 
 def is_cut_long_post(text: str) -> bool:
     """X cuts a long post at the last word that fits 280, and counts most scripts but Latin and the like twice."""
-    return "…" in text and ends_cut(text) and len(text) + sum(character > "\u10ff" for character in text) >= 260
+    return "…" in text and len(text) + len(_WIDE.findall(text)) >= 260 and ends_cut(text)
 
 
 def set_text(s: Sighting, text: str, entities: Any) -> None:
@@ -86,6 +87,11 @@ def set_retweet(s: Sighting, original: Sighting) -> None:
     s.urls, s.media, s.counts = original.urls, original.media, original.counts
     s.lang = s.lang or original.lang
     s.sensitive = max(s.sensitive, original.sensitive)
+
+
+def retweeted_handle(text: str) -> str:
+    match = _RETWEET.match(text)
+    return match[1] if match else ""
 
 
 def set_retweet_from_text(s: Sighting, *, known: bool = False) -> bool:
