@@ -18,7 +18,7 @@ from archiver.workers import CORES, report
 
 LEASE = timedelta(seconds=20)
 
-_LARGEST_TASK = 192 << 20
+_LARGEST_TASK = 256 << 20
 _LARGEST_SHARED = 24 << 20  # done well within its lease
 
 
@@ -55,17 +55,16 @@ class Loaded:
 def grouped(parts: list[Part], *, share: bool = False) -> Iterator[list[Part]]:
     """Large tasks first, since a post that is seen again within one is written once; then small, to end together."""
     group: list[Part] = []
-    length, left = 0, sum(part.frame.length for part in parts)
+    length = wanted = number = 0
+    left = sum(part.frame.length for part in parts)
     for part in parts:
+        if not group and number % CORES == 0:  # each round of tasks takes most of what is left
+            wanted = min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES // 5, left * 7 // (8 * CORES)))
         group.append(part)
         length += part.frame.length
-        if (
-            length
-            >= min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES // 5, left * 2 // (2 * CORES + 1)))
-            or len(group) >= 2000
-        ):
+        if length >= wanted or len(group) >= 2000:
             yield group
-            group, length, left = [], 0, left - length
+            group, length, left, number = [], 0, left - length, number + 1
     if group:
         yield group
 
