@@ -232,8 +232,8 @@ class Archive:
 
         destination = Destination(os.fspath(to), **{key: options.pop(key) for key in OPTIONS if key in options})
         export.module_for(destination)
-        if "://" not in destination.to and destination.path.resolve().is_relative_to(self.raw.folder.resolve()):
-            raise UsageError("raw/ holds the archive's own record. Export to another folder.")
+        if "://" not in destination.to:
+            self.raw.refuse_within(destination.path, "Export to another folder.")
         result = self.query(name, params, **options)
         return export.export(result, destination, self.progress, self.state if pseudonymise else None)
 
@@ -270,8 +270,7 @@ class Archive:
         from archiver.raw.restore import restore
 
         self.require()
-        if Path(folder).resolve().is_relative_to(self.raw.folder.resolve()):
-            raise UsageError("raw/ holds the archive's own record. Restore to another folder.")
+        self.raw.refuse_within(Path(folder), "Restore to another folder.")
         return restore(self.raw, self._selected(sources), Path(folder), self.progress)
 
     def verify(self) -> "Verified":

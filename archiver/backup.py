@@ -13,7 +13,7 @@ from archiver import settings
 from archiver.archive import Archive, PathLike
 from archiver.buckets import Bucket, Object, scheme_of
 from archiver.durable import locked, remove_drafts, replacing
-from archiver.errors import ArchiveError, UsageError
+from archiver.errors import ArchiveError, UsageError, plural
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.segment import OPEN, outline
@@ -34,7 +34,7 @@ class BackedUp:
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        copied = f"{self.copied:,} segment{'s' * (self.copied != 1)}"
+        copied = plural(self.copied, "segment")
         return " ".join([f"Copied {copied} to {self.to}, which had {self.already_there:,} already.", *self.notes])
 
 

@@ -21,6 +21,10 @@ class DamageError(ArchiveError):
     """Bytes in raw/ are not what was written."""
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> UsageError:
     """The error for a name that is not among the valid ones: it gives the nearest, and lists them if they are few."""
     by_lower = {choice.lower(): choice for choice in sorted(valid)}

@@ -17,7 +17,7 @@ from urllib.parse import quote
 from archiver.archive import Archive, PathLike
 from archiver.collect.live.environment import environment
 from archiver.durable import locked, sync
-from archiver.errors import ArchiveError, UsageError
+from archiver.errors import ArchiveError, UsageError, plural
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.query.rows import to_json
@@ -61,7 +61,7 @@ class Notified:
         count = self.passed_over or len(self.messages)
         if not count:
             return "Nothing new to send."
-        rows = f"{count:,} row{'s' * (count > 1)}"
+        rows = plural(count, "row")
         if self.passed_over:
             return f"Marked {rows} as sent, without posting."
         done = f"Sent {rows} to Slack." if self.sent else f"Would send {rows} to Slack."

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archiver.cli import options
+from archiver.errors import plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -170,7 +171,7 @@ def _collect(archive: "Archive", source: str, arguments: tuple[str, ...], given:
 
 
 def _show(collected: "Collected", as_json: bool) -> None:
-    from archiver.cli.terminal import plural, say, send_json, send_pairs
+    from archiver.cli.terminal import say, send_json, send_pairs
 
     if as_json:
         send_json(collected)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archiver.cli import options
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -51,7 +51,7 @@ def status(archive: "Archive", as_json: bool) -> None:
 
     Example: archive status --json
     """
-    from archiver.cli.terminal import cell, plural, say, send_json, send_pairs, size
+    from archiver.cli.terminal import cell, say, send_json, send_pairs, size
     from archiver.jobs import health
 
     def describe(job: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli import options
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -60,7 +60,7 @@ def rebuild(archive: "Archive", strict: bool, as_json: bool) -> None:
 
 def account(work: Callable[[], "Ledger"], strict: bool = False, as_json: bool = False) -> None:
     """Do the work and show its ledger, even if part of it failed."""
-    from archiver.cli.terminal import plural, say, send_json, send_pairs
+    from archiver.cli.terminal import say, send_json, send_pairs
     from archiver.load.ledger import IncompleteError
 
     try:

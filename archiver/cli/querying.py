@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archiver.cli import options
-from archiver.errors import UsageError
+from archiver.errors import UsageError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -105,7 +105,7 @@ def export(archive: "Archive", name: str, dest: str, as_json: bool, **asked: Any
 
     Example: archive export posts posts.parquet --since 2024-01-01
     """
-    from archiver.cli.terminal import plural, say, send_json
+    from archiver.cli.terminal import say, send_json
 
     exported = archive.export(name, dest, **asked)
     if as_json:
@@ -127,7 +127,7 @@ def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **aske
 
     Example: archive search '"high tide" from:harbourwatch -is:retweet'
     """
-    from archiver.cli.terminal import cell, plural, say, send_line
+    from archiver.cli.terminal import cell, say, send_line
     from archiver.query.times import zone
 
     if mistyped := [word for word in words if word.startswith("--")]:

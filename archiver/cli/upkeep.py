@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli import options
-from archiver.errors import ArchiveError, UsageError
+from archiver.errors import ArchiveError, UsageError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -25,7 +25,7 @@ def restore(archive: "Archive", out_dir: str, names: tuple[str, ...], as_json: b
 
     Example: archive restore recovered/ dump.jsonl
     """
-    from archiver.cli.terminal import plural, say, send_json
+    from archiver.cli.terminal import say, send_json
 
     restored = archive.restore(out_dir, *names)
     if as_json:
@@ -47,7 +47,7 @@ def verify(archive: "Archive", as_json: bool) -> None:
 
     Example: archive verify
     """
-    from archiver.cli.terminal import plural, send_json, send_line, size
+    from archiver.cli.terminal import send_json, send_line, size
 
     verified = archive.verify()
     if as_json:
@@ -78,7 +78,7 @@ def erase(
     Example: archive erase --author someone
     """
     from archiver.cli.table import send_table
-    from archiver.cli.terminal import plural, say, send_json
+    from archiver.cli.terminal import say, send_json
 
     def describe(erasure: "Erasure") -> str:
         counts = (erasure.posts, "post"), (erasure.retweets, "retweet"), (erasure.set_aside, "set-aside record")

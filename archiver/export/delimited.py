@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from archiver.errors import UsageError
+from archiver.errors import UsageError, plural
 from archiver.export.destination import Destination, Exported, new_file
 from archiver.export.text import flattened
 from archiver.query.result import Result
@@ -40,7 +40,7 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
         guarded += cells
     if guarded:
         exported.notes.append(
-            f"{guarded:,} cell{'s' * (guarded > 1)} began like a formula and got a leading apostrophe. "
+            f"{plural(guarded, 'cell')} began like a formula and got a leading apostrophe. "
             "--exact writes text untouched."
         )
 

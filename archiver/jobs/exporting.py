@@ -9,6 +9,7 @@ from bson import json_util
 
 from archiver import buckets
 from archiver.archive import Archive
+from archiver.errors import plural
 from archiver.export import module_for
 from archiver.export.destination import OPTIONS, Destination
 from archiver.jobs.records import Record
@@ -37,7 +38,7 @@ class Export:
         record.update(request=None)  # whatever happens next, the destination may no longer be what was recorded
         exported = self._archive.export(self._query, destination.to, **self._options)
         record.update(request=request, written=self._written(table))
-        return " ".join([f"Wrote {exported.rows:,} row{'s' * (exported.rows != 1)} to {exported.to}.", *exported.notes])
+        return " ".join([f"Wrote {plural(exported.rows, 'row')} to {exported.to}.", *exported.notes])
 
     def _request(self, aggregation: Aggregation) -> str | None:
         """Stands for the data, the query and the options. None if the query reads the clock."""

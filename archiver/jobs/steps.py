@@ -48,8 +48,8 @@ class Run:
 
     def output(self, given: str) -> str:
         to = self.place(given)
-        if not scheme_of(to) and Path(to).resolve().is_relative_to(self.archive.raw.folder.resolve()):
-            raise UsageError("raw/ holds the archive's own record. Name another folder.")
+        if not scheme_of(to):
+            self.archive.raw.refuse_within(Path(to), "Name another folder.")
         return to
 
 

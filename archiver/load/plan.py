@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from archiver.durable import abandoned
-from archiver.errors import ArchiveError, DamageError
+from archiver.errors import ArchiveError, DamageError, plural
 from archiver.load import erasures
 from archiver.load.batch import Part
 from archiver.mongo.database import REBUILD, Database, chunks
@@ -42,7 +42,7 @@ def plan(raw: RawStore, db: Database) -> Plan:
     loaded = {segment["_id"]: segment.get("size") for segment in db["segments"].find()}
     readings = {source.reading: source for source in raw.sources()}
     if extra := loaded.keys() - readings.keys():
-        raise ahead(f"{len(extra):,} source{'s' * (len(extra) > 1)}")
+        raise ahead(f"{plural(len(extra), 'source')}")
     found = Plan()
     found.started = [source for key, source in readings.items() if loaded.get(key) != raw.size(source.segment)]
     found.changed = [source for source in found.started if loaded.get(source.reading)]

@@ -71,7 +71,7 @@ def batches(
     except duckdb.OutOfMemoryException:
         return None
     except (OSError, duckdb.Error) as error:
-        if not mirror.check() or isinstance(error, OSError | duckdb.IOException):
+        if getattr(error, "errno", None) or not mirror.check() or isinstance(error, OSError | duckdb.IOException):
             return None
         raise
 

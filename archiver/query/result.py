@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from pymongo import AsyncMongoClient
 
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, plural
 from archiver.mirror.layers import Mirror
 from archiver.mongo.database import CLIENT_OPTIONS, census_stages, plain_errors
 from archiver.post import Json
@@ -44,7 +44,7 @@ class Coverage:
 
     def __str__(self) -> str:
         left_out = f"{self.deleted_left_out:,} deleted left out"
-        return f"Covers {self.posts:,} post{'s' * (self.posts != 1)}; {left_out}; dates are read in {self.tz}."
+        return f"Covers {plural(self.posts, 'post')}; {left_out}; dates are read in {self.tz}."
 
 
 class Result:

@@ -17,7 +17,7 @@ import orjson
 import xxhash
 
 from archiver.durable import abandoned, locked, remove_drafts, replacing, sync
-from archiver.errors import DamageError
+from archiver.errors import DamageError, UsageError
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.segment import (
@@ -73,6 +73,10 @@ class RawStore:
 
     def exists(self) -> bool:
         return (self.folder / IDENTITY).exists() or (self.folder / SOURCES).exists()
+
+    def refuse_within(self, path: Path, step: str) -> None:
+        if path.resolve().is_relative_to(self.folder.resolve()):
+            raise UsageError(f"raw/ holds the archive's own record. {step}")
 
     def create(self) -> None:
         """Make raw/ unless it is there, and tidy up after writers that died."""

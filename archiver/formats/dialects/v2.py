@@ -110,9 +110,8 @@ class _Page:
     def _named(self, s: Sighting, kind: str, key: Any) -> Json:
         """An object from `includes`, which is then kept with the post that names it."""
         item: Json = self.includes[kind].get(str(key), {}) if kind in self.includes else {}
-        if item and s.includes is not None:
-            if item not in (named := s.includes.setdefault(kind, [])):
-                named.append(item)
+        if item and s.includes is not None and item not in (named := s.includes.setdefault(kind, [])):
+            named.append(item)
         return item
 
     def _content(self, s: Sighting, post: Json) -> None:
