@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+_DEFAULT = "tweet-archive"
 _WORTH_WORKERS = 12 << 20  # bytes of input
 
 
@@ -47,7 +48,7 @@ class Archive:
     """
 
     def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
-        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or "tweet-archive").expanduser().absolute()
+        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or _DEFAULT).expanduser().absolute()
         self.progress = progress
         self.raw = RawStore(self.folder / "raw")
         self.state = self.folder / "state"
@@ -81,9 +82,12 @@ class Archive:
 
     def create(self) -> None:
         """Make the archive if there is none, readable by its owner only. Methods that write call this."""
+        is_new = not self.raw.exists()
+        if is_new:
+            self._refuse_nesting()
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        if not self.raw.exists():
+        if is_new:
             if not any(self.folder.iterdir()):
                 self.folder.chmod(0o700)
             (self.folder / "queries").mkdir(exist_ok=True)
@@ -91,6 +95,8 @@ class Archive:
                 with replacing(self.folder / settings.NAME) as draft:
                     draft.write_text(settings.TEMPLATE)
         self.raw.create()
+        if is_new:
+            self.progress.mention(f"Made a new archive in {self.folder}.")
 
     def database(self) -> Database:
         """The connection. The embedded server is started if it is not running."""
@@ -328,10 +334,15 @@ class Archive:
     def require(self) -> None:
         """Raise unless the folder holds an archive in a format that we know. Methods that read call this."""
         if not self.raw.exists():
+            self._refuse_nesting()
             raise ArchiveError(
                 f"There is no archive in {self.folder}. Make one with `archive import FILE`, or name yours with --dir."
             )
         self.raw.id()
+
+    def _refuse_nesting(self) -> None:
+        if self.folder.name == _DEFAULT and RawStore(self.folder.parent / "raw").exists():
+            raise ArchiveError(f"{self.folder.parent} is an archive itself. Go up a folder, or give --dir . to use it.")
 
     def _mirror(self) -> Mirror:
         return Mirror(self.folder / "mirror", self.database(), self.progress)

@@ -12,6 +12,9 @@ class Progress:
     def advance(self, amount: int) -> None:
         """That much more of the stage is done. May be called from any thread."""
 
+    def mention(self, message: str) -> None:
+        """Something for a user who is watching, and not worth a line in a log or a mail from cron."""
+
     def say(self, message: str) -> None:
         """Something that the user should know now."""
         logging.getLogger("archiver").warning(message)

@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from archiver.cli import automation, collecting, dashboard, database, demo, holdings, loading, querying, upkeep
+from archiver.cli import automation, collecting, dashboard, database, demo, holdings, loading, querying, slips, upkeep
 from archiver.cli.options import Session
 from archiver.errors import ArchiveError
 
@@ -70,6 +70,8 @@ def main() -> None:
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.UsageError) and (advice := slips.advice(error, sys.argv)):
+            click.echo(advice, err=True)
         status = error.exit_code
     except (click.Abort, KeyboardInterrupt):
         status = _fail("Stopped. Nothing is lost: run the command again to finish.", 130)

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -43,7 +45,9 @@ def demo(session: Session) -> None:
     for name, limit in _TOUR:
         send_line(f"\n$ archive query {name}{f' --limit {limit}' if limit else ''}")
         print_query(archive, name, limit=limit)
-    send_line("\nTry next:")
+    activation = Path(sys.prefix, "bin", "activate")
+    needs_activating = activation.exists() and not shutil.which("archive")
+    send_line("\nTry next:" + f"\n  source {shlex.quote(os.path.relpath(activation))}" * needs_activating)
     for command in _NEXT:
         send_line(f"  archive --dir {shlex.quote(session.folder)} {command}")
     send_line("Then start your own archive:\n  archive import YOUR_FILES")

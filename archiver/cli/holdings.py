@@ -1,5 +1,6 @@
 """show, status, sources and rejects."""
 
+from collections import Counter
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -123,5 +124,7 @@ def rejects(archive: "Archive", names: tuple[str, ...], as_json: bool) -> None:
         send_line(f"    {' '.join(reject['excerpt'].split())[:100]}")
     if not shown:
         say("No record was set aside.")
-    elif next(found, None):
-        say(f"These are the first {_REJECTS_SHOWN}. --json lists them all.")
+    elif rest := Counter((reject["source"], reject["reason"]) for reject in found):
+        say(f"These are the first {_REJECTS_SHOWN}. --json lists them all. The others:")
+        for (source, reason), count in rest.most_common(_REJECTS_SHOWN):
+            say(f"  {count:,} in {source}: {reason}")

@@ -74,6 +74,8 @@ def account(work: Callable[[], "Ledger"], strict: bool = False, as_json: bool = 
         counts = ("records", "new_posts", "repeats", "notices", "set_aside")
         files = {"files": f"{ledger.files:,}{held}"} if ledger.files else {}
         send_pairs(files | {name.replace("_", " "): getattr(ledger, name) for name in counts})
+        if ledger.notices:
+            say("Notices are messages that are not posts: deletions, rate limits and the like.")
     for name, reason in list(ledger.skipped.items())[:_SKIPPED_SHOWN]:
         say(f"Skipped {name}: {reason}.")
     if len(ledger.skipped) > _SKIPPED_SHOWN:

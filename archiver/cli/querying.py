@@ -144,7 +144,8 @@ def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **aske
         shown += 1
     if result.coverage and result.coverage.posts > shown:
         say(f"These are the first {shown:,}. Give --limit for more, or export them.")
-    say(str(result.coverage))
+    for message in (*["No post matches."] * (not shown), str(result.coverage), *result.remarks):
+        say(message)
 
 
 def print_query(archive: "Archive", name: str, form: str = "table", exact: bool = False, **asked: Any) -> None:
@@ -156,7 +157,7 @@ def print_query(archive: "Archive", name: str, form: str = "table", exact: bool 
     result = archive.query(name, **asked)
     result.start_counting()
     notes = _print_table(result, is_shortened) if form == "table" else _print_all(result, form, exact)
-    for message in (*notes, result.coverage):
+    for message in (*notes, result.coverage, *result.remarks):
         if message:
             say(str(message))
 

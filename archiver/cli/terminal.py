@@ -111,6 +111,10 @@ class Bar(Progress):
             elif not self._timer:
                 self._draw_soon()
 
+    def mention(self, message: str) -> None:
+        if sys.stderr.isatty():
+            say(message)
+
     def say(self, message: str) -> None:
         say(message)
 

@@ -76,4 +76,8 @@ def export(result: Result, destination: Destination, progress: Progress, key_fol
     else:
         write(result, destination, exported)
     exported.coverage = result.coverage
+    exported.notes += result.remarks
+    times = [name for name, kind in (result.shape.columns or {}).items() if kind == "timestamp"]
+    if times and result.shape.tz != "UTC":
+        exported.notes.append(f"The times in {' and '.join(times)} are in UTC, whatever --tz says.")
     return exported

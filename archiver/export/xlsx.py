@@ -17,7 +17,8 @@ SHEET_ROWS = 1_048_576
 CELL_CHARACTERS = 32_767
 
 _DAYS_TO_1970 = 25_569
-_WIDTHS = {"string": 22, "list": 22, "timestamp": 19, "period": 19}
+_TIMES = {"timestamp": 'yyyy-mm-dd hh:mm:ss "UTC"', "period": "yyyy-mm-dd hh:mm:ss"}
+_WIDTHS = {"string": 22, "list": 22, "timestamp": 23, "period": 19}
 
 
 def write(result: Result, destination: Destination, exported: Exported) -> None:
@@ -50,8 +51,9 @@ class _Sheets:
     def __init__(self, book: Any, result: Result) -> None:
         self._book, self._columns = book, result.columns
         self._name = re.sub(r"[\[\]:*?/\\']", "-", result.name)[:26]
-        self._bold, time = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
-        self._formats = [time if kind in ("timestamp", "period") else None for kind in self._columns.values()]
+        self._bold = book.add_format({"bold": True})
+        times = {kind: book.add_format({"num_format": form}) for kind, form in _TIMES.items()}
+        self._formats = [times.get(kind) for kind in self._columns.values()]
         self.shortened = 0
         self._next_sheet()
 

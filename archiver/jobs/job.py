@@ -72,7 +72,9 @@ def read(folder: Path, *names: str) -> list[Job]:
     return [jobs[name] for name in names or jobs]
 
 
-def none_in(folder: Path) -> UsageError:
+def none_in(folder: Path) -> ArchiveError:
+    if not folder.is_dir():
+        return ArchiveError(f"There is no archive in {folder}. Name yours with --dir.")
     return UsageError(
         f"There is no job in {folder / settings.NAME}. Add one, such as:\n"
         '[jobs.daily]\nschedule = "0 6 * * *"\nsteps = [{ export = "posts", to = "exports/{date}.parquet" }]'

@@ -19,6 +19,10 @@ from archiver.raw.store import Source
 _AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)""")
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
 _COMPARISONS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$not")
+_HABITS = {
+    r"\S\s+or\s+\S": 'The word "or" was searched for. To find either of two terms, write OR in capitals.',
+    r"(?<![^\s(])[-#@]?\w+\*(?![^\s)])": "The * was searched for: there are no wildcards. Join the words with OR.",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Filter:
         from archiver.query import where
 
         return [where.parse(self.where, self.tz, lambda name: _from_source(name, sources())), *self.period()]
+
+    def hints(self) -> list[str]:
+        """Where the search is valid, but has a habit from another search engine that means something else here."""
+        bare = re.sub(r'["“][^"”]*["”]', '""', self.where or "")
+        return [hint for pattern, hint in _HABITS.items() if re.search(pattern, bare)]
 
     def matching(self, *, of_posts: bool) -> list[Json]:
         """`match`, which may be typed as in mongosh, with bare keys and single quotes."""

@@ -178,6 +178,19 @@ class Result:
         is_everything = is_in_index and not chosen.since and not chosen.until
         return self._db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the reader of this result might otherwise get wrong."""
+        aggregation, said = self.aggregation, self.aggregation.filter.hints()
+        passing = [*aggregation.scope, *[{"deleted": False}] * aggregation.hides_deleted]
+        for remark in aggregation.query.remarks:
+            posts, most = 1, {} if "{posts}" in remark["say"] else {"limit": 1}
+            if "if" in remark:
+                with plain_errors():
+                    posts = self._db["all_posts"].count_documents(all_of([remark["if"], *passing]), None, None, **most)
+            said += [remark["say"].replace("{posts}", plural(posts, "post"))] * (posts > 0)
+        return said
+
     def explain(self) -> Json:
         """Whether the mirror answers; if not, the indexes that MongoDB uses, and how much it reads."""
         command = {"aggregate": self.aggregation.collection, "pipeline": self._stages, "cursor": {}}

@@ -29,6 +29,7 @@ class SavedQuery:
     collection: str = "all_posts"
     include: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
+    remarks: list[Json] = field(default_factory=list)
     parameters: dict[str, Json] = field(default_factory=dict)
     columns: dict[str, str] | None = None
     is_shipped: bool = False

@@ -2,9 +2,10 @@
 
 import re
 from datetime import UTC, date, datetime, tzinfo
+from difflib import get_close_matches
 from zoneinfo import ZoneInfo, available_timezones
 
-from archiver.errors import UsageError, unknown
+from archiver.errors import UsageError
 
 When = str | date | datetime
 
@@ -15,7 +16,12 @@ def zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise unknown("time zone", name, available_timezones()) from None
+        # A zone that is only spelt alike is hours off, so none is suggested unless it has the place that was named.
+        place = name.rpartition("/")[2].replace(" ", "_").lower()
+        places = {each.rpartition("/")[2].lower(): each for each in sorted(available_timezones(), key=len)}
+        alike = get_close_matches(place, places, 1, 0.82) if not re.search(r"\d", place) else []
+        step = f"Did you mean {places[alike[0]]}?" if alike else "Name a city's zone, such as Asia/Jakarta."
+        raise UsageError(f"There is no time zone {name!r}. {step}") from None
 
 
 def instant(when: When, tz: str) -> datetime:

@@ -21,7 +21,7 @@ _GRAMMAR = r"""
          | OPERATOR | PHRASE | WORD
     _OR.3: /OR(?![^\s("“])/
     _AND.3: /AND(?![^\s("“])/
-    _NOT.3: /-(?=[^\s)])/
+    _NOT.3: /-(?=[^\s)])|NOT(?=\s+[^\s)]|[("“])/
     OPERATOR.2: /[A-Za-z_]+:(?!\/\/)(["“][^"”]*["”]|[^\s()"“]+)/
     PHRASE: /["“][^"”]*["”]/
     WORD: /[^\s()"“]+/
@@ -111,7 +111,7 @@ def _operator(token: Token, tz: str, source: Callable[[str], Json]) -> Json:
         "from": lambda: _author(handle),
         "to": lambda: _account("reply_to_author", handle),
         "retweets_of": lambda: _account("retweet_of_author", handle),
-        "lang": lambda: {"lang": as_language(value) or None},
+        "lang": lambda: _language(value),
         "url": lambda: {"urls": _pattern(_literal(value))},
         "id": lambda: {"_id": value},
         "conversation_id": lambda: {"conversation_id": value},
@@ -134,6 +134,12 @@ def _choice(operator: str, value: str, choices: dict[str, Json]) -> Json:
     if value.lower() not in choices:
         raise unknown(f"{operator}: value", value, choices)
     return choices[value.lower()]
+
+
+def _language(code: str) -> Json:
+    if re.fullmatch(r"[A-Za-z]{4,}", code):
+        raise UsageError("lang: takes a code, such as en or ja. `archive query languages` lists those held.")
+    return {"lang": as_language(code) or None}
 
 
 def _author(name: str) -> Json:

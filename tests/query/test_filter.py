@@ -18,6 +18,7 @@ POSTS = [
 SEARCHES = {
     "cat": [1, 4], "CAT sat": [1], '"the cat"': [1, 4], "“cat sat”": [1], '"sat cat"': [], "cat -sat": [4],
     "cats OR sat": [2, 1], "cat AND sat": [1], "cats OR cat sat": [2, 1], "(cats OR cat) -(sat OR love)": [2], "or": [],
+    "cat NOT sat": [4], "NOT(cat OR cats) lang:ja": [3], "NOT": [], "NOTHING": [],
     "café": [4], "cafe": [], "école": [4], "love": [4], "東京": [3], "iphone": [3], "ไทย": [6], "भारत": [], "भारतीय": [6],
     "#RAIN": [1], "#izmir": [2], "izmir": [2], "don't": [2], "#rai": [], "@bob": [1], "$tsla": [1], "from:@BOB": [2], "from:275": [2], "to:bob": [4],
     "lang:id": [2], "lang:in": [2], "lang:und": [4], "url:news.example": [3], 'url:"a?b="': [3], "url:n.ws": [],
@@ -87,7 +88,12 @@ def test_a_mistake_points_at_its_place(held, where, says, place):
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"tz": "Jakarta"}, "Asia/Jakarta"),
+        ({"tz": "Jakarta"}, "Did you mean Asia/Jakarta"),
+        ({"tz": "new york"}, "Did you mean America/New_York"),
+        ({"tz": "Europe/Berlinn"}, "Did you mean Europe/Berlin"),
+        ({"tz": "UTC+7"}, "Name a city's zone"),
+        ({"tz": "Asia/Bali"}, "Name a city's zone"),
+        ({"where": "lang:english"}, "takes a code"),
         ({"match": "[1]"}, "takes an object"),
         ({"match": "{a:"}, "not valid JSON"),
         ({"match": "{a: {$binary: {}}}"}, "not valid JSON"),
