@@ -10,8 +10,13 @@ import tarfile
 import zipfile
 
 import orjson
+import psutil
 import zstandard
+from bson import CodecOptions
+from bson.raw_bson import RawBSONDocument
 
+from archiver.mongo.database import Database
+from archiver.workers import CORES
 from benchmarks import dialects
 from benchmarks.bench import table
 from benchmarks.importing import ours
@@ -86,13 +91,29 @@ PACKINGS = {
 }
 
 
+def _server_alone(bench):
+    """Seconds of MongoDB's processor time, shared among the cores, to insert and index what an import gave it."""
+    held, again = (Database(bench.uri(name)) for name in ("ours", "peer"))
+    raw = CodecOptions(RawBSONDocument)
+    documents = {name: list(held[name].with_options(raw).find()) for name in ("tweets", "all_posts", "sightings")}
+    bench.clear("peer")
+    server = psutil.Process(bench.client.admin.command("serverStatus")["pid"])
+    before = sum(server.cpu_times()[:2])
+    for name, each in documents.items():
+        again[name].insert_many(each, ordered=False)
+    again.index_all()
+    seconds = (sum(server.cpu_times()[:2]) - before) / CORES
+    held.client.close(), again.client.close(), bench.clear("peer")
+    return seconds
+
+
 def every_format(bench):
     tweets = [orjson.loads(orjson.dumps(tweet)) for tweet in Stream(bench.posts)]
     rates = []
 
     def row(name, content, size):
         (bench.folder / "input").write_bytes(content)
-        run = ours(bench, bench.folder / "input")
+        run = bench.median(lambda: ours(bench, bench.folder / "input"))
         assert bench.client.ours.tweets.estimated_document_count() == len(tweets), name
         rates.append(size / 1e6 / run.seconds)
         return (
@@ -101,6 +122,7 @@ def every_format(bench):
             len(tweets) / run.seconds,
             rates[-1],
             rates[-1] / rates[0],
+            size / 1e6 / _server_alone(bench) / rates[0],
             run.megabytes,
         )
 
@@ -112,6 +134,14 @@ def every_format(bench):
         for name, pack in PACKINGS.items():
             yield row(f"{name}, decompression included", pack(content), len(content))
 
-    header = ("", "Bytes a post", "Posts a second", "MB a second", "Share of v1.1's", "Peak MB")
+    header = (
+        "",
+        "Bytes a post",
+        "Posts a second",
+        "MB a second",
+        "Share of v1.1's",
+        "If only MongoDB worked",
+        "Peak MB",
+    )
     table(f"Every format, {len(tweets):,} posts", header, rows())
     bench.clear("ours")

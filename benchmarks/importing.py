@@ -46,9 +46,14 @@ def against_peers(bench):
     bench.settle()
     runs["the same file again"] = bench.median(lambda: measure(bench.command("ours", "import", path)))
     runs["`archive verify`"] = bench.median(lambda: measure(bench.command("ours", "verify")))
+    runs["`archive rebuild`"] = measure(bench.command("ours", "rebuild"))
+    runs["`archive restore`"] = measure(bench.command("ours", "restore", bench.folder / "ours" / "restored"))
+    runs["`archive backup`"] = measure(bench.command("ours", "backup", bench.folder / "ours" / "backup"))
+    bench.settle()
     status = bench.archive("ours").status()
     last = next(iter(bench.archive("ours").query("newest", limit=1)))["id"]
     stored = bench.client.ours.command("dbStats")
+    mirror = sum(path.stat().st_size for path in (bench.folder / "ours" / "mirror").glob("*")) / status["posts"]
     runs["`archive erase` of one post"] = measure(bench.command("ours", "erase", last, "--yes"))
     size = path.stat().st_size
     rows = ((name, run.seconds, run.seconds / first.seconds, run.megabytes) for name, run in runs.items())
@@ -59,7 +64,7 @@ def against_peers(bench):
     )
     database = (stored["storageSize"] + stored["indexSize"]) / status["posts"]
     print(
-        f"\nraw/ is {size / status['raw_bytes']:.1f} times smaller than the input: {status['raw_bytes'] / status['posts']:,.0f} bytes a post. The database takes {database:,.0f}."
+        f"\nraw/ is {size / status['raw_bytes']:.1f} times smaller than the input: {status['raw_bytes'] / status['posts']:,.0f} bytes a post. The database takes {database:,.0f}, and the mirror {mirror:,.0f}."
     )
     bench.clear("ours")
 
@@ -117,10 +122,11 @@ def into_large(bench):
     count = bench.posts // 10
     name, more = bench.loaded, bench.generated(f"more-{count}", lambda: Stream(count, seed=6))
     run = measure(bench.command(name, "import", more))
+    query = measure(bench.command(name, "query", "hashtags"))
     table(
         f"{count:,} more tweets into an archive of {bench.posts:,}",
-        ("Seconds", "Tweets a second", "Peak MB"),
-        [(run.seconds, count / run.seconds, run.megabytes)],
+        ("Seconds", "Tweets a second", "Peak MB", "Then `archive query hashtags`, seconds"),
+        [(run.seconds, count / run.seconds, run.megabytes, query.seconds)],
     )
     bench.clear(name)
     del bench.loaded

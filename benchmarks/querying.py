@@ -87,6 +87,7 @@ SQL = {
     "favorited-retweets-v1": _LIKED,
     "ids": "SELECT id_str FROM p ORDER BY time, 1",
     "posts": f"SELECT {_POST} FROM p ORDER BY time, 1",
+    "posts where=the": f"SELECT {_POST} FROM p WHERE regexp_matches(whole, '\\bthe\\b', 'i') ORDER BY time, 1",
     "words": "SELECT word, count(*) AS n FROM (SELECT unnest(regexp_extract_all(lower(regexp_replace(whole, 'https?://\\S+|@\\w+', '', 'g')), '\\pL+')) AS word FROM p) GROUP BY 1 ORDER BY n DESC, 1",
 }
 
@@ -95,16 +96,21 @@ def against_duckdb(bench):
     archive, duck, ratios = bench.archive(bench.loaded), duckdb.connect(), []
     duck.execute("CREATE VIEW p AS " + VIEW.format(path=bench.input(), columns=COLUMNS))
     first = next(iter(archive.query("ids", limit=1)))["id"]
-    finding_words = timed(lambda: archive.query("words"))
-    bench.settle()
+    finding_words = []
 
     def row(label):
         name, *given = label.split()
         params = dict(pair.split("=") for pair in given) | ({"id": first} if name == "thread" else {})
+        where = params.pop("where", None)
         counted = []
-        top = bench.median(lambda: timed(lambda: list(archive.query(name, params, limit=40))))
+        if name == "words":  # last, so that the others meet the archive as an import leaves it
+            finding_words.append(timed(lambda: list(archive.query(name, limit=1))))
+            bench.settle()
+        top = bench.median(lambda: timed(lambda: list(archive.query(name, params, where=where, limit=40))))
         whole = bench.median(
-            lambda: timed(lambda: counted.append(sum(map(len, archive.query(name, params).arrow_batches()))))
+            lambda: timed(
+                lambda: counted.append(sum(map(len, archive.query(name, params, where=where).arrow_batches())))
+            )
         )
         peer = bench.median(
             lambda: timed(lambda: sum(map(len, duck.sql(SQL[label].replace("{first}", first)).to_arrow_reader())))
@@ -115,7 +121,7 @@ def against_duckdb(bench):
     header = ("", "Rows", "First 40, seconds", "All rows", "DuckDB, all rows", "Times as fast")
     table(f"Queries on {archive.status()['posts']:,} posts", header, map(row, SQL))
     print(
-        f"\nMedian: {statistics.median(ratios):.1f} times as fast. Finding every post's words, once, took {finding_words:,.1f} s."
+        f"\nMedian: {statistics.median(ratios):.1f} times as fast. Finding every post's words, once, took {finding_words[0]:,.1f} s."
     )
 
 
@@ -129,6 +135,9 @@ def latency(bench):
         "20 posts with a common hashtag": lambda: list(
             archive.query("posts", where=f"#{post['hashtags'][0]}", limit=20)
         ),
+        "20 posts with a rare word": lambda: list(archive.query("posts", where="zebra", limit=20)),
+        "`hashtags` to pandas": lambda: archive.query("hashtags").to_pandas(),
+        "`history(id)`": lambda: archive.history(post["id"]),
         "20 posts with a rare hashtag": lambda: list(archive.query("posts", where=f"#{rare}", limit=20)),
     }
     commands = {
@@ -136,6 +145,10 @@ def latency(bench):
         "`archive show ID`": ["show", post["id"]],
         "`archive query hashtags --where from:NAME`": ["query", "hashtags", "--where", f"from:{post['author']}"],
         "`archive query posts --limit 5`": ["query", "posts", "--limit", "5"],
+        "`archive query hashtags`": ["query", "hashtags"],
+        "`archive query authors`": ["query", "authors"],
+        "`archive search the`": ["search", "the"],
+        "`archive sources`": ["sources"],
         "`archive status`": ["status"],
     }
     rows = [(name, 1000 * statistics.median(timed(call) for _ in range(9))) for name, call in calls.items()]

@@ -63,3 +63,5 @@ def test_the_mirror_gives_mongodbs_answers(merged):
     for name, params in every_query(merged):
         if params.get("interval") in (None, "month") and name not in ("newest", "scored-posts"):
             assert agreed(merged, name, params, tz="Asia/Jakarta"), name
+    for where in ("the", "ukraine OR и OR の OR ไทย", '"of the" -a', "url:youtu", "to:potus OR retweets_of:nasa"):
+        assert agreed(merged, "ids", where=where), where

@@ -20,31 +20,42 @@ from archiver.query.rows import Batch
 FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
 
 _GLANCE_MILLISECONDS = 60
+_MOST_PATTERNS = 16
 _one_at_a_time = threading.Lock()  # each takes every core and its full share of memory
 
 
 def suits(db: Database, aggregation: Aggregation) -> bool:
     """Whether the query reads many posts, and has a translation at least as far as its first `$group`."""
-    stages, posts = aggregation.stages, db["all_posts"]
     if not aggregation.query.is_shipped or aggregation.query.collection != "all_posts":
         return False
-    if next(iter(stages[1].get("$sort", ())), None) == "created_at" and stages[-1].get("$limit", FEW) < FEW:
-        return False  # an index gives the first few
-    unfiltered = aggregation.stages_for([])
-    left = sql.Translation().leading(unfiltered)[1]
-    if (
-        left and not any("$group" in stage for stage in unfiltered[: -len(left)])
-    ) or posts.estimated_document_count() < FEW:
+    stages = aggregation.stages_for([])
+    if (left := sql.Translation().leading(stages)[1]) and not any("$group" in stage for stage in stages[: -len(left)]):
         return False
-    try:
-        return posts.count_documents(all_of(aggregation.scope), limit=FEW, maxTimeMS=_GLANCE_MILLISECONDS) == FEW
-    except ExecutionTimeout:
-        return True
+    if next(iter(stages[1].get("$sort", ())), None) == "created_at" and stages[-1].get("$limit", FEW) < FEW:
+        # An index gives the first few at once, unless matches are far between.
+        return can_filter(aggregation) and _glance(db, aggregation, stages[-1]["$limit"]) is None
+    return covers_many(db, aggregation)
+
+
+def covers_many(db: Database, aggregation: Aggregation) -> bool:
+    """Whether many posts pass the filter, or must be read to find those that do."""
+    return _glance(db, aggregation, FEW) in (FEW, None)
 
 
 def can_filter(aggregation: Aggregation) -> bool:
-    """Patterns, and whatever `match` holds, mean what MongoDB says they mean, so it finds those posts."""
-    return not aggregation.filter.match and not sql.Translation().leading([{"$match": all_of(aggregation.scope)}])[1]
+    """If not, MongoDB finds the posts: only it knows what `match` may mean, and it compiles patterns faster."""
+    return not aggregation.filter.match and str(aggregation.scope).count("$regex") <= _MOST_PATTERNS
+
+
+def _glance(db: Database, aggregation: Aggregation, enough: int) -> int | None:
+    """How many posts pass, as far as that matters. None if finding out would take a while."""
+    posts = db["all_posts"]
+    if posts.estimated_document_count() < FEW:
+        return 0
+    try:
+        return posts.count_documents(all_of(aggregation.scope), limit=enough, maxTimeMS=_GLANCE_MILLISECONDS)
+    except ExecutionTimeout:
+        return None
 
 
 def batches(

@@ -170,7 +170,9 @@ class Result:
 
     def _census(self) -> list[Json]:
         aggregation, chosen = self.aggregation, self.aggregation.filter
-        if self._uses_mirror and columnar.can_filter(aggregation):
+        if columnar.can_filter(aggregation) and (
+            columnar.covers_many(self._db, aggregation) if chosen.where else self._uses_mirror
+        ):
             found = columnar.batches(self._mirror, aggregation, lambda scope: census_stages(all_of(scope)))
             if found:
                 return [group for batch in found for group in rows.documents(Shape({}), batch)]

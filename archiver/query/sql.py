@@ -12,6 +12,7 @@ from typing import Any
 
 from archiver.mirror.files import COLUMNS
 from archiver.post import Json
+from archiver.query.patterns import without_lookaround
 from archiver.query.times import zone
 
 PASSING: Json = {"$inTable": "passing"}  # a condition: the post's id is in that table
@@ -188,7 +189,9 @@ class Translation:
         name, _, position = key.partition(".")
         if position.isdigit() and value == {"$exists": True}:
             return f"(len({rows.field(name)}) > {position})"
-        tests = value.items() if isinstance(value, dict) else [("$eq", value)]
+        tests = [*value.items()] if isinstance(value, dict) else [("$eq", value)]
+        if tests[1:] == [("$options", "i")]:
+            del tests[1:]
         if name not in rows.lists:
             return _all([self._test(rows.field(key), *test) for test in tests])
         if any(operator == "$ne" or operand is None for operator, operand in tests):
@@ -206,6 +209,8 @@ class Translation:
                 return f"({sql} = {self._value(operand)})"
             case "$ne", _:
                 return f"({sql} IS DISTINCT FROM {self._value(operand)})"
+            case "$regex", str():
+                return f"regexp_matches({sql}, {self._value(without_lookaround(operand))}, 'i')"
             case "$in", list() if None not in operand:
                 return f"({sql} IN {self._value(operand)})"
         if operator not in _ORDERED:

@@ -1,10 +1,10 @@
 """Filling in a saved pipeline: `$param`, `$choose`, `$period` and the like. docs/querying.md describes them."""
 
-import re
 from typing import Any
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
+from archiver.query.patterns import literal
 
 FILTERS: list[Json] = [{"$match": {"$param": "filter"}}, {"$filterWithAuthorIds": {}}]
 
@@ -32,7 +32,7 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
     if "$param" in node:
         value = _value(node["$param"], values)
         if isinstance(value, str) and key in ("$regex", "regex"):
-            value = re.escape(value).replace("\0", r"\x{0}")
+            value = literal(value)
         is_ambiguous = value.startswith("$") if isinstance(value, str) else key == "$project"
         return {"$literal": value} if is_ambiguous and not is_value else value
     if "$choose" in node:

@@ -1,16 +1,15 @@
 """X's search syntax as a MongoDB filter on posts."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-import regex
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from archiver.errors import UsageError, unknown
 from archiver.formats.dialects.values import as_language, folded
 from archiver.post import Json
+from archiver.query import patterns
 from archiver.query.times import instant
 
 _GRAMMAR = r"""
@@ -29,12 +28,6 @@ _GRAMMAR = r"""
 """
 LONGEST, DEEPEST = 10_000, 30
 
-# In these scripts words are not set apart by spaces, or take endings as Korean's do, so a match may touch a letter.
-# The two marks at the end belong to emoji.
-_UNSPACED = (
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}" "ー\ufe0f\u20e3]"
-)
-_LETTER = rf"(?!{_UNSPACED})[\p{{L}}\p{{N}}\p{{M}}_]"
 _SIGILS = {"#": "hashtags", "＃": "hashtags", "$": "cashtags", "@": "mentions"}
 _SOME: Json = {"$exists": True}
 _IS: dict[str, Json] = {
@@ -62,7 +55,11 @@ def parse(text: str, tz: str, source: Callable[[str], Json]) -> Json:
             raise UsageError(f"The search is nested more than {DEEPEST} levels deep.")
         if isinstance(node, Tree):
             joiner = {"any": "$or", "all": "$and", "none": "$nor"}[node.data]
-            return {joiner: [convert(child, depth + 1) for child in node.children]}
+            terms = [convert(child, depth + 1) for child in node.children]
+            if joiner == "$or":
+                texts = patterns.either([term["text"]["$regex"] for term in terms if "text" in term])
+                terms = [term for term in terms if "text" not in term] + [{"text": _pattern(each)} for each in texts]
+            return {joiner: terms}
         try:
             return _operator(node, tz, source) if node.type == "OPERATOR" else _term(node)
         except UsageError as error:
@@ -99,7 +96,7 @@ def _term(token: Token) -> Json:
     if re.fullmatch(r"[a-z_]+:", token):
         raise UsageError(f'{token} needs its value straight after the colon. To search for the text, write "{token}".')
     if token.startswith(("http://", "https://")):
-        return {"$or": [{"urls": _pattern(_literal(token))}, _words(token)]}
+        return {"$or": [{"urls": _pattern(patterns.literal(token))}, _words(token)]}
     return _words(token)
 
 
@@ -112,7 +109,7 @@ def _operator(token: Token, tz: str, source: Callable[[str], Json]) -> Json:
         "to": lambda: _account("reply_to_author", handle),
         "retweets_of": lambda: _account("retweet_of_author", handle),
         "lang": lambda: _language(value),
-        "url": lambda: {"urls": _pattern(_literal(value))},
+        "url": lambda: {"urls": _pattern(patterns.literal(value))},
         "id": lambda: {"_id": value},
         "conversation_id": lambda: {"conversation_id": value},
         "platform": lambda: _choice(name, value, {each: {"platform": each} for each in ("x", "bluesky", "mastodon")}),
@@ -148,7 +145,7 @@ def _author(name: str) -> Json:
 
 
 def _account(field: str, handle: str) -> Json:
-    return {"$or": [{field: _whole(handle)}, {f"_{field}_id": handle}]}
+    return {"$or": [{field: _pattern(patterns.whole(handle))}, {f"_{field}_id": handle}]}
 
 
 def _at_least(value: str) -> Json:
@@ -158,23 +155,9 @@ def _at_least(value: str) -> Json:
 
 
 def _words(phrase: str) -> Json:
-    """Whole words in any case, with any space between them, and accents composed or not."""
     if not phrase.strip():
         raise UsageError("These quotation marks hold nothing.")
-    forms = {unicodedata.normalize(form, phrase): None for form in ("NFC", "NFD")}
-    body = "|".join(r"[\s\p{Z}]+".join(map(_literal, form.split())) for form in forms)
-    body = re.sub("['’]", "['’]", re.sub("[iIİ]", "[iİ]", body))
-    before = f"(?<!{_LETTER})" if regex.match(_LETTER, phrase.strip()[0]) else ""
-    after = f"(?!{_LETTER})" if regex.match(_LETTER, phrase.strip()[-1]) else ""
-    return {"text": _pattern(f"{before}(?:{body}){after}")}
-
-
-def _literal(text: str) -> str:
-    return re.escape(text).replace("\0", r"\x{0}")
-
-
-def _whole(text: str) -> Json:
-    return _pattern(f"^{_literal(text)}$")
+    return {"text": _pattern(patterns.words(phrase))}
 
 
 def _pattern(pattern: str) -> Json:

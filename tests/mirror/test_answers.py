@@ -12,7 +12,7 @@ from archiver.query import columnar, execution
 from benchmarks import dialects
 from benchmarks.tweets import Stream
 from tests.conftest import run
-from tests.invented import delete, page, retweet, save, tweet, v2
+from tests.invented import delete, page, post_id, retweet, save, tweet, v2
 from tests.mirror.engines import ONLY_MONGODB, agreed, every_query, only_mongodb, only_the_mirror
 from tests.test_cases import own
 
@@ -66,6 +66,24 @@ def test_every_query_with_every_choice(held):
 @pytest.mark.parametrize("name", ["posts", "overview", "volume", "authors", "network"])
 def test_filters(held, name, options):
     agreed(held, name, **options)
+
+
+def test_words_in_every_script(archive, tmp_path):
+    draw, alphabet = (
+        random.Random(1),
+        "aAsSſkKiIİıσςΣßẞéÉe\u0301_1٣ \t\v\n\xa0\u3000'’.\\^$-東ー〆ｱ\uff9eไ\u0e48한कि❤\ufe0f\u20e3𠮷\0",
+    )
+    texts = ["".join(draw.choices(alphabet, k=draw.randint(1, 6))) for _ in range(3000)]
+    archive.import_files(save(tmp_path / "a", *(tweet(number, text) for number, text in enumerate(texts))))
+    for text in draw.sample(texts, 60):
+        if phrase := text[:2].strip():
+            agreed(archive, "ids", where=f'"{phrase}" OR id:{post_id(0)}')
+
+
+def test_a_search_at_the_limits(held):
+    many = [f"i{number}" for number in range(1000)]
+    for where in (" OR ".join([*many, "same"]), " -".join(["same", *many[:30]]), "-(" * 28 + "same" + ")" * 28):
+        assert len(agreed(held, "ids", where=where)) == 4
 
 
 @pytest.mark.parametrize("limit", [1, 7, 50])

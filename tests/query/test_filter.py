@@ -2,6 +2,7 @@ import pytest
 
 from archiver.errors import UsageError
 from tests.invented import delete, ids, post_id, quote, retweet, save, tweet
+from tests.mirror.engines import agreed
 
 LINK = {"urls": [{"expanded_url": "https://News.example/a?b=1"}], "media": [{"media_url_https": "https://p.example/1"}]}
 POSTS = [
@@ -44,6 +45,12 @@ def numbers(archive, **options):
 @pytest.mark.parametrize("where", SEARCHES)
 def test_search(held, where):
     assert numbers(held, where=where) == SEARCHES[where]
+
+
+def test_the_mirror_finds_the_same(held):
+    for where, expected in SEARCHES.items():
+        found = agreed(held, "ids", where=f"({where}) OR id:{post_id(60)}", include_embedded=True)
+        assert {int(row["id"]) % 1000 for row in found} - {50, 60} == set(expected), where
 
 
 def test_deleted_and_embedded_posts_are_left_out_unless_asked_for(held):
