@@ -15,7 +15,8 @@ import zstandard
 from archiver.durable import locked, replacing, sync
 from archiver.errors import ArchiveError, UsageError
 from archiver.progress import Progress
-from archiver.query.result import Coverage, Result
+from archiver.query.coverage import Coverage
+from archiver.query.result import Result
 
 if TYPE_CHECKING:
     import pyarrow as pa

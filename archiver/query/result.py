@@ -7,19 +7,19 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from pymongo import AsyncMongoClient
 
-from archiver.errors import ArchiveError, plural
+from archiver.errors import ArchiveError
 from archiver.mirror.layers import Mirror
-from archiver.mongo.database import CLIENT_OPTIONS, census_stages, plain_errors
+from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
 from archiver.post import Json
 from archiver.query import columnar, rows
 from archiver.query.aggregation import Aggregation
-from archiver.query.filter import all_of
+from archiver.query.coverage import Coverage, count, remarks
 from archiver.query.rows import Batch, Shape
 from archiver.workers import CORES, Workers, in_order
 
@@ -32,19 +32,6 @@ Converted = TypeVar("Converted")
 _BATCH = 4000
 _PIECE_BYTES = 2 << 20
 _WORTH_WORKERS = 40 << 20  # bytes of result after which starting processes pays
-
-
-@dataclass
-class Coverage:
-    """Which posts a result is drawn from."""
-
-    posts: int
-    deleted_left_out: int
-    tz: str
-
-    def __str__(self) -> str:
-        left_out = f"{self.deleted_left_out:,} deleted left out"
-        return f"Covers {plural(self.posts, 'post')}; {left_out}; dates are read in {self.tz}."
 
 
 class Result:
@@ -154,44 +141,16 @@ class Result:
 
     @cached_property
     def _coverage(self) -> Coverage | None:
-        aggregation = self.aggregation
-        if aggregation.query.collection == "notices":
+        if self.aggregation.query.collection == "notices":
             return None
         with plain_errors():
-            groups = self._census()
-        groups = [
-            group for group in groups if group["_id"].get("collected") or {"collected": True} not in aggregation.scope
-        ]
-        counts = {
-            flag: sum(each["posts"] for each in groups if each["_id"].get("deleted") is flag) for flag in (False, True)
-        }
-        left_out = counts.get(True, 0) if aggregation.hides_deleted else 0
-        return Coverage(sum(counts.values()) - left_out, left_out, aggregation.filter.tz)
-
-    def _census(self) -> list[Json]:
-        aggregation, chosen = self.aggregation, self.aggregation.filter
-        if columnar.can_filter(aggregation) and (
-            columnar.covers_many(self._db, aggregation) if chosen.where else self._uses_mirror
-        ):
-            found = columnar.batches(self._mirror, aggregation, lambda scope: census_stages(all_of(scope)))
-            if found:
-                return [group for batch in found for group in rows.documents(Shape({}), batch)]
-        is_in_index = not chosen.where and not chosen.match
-        is_everything = is_in_index and not chosen.since and not chosen.until
-        return self._db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
+            return count(self._mirror, self.aggregation, self._uses_mirror)
 
     @property
     def remarks(self) -> list[str]:
         """What the reader of this result might otherwise get wrong."""
-        aggregation, said = self.aggregation, self.aggregation.filter.hints()
-        passing = [*aggregation.scope, *[{"deleted": False}] * aggregation.hides_deleted]
-        for remark in aggregation.query.remarks:
-            posts, most = 1, {} if "{posts}" in remark["say"] else {"limit": 1}
-            if "if" in remark:
-                with plain_errors():
-                    posts = self._db["all_posts"].count_documents(all_of([remark["if"], *passing]), None, None, **most)
-            said += [remark["say"].replace("{posts}", plural(posts, "post"))] * (posts > 0)
-        return said
+        with plain_errors():
+            return remarks(self._db, self.aggregation)
 
     def explain(self) -> Json:
         """Whether the mirror answers; if not, the indexes that MongoDB uses, and how much it reads."""

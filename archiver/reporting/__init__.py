@@ -7,7 +7,7 @@ from archiver.archive import Archive, PathLike
 from archiver.durable import remove_drafts, replacing
 from archiver.errors import UsageError
 from archiver.post import Json
-from archiver.query.result import Coverage
+from archiver.query.coverage import Coverage
 from archiver.reporting.page import page
 from archiver.reporting.panels import PANELS, timeline
 
