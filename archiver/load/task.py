@@ -74,13 +74,13 @@ def run(task: Task) -> Loaded:
     raw = RawStore(task.raw)
 
     def take(batch: Batch) -> None:
-        loaded.new_posts += write(db, batch, changes, lifetime)
+        loaded.new_posts += write(db, batch, changes)
         for frame in batch.frames:
             loaded.add(Loaded(**{name: frame[name] for name in TALLIES}))
 
     with plain_errors():
         db = connect(task.uri, task.prefix)
-        lifetime, changes = db.lifetime(), Changes(db, task.mirror)
+        changes = Changes(db, task.mirror)
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
         for part in task.parts:

@@ -7,15 +7,15 @@ from pymongo import UpdateOne
 
 from archiver.load.batch import Batch
 from archiver.mirror.changes import Changes
-from archiver.mongo.database import Database, Unreachable, chunks, insert_new
+from archiver.mongo.database import Database, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, pack, retweet_of, unpack
 
 _CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
-def write(db: Database, batch: Batch, changes: Changes, lifetime: object) -> int:
-    """Returns how many posts were collected for the first time. `lifetime` is the server's when the task began.
+def write(db: Database, batch: Batch, changes: Changes) -> int:
+    """Returns how many posts were collected for the first time.
 
     `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
     """
@@ -26,13 +26,11 @@ def write(db: Database, batch: Batch, changes: Changes, lifetime: object) -> int
         originals |= _write_posts(db, dict(some), stored, changes)
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
-    if batch.frames or changes.is_full():
-        changes.publish()
     insert_new(db["notices"], batch.notices)
     insert_new(db["rejects"], batch.rejects)
     insert_new(db["sightings"], batch.sightings)
-    if batch.frames and db.lifetime() != lifetime:
-        raise Unreachable("MongoDB restarted during the load. Nothing was lost: run the command again.")
+    if batch.frames or changes.is_full():
+        changes.publish()
     insert_new(db.durable("frames"), batch.frames)
     return new
 

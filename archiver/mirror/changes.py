@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archiver.mirror import files
-from archiver.mongo.database import Database, chunks, insert_new
+from archiver.mongo.database import Database, Unreachable, chunks, insert_new
 from archiver.post import Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_MOST_HELD = 30_000  # posts
+_MOST_IDS, _MOST_BYTES = 30_000, 20 << 20
 
 
 class Changes:
     """What a loader has written since it last said. With the mirror's folder, it hands over the posts that it adds."""
 
     def __init__(self, db: Database, folder: Path | None) -> None:
-        self._db, self._folder = db, folder
+        self._db, self._folder, self._lifetime = db, folder, db.lifetime()
         self._ids: set[str] = set()
         self._rows: list[pa.RecordBatch] = []
 
@@ -41,13 +41,21 @@ class Changes:
         self._ids.update(ids)
 
     def is_full(self) -> bool:
-        return len(self._ids) + sum(map(len, self._rows)) >= _MOST_HELD
+        return len(self._ids) >= _MOST_IDS or sum(rows.get_total_buffer_size() for rows in self._rows) >= _MOST_BYTES
 
     def publish(self) -> None:
+        """Raises Unreachable if the server may have lost some of those writes."""
         if self._folder and self._rows:
+            self._db.journal()  # a post that was handed over must never be inserted again
+            self._check_lifetime()
             _append(self._db, file=files.write(self._folder, self._rows, files.HANDED), rows=sum(map(len, self._rows)))
         log(self._db, self._ids)
         self._ids, self._rows = set(), []
+        self._check_lifetime()
+
+    def _check_lifetime(self) -> None:
+        if self._db.lifetime() != self._lifetime:
+            raise Unreachable("MongoDB restarted during the load. Nothing was lost: run the command again.")
 
 
 def log(db: Database, ids: Iterable[str]) -> None:

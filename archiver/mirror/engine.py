@@ -28,6 +28,7 @@ _SETTINGS: dict[str, Any] = {
 def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A connection on which the view `posts` has each post's newest row, and a scratch folder."""
     with (
+        _plain_errors(),
         tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch,
         duckdb.connect(config=_SETTINGS | {"temp_directory": scratch}) as connection,
     ):
@@ -39,6 +40,19 @@ def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.Duck
             parts.append(f"FROM layer{number}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
         connection.execute(f"CREATE VIEW posts AS {' UNION ALL '.join(parts)}")
         yield connection, Path(scratch)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """As Arrow has it when it reads from DuckDB, a failure is an OSError with no number."""
+    try:
+        yield
+    except (RuntimeError, OSError, duckdb.Error) as error:
+        if "Query interrupted" in str(error):  # DuckDB has taken Ctrl-C for itself
+            raise KeyboardInterrupt from None
+        if isinstance(error, duckdb.Error):
+            raise OSError(str(error)) from error
+        raise
 
 
 def view_of(connection: duckdb.DuckDBPyConnection, name: str, paths: list[Path]) -> None:

@@ -7,7 +7,7 @@ posts as loaders inserted them. Each of the others holds posts that were read ba
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ class Mirror:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._tidy()
         with locked(self.folder / _READERS, shared=True):
-            with locked(self.folder), Workers() as own:
+            with self._alone(), Workers() as own:
                 layers = self._refreshed(workers or own).layers
             if not any(layer.files for layer in layers):
                 raise FileNotFoundError("No load has reached its first checkpoint.")
@@ -66,7 +66,7 @@ class Mirror:
     def discard(self) -> None:
         """Delete it, even from under a running query."""
         if self.folder.is_dir():
-            with locked(self.folder):
+            with self._alone():
                 remove_drafts(self.folder)
                 self._delete(lambda path: path.name != _READERS and path.suffix != ".draft")
 
@@ -85,6 +85,10 @@ class Mirror:
                 self.discard()
             return False
         return True
+
+    def _alone(self) -> AbstractContextManager[None]:
+        waiting = "Waiting for another query to prepare"
+        return locked(self.folder, on_wait=lambda: self._progress.start(waiting, None))
 
     def _paths(self, layer: Layer) -> list[Path]:
         return [self.folder / (name + files.KEPT) for name in layer.files]

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -118,6 +119,10 @@ class Database:
 
     def durable(self, name: str) -> Collection[Json]:
         return self[name] if self.is_replicated else self[name].with_options(write_concern=WriteConcern(1, j=True))
+
+    def journal(self) -> None:
+        """Wait until every write so far is on disk."""
+        self.record(journalled=time.time())
 
     def lifetime(self) -> Any:
         """Changes when a lone server restarts, and so may have lost writes that were not journalled."""

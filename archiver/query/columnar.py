@@ -64,9 +64,7 @@ def batches(
     stages_for: Callable[[list[Json]], list[Json]],
     columns: Iterable[str] = (),
 ) -> Iterator[Batch] | None:
-    """What the stages give for the aggregation's posts. None if the mirror cannot be written or read this time."""
-    import duckdb
-
+    """What the stages give for the aggregation's posts. None if the mirror cannot say this time."""
     from archiver.mirror import engine
     from archiver.query import execution
 
@@ -76,15 +74,15 @@ def batches(
             if not can_filter(aggregation):
                 engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
             with _one_at_a_time:
+                if not execution.agree_on_periods(connection, mirror.db, stages):
+                    return None
                 if not columns or sql.Translation().leading(stages)[1]:
                     return execution.in_part(connection, mirror.db, stages)
                 return execution.in_full(connection, mirror.folder, stages, columns)
-    except duckdb.OutOfMemoryException:
+    except OSError as error:
+        if not error.errno:
+            mirror.check()
         return None
-    except (OSError, duckdb.Error) as error:
-        if getattr(error, "errno", None) or not mirror.check() or isinstance(error, OSError | duckdb.IOException):
-            return None
-        raise
 
 
 def _passing(db: Database, scope: list[Json], scratch: Path) -> Path:

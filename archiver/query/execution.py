@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pyarrow as pa
+from bson import DatetimeMS
 from duckdb import DuckDBPyConnection, OutOfMemoryException
 
 from archiver.mirror import ordering
-from archiver.mongo.database import Database
+from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 from archiver.query.sql import ORDER, POSTS, Rows, Translation
 
-_BATCH = 4096  # rows
+_BATCH, _BATCH_BYTES = 1024, 3 << 20  # rows that are read at a time; the size of those that are given
 _HELD = 20_000  # the largest limit for which DuckDB keeps the leading rows itself
 _GROUPS_A_SHARE, _MOST_SHARES = 150_000, 64
 _MOST_HANDED_BACK = 100_000  # groups, which fit one command
@@ -56,13 +57,42 @@ def in_part(connection: DuckDBPyConnection, db: Database, stages: list[Json]) ->
     groups = connection.sql(rows.then(f"LIMIT {_MOST_HANDED_BACK}").sql, params=translation.values).to_arrow_table()
     if len(groups) == _MOST_HANDED_BACK:
         return None
-    given: list[Json] = [
-        {"$project": {"row": {"$literal": groups.to_pylist()}}},
-        {"$unwind": "$row"},
-        {"$replaceWith": "$row"},
-    ]
-    found = db["archive"].aggregate_raw_batches([*given, *left], allowDiskUse=True, batchSize=_BATCH)
+    stages = [*_given(groups.to_pylist()), *left]
+    found = db["archive"].aggregate_raw_batches(stages, allowDiskUse=True, batchSize=_BATCH)
     return cast(Iterator[bytes], found)
+
+
+def agree_on_periods(connection: DuckDBPyConnection, db: Database, stages: list[Json]) -> bool:
+    """Each program has its own rules for time zones, of its own age. They are compared on each day that has a post."""
+    period = next((each for stage in stages if (each := _zoned_period(stage.get("$group")))), None)
+    if not period:
+        return True
+    translation, grouping = Translation(), [{"$group": {"_id": "$created_at", "period": {"$min": period}}}]
+    days = "SELECT DISTINCT date_trunc('day', created_at) AS day FROM posts WHERE day IS NOT NULL"
+    times = f"SELECT day + to_hours(unnest([0, 8, 16, 24])) AS created_at FROM ({days})"
+    rows = translation.pipeline(grouping, Rows(times, ("created_at",), frozenset()))
+    found = connection.sql(f"SELECT epoch_ms(_id), epoch_ms(period) FROM ({rows.sql})", params=translation.values)
+    differ = [{"$match": {"$expr": {"$ne": [period, "$period"]}}}, {"$limit": 1}]
+    for some in chunks(found.fetchall()):
+        given = [{"created_at": DatetimeMS(time), "period": DatetimeMS(start)} for time, start in some]
+        if next(db["archive"].aggregate([*_given(given), *differ]), None):
+            return False
+    return True
+
+
+def _zoned_period(node: Any) -> Json | None:
+    if not isinstance(node, dict):
+        return None
+    return (
+        node
+        if "timezone" in node.get("$dateTrunc", ())
+        else next(filter(None, map(_zoned_period, node.values())), None)
+    )
+
+
+def _given(documents: list[Json]) -> list[Json]:
+    """Stages that give these documents, when run on a collection that has one."""
+    return [{"$project": {"row": {"$literal": documents}}}, {"$unwind": "$row"}, {"$replaceWith": "$row"}]
 
 
 def _set_down(connection: DuckDBPyConnection, stages: list[Json], group: Json) -> tuple[Rows, int]:
@@ -78,6 +108,6 @@ def _set_down(connection: DuckDBPyConnection, stages: list[Json], group: Json) -
 
 def _limited(tables: Iterator[pa.Table], left: int) -> Iterator[pa.RecordBatch]:
     for table in tables:
-        yield from table.drop_columns(ORDER)[:left].to_batches(_BATCH)
+        yield from table.drop_columns(ORDER)[:left].to_batches(max(1, _BATCH_BYTES * len(table) // (table.nbytes + 1)))
         if (left := left - len(table)) <= 0:
             return

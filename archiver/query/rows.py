@@ -42,7 +42,7 @@ class Shape:
 def documents(shape: Shape, batch: Batch) -> list[Json]:
     try:
         found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_arrow(batch)
-    except InvalidBSON as error:
+    except (InvalidBSON, OverflowError) as error:
         raise ArchiveError(f"The query gives a value that Python cannot hold: {error}") from None
     if shape.is_own_json:
         found = [_own_json(document) if "_archive" in document else document for document in found]

@@ -1,13 +1,18 @@
 """The mirror gives MongoDB's answer."""
 
 import asyncio
+import os
 import random
+import signal
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
 
-from archiver.mirror import ordering
+from archiver.errors import ArchiveError
+from archiver.mirror import engine, ordering
+from archiver.mirror.layers import Mirror
 from archiver.query import columnar, execution
 from benchmarks import dialects
 from benchmarks.tweets import Stream
@@ -28,7 +33,7 @@ def held(new_module_archive, tmp_path_factory):
     """With posts that lack an author, an id for one, a date or counts, and text that could break out of SQL."""
     archive, folder = new_module_archive(), tmp_path_factory.mktemp("in")
     odd = [
-        tweet(1, "'); DROP TABLE posts; -- \0 $1 #Ünï", created_at=STREAM[0]["created_at"], entities=linking("HTTP://WWW.ÉCOLE.Example/a", "no link")),
+        tweet(1, "'); DROP TABLE posts; -- \0 $1 #Ünï", created_at=STREAM[0]["created_at"], entities=linking("HTTP://WWW.ÉCOLE.Example/a", "httpſ://K.example", "no link")),
         *(tweet(number, "same", user={"screen_name": "Shared", "id_str": key}, created_at=STREAM[5]["created_at"]) for number, key in ((2, "9"), (3, "8"))),
         tweet(4, "same #a #b @Shared", user={"screen_name": "SHARED"}, created_at=STREAM[5]["created_at"]),
         retweet(5, tweet(6, "$text", created_at=STREAM[0]["created_at"]), created_at=STREAM[9]["created_at"]),
@@ -116,6 +121,33 @@ def test_periods_where_the_clocks_change(archive, tmp_path, tz, change):
     for interval in ("minute", "hour", "day", "week", "month", "year"):
         for name in ("languages", "volume"):
             assert sum(row["posts"] for row in agreed(archive, name, {"interval": interval}, tz=tz)) == 200
+
+
+def test_mongodb_decides_where_the_rules_of_a_zone_may_differ(archive, tmp_path, monkeypatch):
+    """Zones whose rules changed lately, and a year that starts before the year 1."""
+    times = ("Tue Jun 10 18:00:00 +0000 2025", "Thu Dec 10 18:00:00 +0000 2026", "Wed Jan 03 00:00:00 +0000 0001")
+    archive.import_files(save(tmp_path / "a", *(tweet(number, created_at=time) for number, time in enumerate(times))))
+
+    def answer(few, name, interval, **options):
+        monkeypatch.setattr(columnar, "FEW", few)
+        try:
+            return [str(row) for row in archive.query(name, {"interval": interval}, **options)]
+        except ArchiveError:
+            return "refused"
+
+    for tz in ("America/Vancouver", "America/Havana", "America/Asuncion", "Africa/Casablanca", "America/Coyhaique"):
+        for interval in ("day", "month"):
+            assert answer(1, "volume", interval, tz=tz, since="2025") == answer(
+                9, "volume", interval, tz=tz, since="2025"
+            )
+    assert answer(1, "languages", "year", tz="Asia/Tokyo") == answer(9, "languages", "year", tz="Asia/Tokyo")
+
+
+def test_ctrl_c_during_a_query_stays_an_interrupt(held):
+    with Mirror(held.folder / "mirror", held.database(), held.progress).current() as layers:
+        with pytest.raises(KeyboardInterrupt), engine.opened(held.folder / "mirror", layers) as (connection, _):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            connection.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
 
 
 def test_every_way_to_take_a_result(held, tmp_path):

@@ -11,6 +11,7 @@ from archiver import Archive
 from archiver.load import loader
 from archiver.mirror import changes, files
 from archiver.mirror.layers import Mirror
+from archiver.mongo.database import Database, Unreachable
 from archiver.query import columnar
 from benchmarks.tweets import Stream
 from tests.invented import delete, post_id, retweet, save, tweet
@@ -73,6 +74,18 @@ def test_posts_reach_it_even_if_the_loader_that_wrote_them_was_killed(held, tmp_
         list(held.query("posts"))
     held.load()
     assert {row["id"]: row["likes"] for row in agreed(held) if row["likes"]} == {post_id(1): 5}
+
+
+def test_posts_that_a_restarted_server_lost_are_not_handed_over_twice(held, tmp_path, monkeypatch):
+    def restart(db):
+        db["all_posts"].delete_one({"_id": post_id(200)})
+        monkeypatch.setattr(Database, "lifetime", lambda _: "another")
+
+    with monkeypatch.context() as patch, pytest.raises(Unreachable):
+        patch.setattr(Database, "journal", restart)
+        held.import_files(save(tmp_path / "more", tweet(200), tweet(201)))
+    held.load()
+    assert len(agreed(held)) == 102
 
 
 def test_an_erased_post_is_in_none_of_its_files(held, tmp_path):
