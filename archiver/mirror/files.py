@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
 HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
 
-_ROW_GROUP_BYTES = 12 << 20  # a query holds one for each core
+_ROW_GROUP_BYTES = 7 << 20  # a query holds several copies of one for each core
 
 
 def arrow_type(kind: str, tz: str | None = None) -> "pa.DataType":
@@ -66,7 +66,8 @@ def write(
         ) as writer,
     ):
         for group in gathered(batches, _ROW_GROUP_BYTES):
-            writer.write_table(pa.Table.from_batches(group))
+            rows = pa.Table.from_batches(group)
+            writer.write_table(rows, len(rows) // max(1, rows.nbytes // _ROW_GROUP_BYTES) + 1)
     return name
 
 

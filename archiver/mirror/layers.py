@@ -77,8 +77,11 @@ class Mirror:
 
         try:
             for path in (*self.folder.glob(f"*{files.KEPT}"), *self.folder.glob(f"*{files.HANDED}")):
-                with suppress(FileNotFoundError), pq.ParquetFile(path, page_checksum_verification=True) as file:
-                    for _ in file.iter_batches(_BATCH):
+                with (
+                    suppress(FileNotFoundError),
+                    pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file,
+                ):
+                    for _ in file.iter_batches(256, use_threads=False):
                         pass
         except (OSError, pa.ArrowException):
             with suppress(OSError):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from archiver.mirror.files import gathered
 
-_RUN_BYTES, _PAGE_BYTES, _MERGE_BYTES = 24 << 20, 1 << 19, 12 << 20
+_RUN_BYTES, _PAGE_BYTES, _MERGE_BYTES = 20 << 20, 1 << 19, 8 << 20
 
 
 def in_order(batches: Iterable[pa.RecordBatch], key: str, folder: Path) -> Iterator[pa.Table]:

@@ -72,7 +72,7 @@ def agree_on_periods(connection: DuckDBPyConnection, db: Database, stages: list[
     times = f"SELECT day + to_hours(unnest([0, 8, 16, 24])) AS created_at FROM ({days})"
     rows = translation.pipeline(grouping, Rows(times, ("created_at",), frozenset()))
     found = connection.sql(f"SELECT epoch_ms(_id), epoch_ms(period) FROM ({rows.sql})", params=translation.values)
-    differ = [{"$match": {"$expr": {"$ne": [period, "$period"]}}}, {"$limit": 1}]
+    differ: list[Json] = [{"$match": {"$expr": {"$ne": [period, "$period"]}}}, {"$limit": 1}]
     for some in chunks(found.fetchall()):
         given = [{"created_at": DatetimeMS(time), "period": DatetimeMS(start)} for time, start in some]
         if next(db["archive"].aggregate([*_given(given), *differ]), None):

@@ -144,10 +144,14 @@ def test_mongodb_decides_where_the_rules_of_a_zone_may_differ(archive, tmp_path,
 
 
 def test_ctrl_c_during_a_query_stays_an_interrupt(held):
-    with Mirror(held.folder / "mirror", held.database(), held.progress).current() as layers:
-        with pytest.raises(KeyboardInterrupt), engine.opened(held.folder / "mirror", layers) as (connection, _):
-            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-            connection.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
+    mirror = Mirror(held.folder / "mirror", held.database(), held.progress)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        mirror.current() as layers,
+        engine.opened(mirror.folder, layers) as (duck, _),
+    ):
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        duck.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
 
 
 def test_every_way_to_take_a_result(held, tmp_path):
