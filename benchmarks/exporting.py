@@ -61,23 +61,15 @@ def destinations(bench):
 
 def against_twarc(bench):
     path = bench.generated(f"v2-{bench.posts}", lambda: dialects.v2_pages(Stream(bench.posts)))
-    peer = measure(
-        [
-            bench.twarc(),
-            "--log",
-            os.devnull,
-            "--bearer-token",
-            "unused",
-            "csv",
-            "--hide-progress",
-            path,
-            bench.folder / "peer.csv",
-        ]
-    )
-    bench.clear("ours")
-    steps = (["import", path], ["export", "posts", bench.folder / "ours.csv"])
-    seconds = sum(measure(bench.command("ours", *step)).seconds for step in steps)
-    rows = (("twarc-csv", peer.seconds), ("`archive import`, then `export`", seconds))
+    twarc = [bench.twarc(), "--log", os.devnull, "--bearer-token", "unused", "csv", "--hide-progress"]
+    peer = bench.median(lambda: measure([*twarc, path, bench.folder / "peer.csv"]))
+
+    def ours():
+        bench.clear("ours")
+        steps = (["import", path], ["export", "posts", bench.folder / "ours.csv"])
+        return sum(measure(bench.command("ours", *step)).seconds for step in steps)
+
+    rows = (("twarc-csv", peer.seconds), ("`archive import`, then `export`", bench.median(ours)))
     table(
         f"{bench.posts:,} posts in v2 pages to CSV",
         ("", "Seconds", "Rows a second"),
