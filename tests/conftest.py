@@ -17,6 +17,7 @@ from archiver import Archive
 from archiver.mongo import install
 from archiver.mongo.server import DATABASE, Server
 from archiver.progress import LOGGED
+from archiver.query import columnar, execution
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -65,6 +66,13 @@ def new_module_archive(server_uri, tmp_path_factory):
 def archive(new_archive):
     """An archive that does not exist on disk until something is written to it."""
     return new_archive()
+
+
+@pytest.fixture(params=["MongoDB", "mirror"])
+def each_way(request, monkeypatch):
+    """Runs the test again as on a large archive: from the mirror, in many batches."""
+    monkeypatch.setattr(columnar, "FEW", 1 if request.param == "mirror" else 10**9)
+    monkeypatch.setattr(execution, "_BATCH_BYTES", 2000)
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
     names = names if exact else _guard(names)[0]
     send(delimiter.join(_quoted(name, delimiter) for name in names.to_pylist()).encode() + b"\n")
     guarded = 0
-    for lines, count, cells in result.map(partial(_encode, delimiter, exact)):
+    for lines, count, cells in result.map(partial(_encode, delimiter, exact), in_arrow=True):
         send(lines)
         exported.count(count)
         guarded += cells

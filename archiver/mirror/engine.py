@@ -39,7 +39,10 @@ def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.Duck
             above = " UNION ALL ".join(f"SELECT _id FROM layer{each}" for each in range(number + 1, len(layers)))
             parts.append(f"FROM layer{number}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
         connection.execute(f"CREATE VIEW posts AS {' UNION ALL '.join(parts)}")
-        yield connection, Path(scratch)
+        try:
+            yield connection, Path(scratch)
+        finally:
+            connection.interrupt()  # after Ctrl-C, closing would wait for the query
 
 
 @contextmanager

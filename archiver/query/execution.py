@@ -108,6 +108,8 @@ def _set_down(connection: DuckDBPyConnection, stages: list[Json], group: Json) -
 
 def _limited(tables: Iterator[pa.Table], left: int) -> Iterator[pa.RecordBatch]:
     for table in tables:
-        yield from table.drop_columns(ORDER)[:left].to_batches(max(1, _BATCH_BYTES * len(table) // (table.nbytes + 1)))
+        size = max(1, _BATCH_BYTES * len(table) // (table.nbytes + 1))
+        for batch in table.drop_columns(ORDER)[:left].to_batches(size):
+            yield pa.concat_batches([batch])  # a slice pickles with its whole table, and some kernels refuse one
         if (left := left - len(table)) <= 0:
             return

@@ -88,10 +88,13 @@ class Result:
     def schema(self) -> "pa.Schema":
         return rows.arrow_schema(replace(self.shape, columns=self.columns))
 
-    def map(self, convert: Callable[[Shape, Batch], Converted]) -> Iterator[Converted]:
-        """`convert` of each batch in turn; on all cores once the result has proved large."""
+    def map(self, convert: Callable[[Shape, Batch], Converted], *, in_arrow: bool = False) -> Iterator[Converted]:
+        """`convert` of each batch in turn; on all cores once the result has proved large.
+
+        `in_arrow` says that, given Arrow, it works outside Python's lock, so that threads are enough.
+        """
         function, batches, size = partial(convert, self.shape), self._batches(), 0
-        if self._uses_mirror and not self.shape.pseudonyms:  # Arrow works outside Python's lock
+        if in_arrow and self._uses_mirror and not self.shape.pseudonyms:
             with ThreadPoolExecutor(CORES) as threads:
                 yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
             return
@@ -104,7 +107,7 @@ class Result:
 
     def arrow_batches(self) -> Iterator["pa.RecordBatch"]:
         self.columns  # noqa: B018
-        return self.map(rows.arrow)
+        return self.map(rows.arrow, in_arrow=True)
 
     def to_arrow(self) -> "pa.Table":
         import pyarrow as pa

@@ -60,7 +60,7 @@ def documents(shape: Shape, batch: Batch) -> list[Json]:
 def rows(shape: Shape, batch: Batch, *, aware: bool = True) -> list[Json]:
     """Each row with exactly the query's columns. Without `aware`, times in UTC carry no zone, which is faster."""
     found = documents(shape, batch)
-    if shape.columns:
+    if shape.columns and isinstance(batch, bytes):
         names = list(shape.columns)
         found = [dict(zip(names, map(document.get, names), strict=True)) for document in found]
     kinds = shape.columns or {name: "timestamp" for row in found if aware for name in row}
@@ -75,7 +75,10 @@ def rows(shape: Shape, batch: Batch, *, aware: bool = True) -> list[Json]:
 
 def json_lines(shape: Shape, batch: Batch) -> tuple[bytes, int]:
     found = rows(shape, batch, aware=False)
-    return b"".join([orjson.dumps(row, _plain, _JSON | orjson.OPT_APPEND_NEWLINE) for row in found]), len(found)
+    lines = bytearray()  # each of orjson's results has kilobytes to spare, so they are not kept
+    for row in found:
+        lines += orjson.dumps(row, _plain, _JSON | orjson.OPT_APPEND_NEWLINE)
+    return bytes(lines), len(found)
 
 
 def to_json(value: Any) -> str:

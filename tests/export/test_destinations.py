@@ -20,6 +20,8 @@ from archiver.query.saved import POST_COLUMNS
 from tests.conftest import run
 from tests.invented import WHEN_MS, post_id, quote, retweet, save, tweet
 
+pytestmark = pytest.mark.usefixtures("each_way")
+
 TEXTS = [
     "=1+1",
     "@ann hi #a #b",
@@ -197,6 +199,7 @@ def test_postgres(held, postgres_uri):
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
+    execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     assert check_sql(held, postgres_uri, execute, "\ufffd") == (
         ['q"u\\o,te<\x01', "b"],
         datetime(2023, 9, 8, 4, 16, tzinfo=UTC),

@@ -150,8 +150,8 @@ def test_ctrl_c_during_a_query_stays_an_interrupt(held):
         mirror.current() as layers,
         engine.opened(mirror.folder, layers) as (duck, _),
     ):
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-        duck.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        duck.execute("SELECT sum(hash(range)) FROM range(1_000_000_000)").fetchall()
 
 
 def test_every_way_to_take_a_result(held, tmp_path):

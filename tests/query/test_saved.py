@@ -12,21 +12,18 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from archiver.errors import UsageError
-from archiver.query import columnar, saved
+from archiver.query import saved
 from archiver.shipped import shipped
 from benchmarks.tweets import Stream
 from tests.invented import page, post_id, retweet, save, tweet, v2
 from tests.test_cases import own
 
+pytestmark = pytest.mark.usefixtures("each_way")
+
 STREAM = list(Stream(700, varied=False, days=40))
 GONE = STREAM[1]["id_str"]
 LIVE = [each for each in STREAM if GONE not in (each["id_str"], each.get("retweeted_status", {}).get("id_str"))]
 LIMIT = {"limit": {"track": 5, "timestamp_ms": STREAM[9]["timestamp_ms"]}}
-
-
-@pytest.fixture(autouse=True, params=["MongoDB", "mirror"])
-def each_way(request, monkeypatch):
-    monkeypatch.setattr(columnar, "FEW", 1 if request.param == "mirror" else 10**9)
 
 
 @pytest.fixture(scope="module")
