@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
@@ -138,10 +138,17 @@ class Database:
     def record(self, **facts: Any) -> None:
         Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
 
-    def census(self, condition: Json | None = None, *, is_in_index: bool = True) -> list[Json]:
+    def census(
+        self,
+        condition: Json | None = None,
+        *,
+        is_in_index: bool = True,
+        quicker: Callable[[], list[Json] | None] = lambda: None,
+    ) -> list[Json]:
         """The number of posts, and the first and last time, for each value of `collected` and `deleted`.
 
-        If the condition is only on their time and flags, an index answers. With none, the answer is kept for next time.
+        `quicker` is asked first. If the condition is only on their time and flags, an index answers. With none, the
+        answer is kept for next time.
         """
         about, version = self.about(), None if condition else self.version()
         if version and about.get("census", {}).get("version") == version:
@@ -149,7 +156,8 @@ class Database:
         hint: Json = {"hint": "time"} if is_in_index and about.get("indexed") else {}
         everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
         stages = census_stages({"$and": [condition or {}, everywhen if hint else {}]})
-        groups = list(self["all_posts"].aggregate(stages, **hint))
+        if (groups := quicker()) is None:
+            groups = list(self["all_posts"].aggregate(stages, **hint))
         if version:
             with tolerating(UNAUTHORIZED):
                 self.record(census={"version": version, "groups": groups})

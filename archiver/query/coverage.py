@@ -46,11 +46,14 @@ def remarks(db: Database, aggregation: Aggregation) -> list[str]:
 
 def _census(mirror: Mirror, aggregation: Aggregation, uses_mirror: bool) -> list[Json]:
     chosen = aggregation.filter
-    is_worth_it = columnar.can_filter(aggregation) and (
-        uses_mirror or (bool(chosen.where) and columnar.covers_many(mirror.db, aggregation))
-    )
-    if is_worth_it and (found := columnar.batches(mirror, aggregation, lambda scope: census_stages(all_of(scope)))):
-        return [group for batch in found for group in rows.documents(rows.Shape({}), batch)]
     is_in_index = not chosen.where and not chosen.match
-    is_everything = is_in_index and not chosen.since and not chosen.until
-    return mirror.db.census(None if is_everything else all_of(aggregation.scope), is_in_index=is_in_index)
+    condition = None if is_in_index and not chosen.since and not chosen.until else all_of(aggregation.scope)
+
+    def from_mirror() -> list[Json] | None:
+        is_worth_it = uses_mirror or (chosen.where and columnar.covers_many(mirror.db, aggregation))
+        if not is_worth_it or not columnar.can_filter(aggregation):
+            return None
+        found = columnar.batches(mirror, aggregation, lambda _: census_stages(condition or {}))
+        return [group for batch in found for group in rows.documents(rows.Shape({}), batch)] if found else None
+
+    return mirror.db.census(condition, is_in_index=is_in_index, quicker=from_mirror)
