@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +22,9 @@ from archiver.query import columnar, execution
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# A shell's background job starts with Ctrl-C ignored, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 for _name in ("ARCHIVE_DIR", "ARCHIVE_MONGO_URI", "ARCHIVE_PSEUDONYM_KEY"):
     os.environ.pop(_name, None)
