@@ -206,8 +206,15 @@ class Archive:
         return aggregation.build(query, params or {}, Filter(**filter), limit, self.raw.sources)
 
     def pipeline(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> list[Json]:
-        """The plain pipeline that `query` would run, for any driver. `aggregation().collection` says where."""
-        return self.aggregation(name, params, **options).pipeline
+        """The plain pipeline that `query` would run, for any driver. `aggregation().collection` says where.
+
+        Scores or words that it needs are stored first.
+        """
+        built = self.aggregation(name, params, **options)
+        if built.query.needs and self.raw.exists():
+            with plain_errors():
+                Result(self._mirror(), built, self._readable()[1]).store_needs()
+        return built.pipeline
 
     def query(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
         """Run a saved query, by name or path.
@@ -218,12 +225,9 @@ class Archive:
         self.require()
         built = self.aggregation(name, params, **options)
         with plain_errors():
-            db, about = self._readable()
-            if built.query.needs and about:
-                from archiver.enrich import enrich
-
-                enrich(db, built.query.needs, self.progress)
-            return Result(self._mirror(), built, about)
+            result = Result(self._mirror(), built, self._readable()[1])
+            result.prepare()
+        return result
 
     def export(
         self, name: PathLike, to: PathLike, params: Mapping[str, Any] | None = None, *, pseudonymise: bool = False,

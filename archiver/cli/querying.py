@@ -71,7 +71,7 @@ def query(
     if print_pipeline:
         from archiver.query.views import as_mongosh
 
-        send_line(as_mongosh(archive.aggregation(name, **asked)))
+        send_line(as_mongosh(archive.aggregation(name, **asked).collection, archive.pipeline(name, **asked)))
     elif explain:
         plan = archive.query(name, **asked).explain()
         served = (

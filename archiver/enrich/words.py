@@ -1,7 +1,9 @@
 """The words of a post, without links, mentions, numbers and the stop words of its language."""
 
+import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
 
 import regex
 
@@ -17,10 +19,12 @@ _TOKEN = regex.compile(
       | ( (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d\#*]\ufe0f?\u20e3)\X
         | \p{Han}+ | \p{Hiragana}[\p{Hiragana}ー]* | \p{Katakana}[\p{Katakana}ー]*
         | LETTER+(?:['-]LETTER+)* )
-      | [.!?,;:\n。、！？]""".replace("LETTER", r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]"),
+      | [.!?,;:。、！？]""".replace("LETTER", r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]"),
     regex.VERBOSE | regex.VERSION1,
 )
 _PARTICLE = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
+_GAP = re.compile("   +")
+_LONGEST_REMEMBERED = 200  # characters
 
 # stopwords-iso's English list has "world", "fire" and "research" in it. These are only the function words.
 _ENGLISH = """
@@ -39,11 +43,22 @@ _EVERYWHERE = frozenset({"rt", "via"})
 
 
 def compute(text: str, lang: str | None) -> Json:
+    return {"_words": words_of(text, lang)}
+
+
+def words_of(text: str, lang: str | None) -> str:
     """Words separated by spaces. Two spaces stand where something was left out, so that no pair spans it."""
+    pieces = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("\n", " . ").split()
+    is_ordinary = len(text) <= _LONGEST_REMEMBERED or max(map(len, pieces), default=0) <= _LONGEST_REMEMBERED
+    read = _words_in if is_ordinary else _words_in.__wrapped__
+    return _GAP.sub("  ", "".join(map(read, pieces, repeat(lang))).strip())
+
+
+@lru_cache(maxsize=1 << 17)
+def _words_in(piece: str, lang: str | None) -> str:
+    """No token spans a space, and most of what stands between two spaces has been met before."""
     stop = _stop_words(lang or "en")
-    tokens = _TOKEN.findall(unicodedata.normalize("NFC", text).lower().replace("’", "'"))
-    kept = ["" if word in stop or _PARTICLE.fullmatch(word) else word for word in tokens]
-    return {"_words": " ".join(word for word, before in zip(kept, ["", *kept], strict=False) if word or before).strip()}
+    return "".join([" " if word in stop or _PARTICLE.fullmatch(word) else f"{word} " for word in _TOKEN.findall(piece)])
 
 
 @cache

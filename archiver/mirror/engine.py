@@ -9,6 +9,7 @@ from typing import Any
 
 import duckdb
 
+from archiver.mirror.files import WORDS
 from archiver.workers import CORES
 
 _SETTINGS: dict[str, Any] = {
@@ -25,7 +26,9 @@ _SETTINGS: dict[str, Any] = {
 
 
 @contextmanager
-def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+def opened(
+    folder: Path, layers: list[list[Path]], *, with_words: bool = False
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A connection on which the view `posts` has each post's newest row, and a scratch folder."""
     with (
         _plain_errors(),
@@ -35,9 +38,12 @@ def opened(folder: Path, layers: list[list[Path]]) -> Iterator[tuple[duckdb.Duck
         connection.execute("SET enable_progress_bar = false")
         parts = []
         for number, paths in enumerate(layers):
-            view_of(connection, f"layer{number}", paths)
+            view_of(connection, layer := f"layer{number}", paths)
+            if with_words:
+                view_of(connection, f"words{number}", [path.with_suffix(WORDS) for path in paths])
+                layer = f"(SELECT * EXCLUDE ({layer}._words) FROM {layer} POSITIONAL JOIN words{number})"
             above = " UNION ALL ".join(f"SELECT _id FROM layer{each}" for each in range(number + 1, len(layers)))
-            parts.append(f"FROM layer{number}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
+            parts.append(f"FROM {layer}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
         connection.execute(f"CREATE VIEW posts AS {' UNION ALL '.join(parts)}")
         try:
             yield connection, Path(scratch)

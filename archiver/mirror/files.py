@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
 HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
+WORDS = ".words"  # beside a file that is kept: the `_words` of its rows
 
 _ROW_GROUP_BYTES = 7 << 20  # a query holds several copies of one for each core
 

@@ -42,16 +42,23 @@ class _Manifest:
 
 class Mirror:
     def __init__(self, folder: Path, db: Database, progress: Progress) -> None:
-        self.folder, self.db, self._progress = folder, db, progress
+        self.folder, self.db, self.progress = folder, db, progress
 
     @contextmanager
-    def current(self, workers: Workers | None = None) -> Iterator[list[list[Path]]]:
-        """Each layer's files, lowest first, with all that was loaded before the call. They stay until the end."""
+    def current(
+        self, workers: Workers | None = None, complete: Callable[[list[Path], Workers, Progress], None] | None = None
+    ) -> Iterator[list[list[Path]]]:
+        """Each layer's files, lowest first, with all that was loaded before the call. They stay until the end.
+
+        `complete` may add files beside them, while no erasure can discard the mirror.
+        """
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._tidy()
         with locked(self.folder / _READERS, shared=True):
             with self._alone(), Workers() as own:
                 layers = self._refreshed(workers or own).layers
+                if complete:
+                    complete([path for layer in layers for path in self._paths(layer)], own, self.progress)
             if not any(layer.files for layer in layers):
                 raise FileNotFoundError("No load has reached its first checkpoint.")
             yield [self._paths(layer) for layer in layers if layer.files]
@@ -76,7 +83,9 @@ class Mirror:
         import pyarrow.parquet as pq
 
         try:
-            for path in (*self.folder.glob(f"*{files.KEPT}"), *self.folder.glob(f"*{files.HANDED}")):
+            for path in (
+                path for kind in (files.KEPT, files.HANDED, files.WORDS) for path in self.folder.glob(f"*{kind}")
+            ):
                 with (
                     suppress(FileNotFoundError),
                     pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file,
@@ -91,7 +100,7 @@ class Mirror:
 
     def _alone(self) -> AbstractContextManager[None]:
         waiting = "Waiting for another query to prepare"
-        return locked(self.folder, on_wait=lambda: self._progress.start(waiting, None))
+        return locked(self.folder, on_wait=lambda: self.progress.start(waiting, None))
 
     def _paths(self, layer: Layer) -> list[Path]:
         return [self.folder / (name + files.KEPT) for name in layer.files]
@@ -144,13 +153,13 @@ class Mirror:
     def _read_back(self, conditions: Iterable[Json], expected: int, workers: Workers) -> Layer:
         layer, posts = Layer(), self.db["all_posts"]
         if expected >= _QUICK:
-            self._progress.start("Preparing for queries", expected, "posts")
+            self.progress.start("Preparing for queries", expected, "posts")
 
         def counted() -> Iterator[Any]:
             raw: Any = (batch for each in conditions for batch in posts.find_raw_batches(each, batch_size=_BATCH))
             for rows in (workers.map if expected >= 3 * _QUICK else map)(files.decoded, raw):
                 layer.rows += len(rows)
-                self._progress.advance(len(rows) * (expected >= _QUICK))
+                self.progress.advance(len(rows) * (expected >= _QUICK))
                 yield rows
 
         layer.files.append(files.write(self.folder, counted()))
@@ -169,12 +178,12 @@ class Mirror:
         with abandoned(self.folder / _READERS) as is_free:
             if is_free:
                 remove_drafts(self.folder)
-                listed = {path for layer in self._read().layers for path in self._paths(layer)}
-                self._delete(lambda path: path not in listed and self._is_left_over(path))
+                listed = {name for layer in self._read().layers for name in layer.files}
+                self._delete(lambda path: path.stem not in listed and self._is_left_over(path))
 
     def _is_left_over(self, path: Path) -> bool:
         if path.suffix != files.HANDED:
-            return path.suffix == files.KEPT or path.is_dir()
+            return path.suffix in (files.KEPT, files.WORDS) or path.is_dir()
         is_old = time.time() - path.stat().st_mtime > _ORPHAN_SECONDS
         return is_old and not self.db["changes"].find_one({"file": path.stem}, {"_id": 1})
 

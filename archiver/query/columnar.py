@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from archiver.mirror import files
 from archiver.mirror.layers import Mirror
 from archiver.mongo.database import Database
 from archiver.post import Json
+from archiver.progress import Progress
 from archiver.query import sql
 from archiver.query.aggregation import Aggregation
 from archiver.query.filter import all_of
 from archiver.query.rows import Batch
+from archiver.workers import Workers
 
 FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
 
@@ -31,10 +34,16 @@ def suits(db: Database, aggregation: Aggregation) -> bool:
     stages = aggregation.stages_for([])
     if (left := sql.Translation().leading(stages)[1]) and not any("$group" in stage for stage in stages[: -len(left)]):
         return False
+    if needs_words(aggregation):  # MongoDB would first have to store those of every post, however few pass
+        return db["all_posts"].estimated_document_count() >= FEW
     if next(iter(stages[1].get("$sort", ())), None) == "created_at" and stages[-1].get("$limit", FEW) < FEW:
         # An index gives the first few at once, unless matches are far between.
         return can_filter(aggregation) and _glance(db, aggregation, stages[-1]["$limit"]) is None
     return covers_many(db, aggregation)
+
+
+def needs_words(aggregation: Aggregation) -> bool:
+    return "words" in aggregation.query.needs
 
 
 def covers_many(db: Database, aggregation: Aggregation) -> bool:
@@ -69,20 +78,47 @@ def batches(
     from archiver.query import execution
 
     stages = stages_for(aggregation.scope if can_filter(aggregation) else [sql.PASSING])
+    with_words = bool(columns) and needs_words(aggregation)  # a census has no columns
+    with (
+        _unless_it_fails(mirror),
+        mirror.current(complete=_find_words if with_words else None) as layers,
+        engine.opened(mirror.folder, layers, with_words=with_words) as (connection, scratch),
+    ):
+        if not can_filter(aggregation):
+            engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
+        with _one_at_a_time:
+            if not execution.agree_on_periods(connection, mirror.db, stages):
+                return None
+            if not columns or sql.Translation().leading(stages)[1]:
+                return execution.in_part(connection, mirror.db, stages)
+            return execution.in_full(connection, mirror.folder, stages, columns)
+    return None
+
+
+def has_words(mirror: Mirror) -> bool:
+    """Whether the mirror has every post's words, once it has looked for those that it lacks."""
+    with _unless_it_fails(mirror), mirror.current(complete=_find_words):
+        return True
+    return False
+
+
+def _find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
+    if lacking := [path for path in paths if not path.with_suffix(files.WORDS).exists()]:
+        from archiver.enrich.mirrored import find_words
+
+        find_words(lacking, workers, progress)
+
+
+@contextmanager
+def _unless_it_fails(mirror: Mirror) -> Iterator[None]:
+    """A failure that is not the system's may come from a damaged file."""
+    import pyarrow as pa
+
     try:
-        with mirror.current() as layers, engine.opened(mirror.folder, layers) as (connection, scratch):
-            if not can_filter(aggregation):
-                engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
-            with _one_at_a_time:
-                if not execution.agree_on_periods(connection, mirror.db, stages):
-                    return None
-                if not columns or sql.Translation().leading(stages)[1]:
-                    return execution.in_part(connection, mirror.db, stages)
-                return execution.in_full(connection, mirror.folder, stages, columns)
-    except OSError as error:
-        if not error.errno:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        if not getattr(error, "errno", None):
             mirror.check()
-        return None
 
 
 def _passing(db: Database, scope: list[Json], scratch: Path) -> Path:

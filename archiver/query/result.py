@@ -44,6 +44,18 @@ class Result:
         self._spool: IO[bytes] | None = None
         self._counting = threading.Lock()
 
+    def prepare(self) -> None:
+        """Work out the scores or words that the query needs."""
+        if not (columnar.needs_words(self.aggregation) and self._uses_mirror and columnar.has_words(self._mirror)):
+            self.store_needs()
+
+    def store_needs(self) -> None:
+        """The same, for a pipeline that MongoDB runs."""
+        if self.aggregation.query.needs and self._about:
+            from archiver.enrich import enrich
+
+            enrich(self._db, self.aggregation.query.needs, self._mirror.progress)
+
     def __iter__(self) -> Iterator[Json]:
         for batch in self._batches():
             yield from rows.rows(self.shape, batch)
@@ -199,6 +211,8 @@ class Result:
         return columnar.batches(self._mirror, self.aggregation, self.aggregation.stages_for, self.shape.columns or ())
 
     def _from_server(self) -> Iterator[bytes]:
+        if self._uses_mirror:  # which failed
+            self.store_needs()
         cursor: Any = self._db[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
         # The server prepares the next batch while the caller works on this one.
         with cursor, ThreadPoolExecutor(1) as thread:

@@ -15,7 +15,7 @@ from archiver.mongo.database import COLLECTIONS, EXISTS, UNAUTHORIZED, Database,
 from archiver.post import HIDDEN, Json
 from archiver.progress import Progress
 from archiver.query import saved
-from archiver.query.aggregation import Aggregation, build
+from archiver.query.aggregation import build
 from archiver.query.filter import Filter
 
 _POSTS: tuple[str, list[Json]] = (
@@ -59,9 +59,9 @@ def _replace(db: Database, wanted: dict[str, tuple[str, list[Json]]], ours: set[
             progress.say(f"The query {name} cannot be a view: {(error.details or {}).get('errmsg')}")
 
 
-def as_mongosh(aggregation: Aggregation) -> str:
-    stages = ",\n".join(f"  {_javascript(stage)}" for stage in aggregation.pipeline)
-    return f"db.{aggregation.collection}.aggregate([\n{stages}\n])"
+def as_mongosh(collection: str, pipeline: list[Json]) -> str:
+    stages = ",\n".join(f"  {_javascript(stage)}" for stage in pipeline)
+    return f"db.{collection}.aggregate([\n{stages}\n])"
 
 
 def _javascript(value: Any) -> str:

@@ -1,0 +1,40 @@
+"""Words for the mirror, in a file beside each of its own. Storing them on every post takes many times as long."""
+
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from archiver.durable import replacing
+from archiver.enrich import words
+from archiver.mirror.files import WORDS
+from archiver.progress import Progress
+from archiver.workers import Workers
+
+_SCHEMA = pa.schema([("_words", pa.string())])
+
+
+def find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
+    """Give each of these files a file of its posts' words, row for row."""
+    sizes = {path: pq.read_metadata(path) for path in paths}
+    progress.start(words.ACTIVITY, sum(size.num_rows for size in sizes.values()), "posts")
+    found = workers.map(
+        _words_of_group, ((path, n) for path, size in sizes.items() for n in range(size.num_row_groups))
+    )
+    for path, size in sizes.items():
+        with (
+            replacing(path.with_suffix(WORDS)) as draft,
+            pq.ParquetWriter(draft, _SCHEMA, write_statistics=False, write_page_checksum=True) as writer,
+        ):
+            for rows in islice(found, size.num_row_groups):
+                writer.write_table(rows)
+                progress.advance(len(rows))
+
+
+def _words_of_group(task: tuple[Path, int]) -> pa.Table:
+    with pq.ParquetFile(task[0], page_checksum_verification=True) as file:
+        posts = file.read_row_group(task[1], list(words.KEY), use_threads=False)
+    keys = list(zip(*posts.to_pydict().values(), strict=True))
+    found = {(text, lang): words.words_of(text, lang) for text, lang in set(keys) if text is not None}
+    return pa.table([list(map(found.get, keys))], schema=_SCHEMA)

@@ -1,0 +1,81 @@
+"""The mirror finds words for itself, and MongoDB has them whenever it is the one to answer."""
+
+from collections import Counter
+
+import pytest
+
+from archiver.enrich import mirrored
+from archiver.load import loader
+from archiver.mirror import files
+from archiver.query import columnar
+from tests.conftest import run
+from tests.invented import delete, post_id, save, tweet
+from tests.mirror.engines import agreed, only_the_mirror
+
+COUNTS = {"tide": 300, **{f"boat{number}x": 1 for number in range(300)}}
+
+
+@pytest.fixture
+def held(archive, tmp_path, monkeypatch):
+    """In two files of several row groups each."""
+    monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", 0)
+    monkeypatch.setattr(files, "_ROW_GROUP_BYTES", 10_000)
+    for start in (0, 150):
+        some = (tweet(number, f"the tide boat{number}x", truncated=number == 7) for number in range(start, start + 150))
+        archive.import_files(save(tmp_path / str(start), *some))
+    return archive
+
+
+def counts(archive, **options):
+    return {row["word"]: row["count"] for row in archive.query("words", **options)}
+
+
+def word_files(archive):
+    return sorted((archive.folder / "mirror").glob(f"*{files.WORDS}"))
+
+
+def test_it_writes_nothing_to_mongodb_however_few_posts_pass(held, monkeypatch):
+    monkeypatch.setattr(columnar, "FEW", 100)
+    assert counts(held) == COUNTS
+    assert counts(held, where=f"id:{post_id(200)}") == {"tide": 1, "boat200x": 1}
+    assert counts(held, match={"_id": post_id(3)}) == {"tide": 1, "boat3x": 1}
+    assert held.database()["all_posts"].count_documents({"_words": {"$exists": True}}) == 0
+
+
+def test_only_new_and_changed_posts_are_read_again(held, tmp_path, monkeypatch):
+    agreed(held, "words")
+    held.import_files(save(tmp_path / "more", tweet(7, "the tide boat7x sank"), tweet(300, "ebb"), delete(8)))
+    with only_the_mirror():
+        counts(held)
+        read, find = [], mirrored.find_words
+        monkeypatch.setattr(mirrored, "find_words", lambda paths, *rest: (read.extend(paths), find(paths, *rest)))
+        held.import_files(save(tmp_path / "last", tweet(301, "ebb")))
+        assert counts(held) == Counter(COUNTS) + Counter(sank=1, ebb=2) - Counter(tide=1, boat8x=1)
+    assert len(read) == 1 < len(word_files(held))
+    agreed(held, "words", {"pairs": True})
+
+
+def test_an_erased_word_is_in_none_of_its_files(held):
+    with only_the_mirror():
+        counts(held)
+        held.erase([post_id(5)])
+        assert not word_files(held)
+        assert "boat5x" not in counts(held)
+
+
+@pytest.mark.parametrize("suffix", [files.WORDS, files.KEPT])
+def test_mongodb_answers_if_a_file_is_damaged(held, monkeypatch, suffix):
+    monkeypatch.setattr(columnar, "FEW", 100)
+    list(held.query("words" if suffix == files.WORDS else "posts"))
+    next((held.folder / "mirror").glob(f"*{suffix}")).write_bytes(b"not Parquet")
+    assert counts(held) == COUNTS
+    with only_the_mirror():
+        assert counts(held) == COUNTS
+
+
+def test_a_pipeline_for_use_elsewhere_finds_what_it_needs_stored(held, monkeypatch):
+    monkeypatch.setattr(columnar, "FEW", 100)
+    assert run(held, "query", "words", "--print-pipeline").returncode == 0
+    assert {row["word"]: row["count"] for row in held.database()["words"].find()} == COUNTS
+    shares = held.database()["all_posts"].aggregate(held.pipeline("sentiment"))
+    assert {row["sentiment"]: row["posts"] for row in shares if row["posts"]} == {"neutral": 300}
