@@ -233,6 +233,7 @@ def test_spark_reads_the_partitioned_table(held, tmp_path, monkeypatch):
         rows = spark.sql(
             "SELECT id, text, day, size(hashtags), unix_millis(created_at) FROM posts ORDER BY id"
         ).collect()
+        spark.sql("DROP TABLE posts")  # its catalogue lasts as long as this process
     finally:
         spark.stop()
     assert [row[:2] for row in rows] == list(zip(IDS, TEXTS, strict=True))
