@@ -1,7 +1,7 @@
 """From a record to what it holds: sightings, notices, or the reason why it is set aside."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -28,7 +28,7 @@ _TEXT_FIELDS = (
 _texts_of = attrgetter(*_TEXT_FIELDS)
 _LONGEST_ID = 512
 _DEEPEST = 200
-_RUN_BYTES, _RUN_RECORDS = 1 << 18, 128
+_RUN_BYTES, _RUN_RECORDS = 1 << 17, 128
 
 
 def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, list[Item]]]:
@@ -38,10 +38,24 @@ def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, 
 
 
 def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Record, list[Item]]]]:
-    """The same, some dozens of records at a time: a step repeated for a while stays in the processor's cache."""
-    for _, records in groupby(frames.records(text, layout), key=lambda record: record.start // _RUN_BYTES):
-        while run := list(islice(records, _RUN_RECORDS)):
-            yield [(record, read_record(record, context)) for record in run]
+    """The same, some dozens of records at a time: a step repeated for a while stays in the processor's cache.
+
+    A run is emptied before more is parsed, so that the next one gets the same memory, still in that cache.
+    """
+    records = frames.records(text, layout)
+    while run := [(record, read_record(record, context)) for record in _next_run(records)]:
+        yield run
+        run[-1][0].value = None  # the container holds on to its last record
+        run.clear()
+
+
+def _next_run(records: Iterator[Record]) -> list[Record]:
+    run = []
+    for record in islice(records, _RUN_RECORDS):
+        run.append(record)
+        if record.end - run[0].start >= _RUN_BYTES:
+            break
+    return run
 
 
 def read_record(record: Record, context: Context) -> list[Item]:
