@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from archiver.durable import replacing
@@ -25,7 +26,9 @@ def find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
     for path, size in sizes.items():
         with (
             replacing(path.with_suffix(WORDS)) as draft,
-            pq.ParquetWriter(draft, _SCHEMA, write_statistics=False, write_page_checksum=True) as writer,
+            pq.ParquetWriter(
+                draft, _SCHEMA, use_dictionary=False, write_statistics=False, write_page_checksum=True
+            ) as writer,
         ):
             for rows in islice(found, size.num_row_groups):
                 writer.write_table(rows)
@@ -35,6 +38,18 @@ def find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
 def _words_of_group(task: tuple[Path, int]) -> pa.Table:
     with pq.ParquetFile(task[0], page_checksum_verification=True) as file:
         posts = file.read_row_group(task[1], list(words.KEY), use_threads=False)
-    keys = list(zip(*posts.to_pydict().values(), strict=True))
-    found = {(text, lang): words.words_of(text, lang) for text, lang in set(keys) if text is not None}
-    return pa.table([list(map(found.get, keys))], schema=_SCHEMA)
+    texts, langs = posts["text"].combine_chunks(), posts["lang"].combine_chunks().fill_null("")
+    found = pa.nulls(len(posts), pa.string())
+    for lang in langs.unique():
+        rows = pc.equal(langs, lang)
+        found = pc.replace_with_mask(found, rows, _words_of(texts.filter(rows), lang.as_py()))
+    return pa.table([found], schema=_SCHEMA)
+
+
+def _words_of(texts: pa.Array, lang: str) -> pa.Array:
+    """As `words.compute`, but Python sees only the distinct pieces."""
+    texts = texts.dictionary_encode()
+    split = pc.utf8_split_whitespace(pc.replace_substring(texts.dictionary, *words.LINE_END))
+    pieces = split.flatten().dictionary_encode()
+    found = pa.array(words.words_in(pieces.dictionary.to_pylist(), lang), pa.string()).take(pieces.indices)
+    return pc.binary_join(pa.ListArray.from_arrays(split.offsets, found), "").take(texts.indices)

@@ -1,9 +1,8 @@
 """The words of a post, without links, mentions, numbers and the stop words of its language."""
 
-import re
 import unicodedata
-from functools import cache, lru_cache
-from itertools import repeat
+from functools import cache
+from itertools import count
 
 import regex
 
@@ -12,6 +11,7 @@ from archiver.post import Json
 ACTIVITY = "Finding words"
 KEY = ("text", "lang")
 LACKING: Json = {"_words": {"$exists": False}}
+LINE_END = ("\n", " . ")  # parts a pair, as a full stop does
 
 # Chinese and Japanese have no spaces, so there a word is a run of one script.
 _TOKEN = regex.compile(
@@ -23,8 +23,7 @@ _TOKEN = regex.compile(
     regex.VERBOSE | regex.VERSION1,
 )
 _PARTICLE = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
-_GAP = re.compile("   +")
-_LONGEST_REMEMBERED = 200  # characters
+_LONGEST_KNOWN, _MOST_KNOWN = 20, 300_000  # characters, which leaves out links; pieces, in all languages
 
 # stopwords-iso's English list has "world", "fire" and "research" in it. These are only the function words.
 _ENGLISH = """
@@ -43,22 +42,30 @@ _EVERYWHERE = frozenset({"rt", "via"})
 
 
 def compute(text: str, lang: str | None) -> Json:
-    return {"_words": words_of(text, lang)}
+    """Each word with a space after it, and a space for each thing that was left out, so that no pair spans it."""
+    return {"_words": "".join(words_in(text.replace(*LINE_END).split(), lang))}
 
 
-def words_of(text: str, lang: str | None) -> str:
-    """Words separated by spaces. Two spaces stand where something was left out, so that no pair spans it."""
-    pieces = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("\n", " . ").split()
-    is_ordinary = len(text) <= _LONGEST_REMEMBERED or max(map(len, pieces), default=0) <= _LONGEST_REMEMBERED
-    read = _words_in if is_ordinary else _words_in.__wrapped__
-    return _GAP.sub("  ", "".join(map(read, pieces, repeat(lang))).strip())
+def words_in(pieces: list[str], lang: str | None) -> list[str]:
+    """The same, for each piece of text between two spaces. No token spans a space, and most pieces come again."""
+    return list(map(_vocabulary(lang).__getitem__, pieces))
 
 
-@lru_cache(maxsize=1 << 17)
-def _words_in(piece: str, lang: str | None) -> str:
-    """No token spans a space, and most of what stands between two spaces has been met before."""
-    stop = _stop_words(lang or "en")
-    return "".join([" " if word in stop or _PARTICLE.fullmatch(word) else f"{word} " for word in _TOKEN.findall(piece)])
+class _Vocabulary(dict[str, str]):
+    def __init__(self, lang: str | None) -> None:
+        self._stop = _stop_words(lang or "en")
+
+    def __missing__(self, piece: str) -> str:
+        tokens = _TOKEN.findall(unicodedata.normalize("NFC", piece).lower().replace("’", "'"))
+        words = "".join([" " if word in self._stop or _PARTICLE.fullmatch(word) else f"{word} " for word in tokens])
+        if len(piece) <= _LONGEST_KNOWN:
+            if next(_learnt) % _MOST_KNOWN == 0:
+                _vocabulary.cache_clear()
+            self[piece] = words
+        return words
+
+
+_vocabulary, _learnt = cache(_Vocabulary), count(1)
 
 
 @cache

@@ -28,26 +28,29 @@ def in_full(
     """For a pipeline that is translated to its end, and sorts."""
     limit = stages[-1].get("$limit", sys.maxsize)
     stages = stages[:-1] if _HELD < limit < sys.maxsize else stages
-    source, shares = POSTS, 1
-    if last_group := max((number for number, stage in enumerate(stages) if "$group" in stage), default=0):
-        source, groups = _set_down(connection, stages[:last_group], stages[last_group]["$group"])
-        stages, shares = stages[last_group:], min(groups // _GROUPS_A_SHARE + 1, _MOST_SHARES)
 
-    def unordered(shares: int) -> Iterator[pa.RecordBatch]:
-        """DuckDB cannot move a group's text to disk, so many groups are worked out a share at a time."""
-        for number in range(shares):
+    def unordered(stages: list[Json], sources: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
+        for source in sources:
             translation = Translation()
-            rows = translation.pipeline(
-                stages, source.then(f"WHERE _hash % {shares} = {number}") if shares > 1 else source
-            )
+            rows = translation.pipeline(stages, source)
             rows = rows.select({name: rows.field("_id" if name == "id" else name) for name in (*columns, ORDER)})
             yield from connection.sql(rows.sql, params=translation.values).to_arrow_reader(_BATCH)
 
-    if last_group:
+    def ordered(stages: list[Json], *sources: Rows) -> Iterator[pa.RecordBatch]:
+        return _limited(ordering.in_order(unordered(stages, sources), ORDER, folder), limit)
+
+    if not (last := max((number for number, stage in enumerate(stages) if "$group" in stage), default=0)):
+        return ordered(stages, POSTS)
+    group = stages[last]["$group"]
+    if all("$sum" in each for name, each in group.items() if name != "_id"):
         with suppress(OutOfMemoryException):
-            return _limited(ordering.in_order(unordered(shares), ORDER, folder), limit)
-        shares *= 8
-    return _limited(ordering.in_order(unordered(shares), ORDER, folder), limit)
+            return ordered(stages, POSTS)
+    # DuckDB cannot move to disk the text that a group gathers, so many groups are worked out a share at a time.
+    source, groups = _set_down(connection, stages[:last], group)
+    shares = min(groups // _GROUPS_A_SHARE + 1, _MOST_SHARES)
+    with suppress(OutOfMemoryException):
+        return ordered(stages[last:], *_shared_out(source, shares))
+    return ordered(stages[last:], *_shared_out(source, 8 * shares))
 
 
 def in_part(connection: DuckDBPyConnection, db: Database, stages: list[Json]) -> Iterator[bytes] | None:
@@ -104,6 +107,10 @@ def _set_down(connection: DuckDBPyConnection, stages: list[Json], group: Json) -
     connection.execute(f"CREATE TEMPORARY TABLE ungrouped AS {rows.sql}", translation.values).fetchall()
     ((groups,),) = connection.sql("SELECT approx_count_distinct(_hash) FROM ungrouped").fetchall()
     return replace(rows, sql="FROM ungrouped"), groups
+
+
+def _shared_out(rows: Rows, shares: int) -> list[Rows]:
+    return [rows.then(f"WHERE _hash % {shares} = {number}") for number in range(shares)]
 
 
 def _limited(tables: Iterator[pa.Table], left: int) -> Iterator[pa.RecordBatch]:
