@@ -1,5 +1,6 @@
 """Words for the mirror, in a file beside each of its own. Storing them on every post takes many times as long."""
 
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -7,35 +8,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from archiver.durable import replacing
 from archiver.enrich import words
-from archiver.mirror.files import WORDS
+from archiver.mirror.files import write_beside
 from archiver.progress import Progress
 from archiver.workers import Workers
 
-_SCHEMA = pa.schema([("_words", pa.string())])
-
 
 def find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
-    """Give each of these files a file of its posts' words, row for row."""
+    """Give each of these files a file of its posts' words."""
     sizes = {path: pq.read_metadata(path) for path in paths}
+
+    def found() -> Iterator[pa.Array]:
+        groups = ((path, number) for path, size in sizes.items() for number in range(size.num_row_groups))
+        for column in workers.map(_words_of_group, groups):
+            progress.advance(len(column))
+            yield column
+
     progress.start(words.ACTIVITY, sum(size.num_rows for size in sizes.values()), "posts")
-    found = workers.map(
-        _words_of_group, ((path, n) for path, size in sizes.items() for n in range(size.num_row_groups))
-    )
+    columns = found()
     for path, size in sizes.items():
-        with (
-            replacing(path.with_suffix(WORDS)) as draft,
-            pq.ParquetWriter(
-                draft, _SCHEMA, use_dictionary=False, write_statistics=False, write_page_checksum=True
-            ) as writer,
-        ):
-            for rows in islice(found, size.num_row_groups):
-                writer.write_table(rows)
-                progress.advance(len(rows))
+        write_beside(path, "words", islice(columns, size.num_row_groups))
 
 
-def _words_of_group(task: tuple[Path, int]) -> pa.Table:
+def _words_of_group(task: tuple[Path, int]) -> pa.Array:
     with pq.ParquetFile(task[0], page_checksum_verification=True) as file:
         posts = file.read_row_group(task[1], list(words.KEY), use_threads=False)
     texts, langs = posts["text"].combine_chunks(), posts["lang"].combine_chunks().fill_null("")
@@ -43,7 +38,7 @@ def _words_of_group(task: tuple[Path, int]) -> pa.Table:
     for lang in langs.unique():
         rows = pc.equal(langs, lang)
         found = pc.replace_with_mask(found, rows, _words_of(texts.filter(rows), lang.as_py()))
-    return pa.table([found], schema=_SCHEMA)
+    return found
 
 
 def _words_of(texts: pa.Array, lang: str) -> pa.Array:

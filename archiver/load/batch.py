@@ -45,7 +45,7 @@ class Part(NamedTuple):
 @dataclass
 class Batch:
     states: dict[str, bytes] = field(default_factory=dict)  # as JSON: small, and not scattered over the heap
-    copies: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # id to the best copy's rank and BSON
+    copies: dict[str, documents.Copy] = field(default_factory=dict)  # the best of each post
     deletions: dict[str, int | None] = field(default_factory=dict)
     sightings: list[Json] = field(default_factory=list)
     notices: list[Json] = field(default_factory=list)
@@ -72,7 +72,9 @@ class Batcher:
 
     def _hand_on(self) -> None:
         batch = self._batch
-        retweets = {key: batch.states.pop(key) for key in batch.copies if key in self._retweets}
+        retweets = {
+            key: batch.states.pop(key) for key, copy in batch.copies.items() if key in self._retweets or copy.own
+        }
         early = Batch(retweets, batch.copies, sightings=batch.sightings)
         batch.copies, batch.sightings, self._retweets, self._length = {}, [], set(), 0
         self._take(early)
@@ -138,7 +140,7 @@ class Batcher:
                     self._notice(item, where, f"{start}:{item.post_id}")
                 elif type(item) is Unreadable:
                     unread[start] = record, item.reason
-        self._batch.copies.update({s.id: (rank, documents.encode(s, rank)) for s, rank in better})
+        self._batch.copies.update({s.id: documents.copy_of(s, rank) for s, rank in better})
         tally["records"] += len(run)
         tally["garbled"] += sum(record.garbled for record, _ in run)
         return list(unread.values())

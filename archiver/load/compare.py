@@ -105,7 +105,7 @@ def _set_down(job: _Job) -> Faults:
         ranges: dict[int, list[Any]] = {}
         said = chain(
             batch.states.items(),
-            ((key, (rank, xxhash.xxh3_64_intdigest(encoded))) for key, (rank, encoded) in batch.copies.items()),
+            ((key, (copy.rank, xxhash.xxh3_64_intdigest(copy.bson))) for key, copy in batch.copies.items()),
             ((key, None) for key in batch.deletions),
         )
         for entry in said:

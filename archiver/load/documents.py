@@ -4,7 +4,9 @@ from typing import Any
 
 import bson
 from bson.errors import InvalidDocument
+from msgspec import Struct
 
+from archiver.mirror.own import picked
 from archiver.post import Json, Sighting
 
 _LARGEST = 15 << 20  # under MongoDB's 16 MiB, with room for the command around it
@@ -19,7 +21,13 @@ def rank(s: Sighting, record_hash: str) -> str:
     return hex(grade << 56 | min(len(s.json), 255) << 48 | max(s.seen_at or 0, 0))[2:] + record_hash
 
 
-def encode(s: Sighting, copy_rank: str) -> bytes:
+class Copy(Struct, gc=False):
+    rank: str
+    bson: bytes
+    own: bytes | None  # what the mirror keeps of it
+
+
+def copy_of(s: Sighting, copy_rank: str) -> Copy:
     ours: Json = {"dialect": s.dialect, "rank": copy_rank}
     if s.includes:
         ours["includes"] = s.includes
@@ -29,10 +37,11 @@ def encode(s: Sighting, copy_rank: str) -> bytes:
     try:
         encoded = bson.encode(document)
     except (OverflowError, InvalidDocument):
-        encoded = bson.encode(_adapted(document))
+        encoded = bson.encode(document := _adapted(document))
     if len(encoded) > _LARGEST:
-        return bson.encode({"_id": s.id, "_archive": {"dialect": s.dialect, "rank": copy_rank, "too_large": True}})
-    return encoded
+        document = {"_id": s.id, "_archive": {"dialect": s.dialect, "rank": copy_rank, "too_large": True}}
+        encoded = bson.encode(document)
+    return Copy(copy_rank, encoded, picked(document))
 
 
 def _adapted(value: Any) -> Any:

@@ -6,6 +6,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
 from archiver.load.batch import Batch
+from archiver.load.documents import Copy
 from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, pack, retweet_of, unpack
@@ -23,7 +24,7 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
     new = _write_copies(db, batch.copies, stored)
     originals: dict[str, str] = {}
     for some in chunks(batch.states.items(), _CACHEFUL):
-        originals |= _write_posts(db, dict(some), stored, changes)
+        originals |= _write_posts(db, dict(some), batch.copies, stored, changes)
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
     insert_new(db["notices"], batch.notices)
@@ -42,21 +43,21 @@ def _stored_states(db: Database, ids: list[str]) -> dict[str, bytes]:
     return {post["_id"]: post["_state"] for post in found}
 
 
-def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: dict[str, bytes]) -> int:
+def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, bytes]) -> int:
     fresh, better = [], []
-    for post_id, (rank, _) in copies.items():
+    for post_id, copy in copies.items():
         held = copy_rank(unpack(stored[post_id])) if post_id in stored else ""
         if not held:
             fresh.append(post_id)
-        elif rank > held:
+        elif copy.rank > held:
             better.append(post_id)
-    present = insert_new(db["tweets"], [RawBSONDocument(copies[post_id][1]) for post_id in fresh])
+    present = insert_new(db["tweets"], [RawBSONDocument(copies[post_id].bson) for post_id in fresh])
     better += [fresh[position] for position in present]
     # A plain replacement refuses top-level names such as Bluesky's "$type".
     replacements = [
         UpdateOne(
-            {"_id": post_id, "_archive.rank": {"$lt": copies[post_id][0]}},
-            [{"$replaceWith": {"$literal": RawBSONDocument(copies[post_id][1])}}],
+            {"_id": post_id, "_archive.rank": {"$lt": copies[post_id].rank}},
+            [{"$replaceWith": {"$literal": RawBSONDocument(copies[post_id].bson)}}],
         )
         for post_id in better
     ]
@@ -65,7 +66,9 @@ def _write_copies(db: Database, copies: dict[str, tuple[str, bytes]], stored: di
     return len(fresh) - len(present)
 
 
-def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes], changes: Changes) -> dict[str, str]:
+def _write_posts(
+    db: Database, packed: dict[str, bytes], copies: dict[str, Copy], stored: dict[str, bytes], changes: Changes
+) -> dict[str, str]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours.
 
     Returns what each post retweets, as far as that is known.
@@ -86,7 +89,8 @@ def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes
             originals[post_id] = retweet_of(state)
         # Also those that need no change: the loader that wrote them may have been killed before it said so.
         changes.touched(post_id for post_id in pending if post_id in stored)
-        pending = [inserts[position]["_id"] for position in changes.insert(inserts)]
+        own = [copies[post["_id"]].own if post["_id"] in copies else None for post in inserts]
+        pending = [inserts[position]["_id"] for position in changes.insert(inserts, own)]
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
             pending += updates
         stored = _stored_states(db, pending)

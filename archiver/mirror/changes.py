@@ -26,15 +26,18 @@ class Changes:
         self._db, self._folder, self._lifetime = db, folder, db.lifetime()
         self._ids: set[str] = set()
         self._rows: list[pa.RecordBatch] = []
+        self._own: list[bytes | None] = []
 
-    def insert(self, posts: list[Json]) -> list[int]:
-        """Insert those that are new, and return the positions of the others."""
+    def insert(self, posts: list[Json], own: list[bytes | None]) -> list[int]:
+        """Insert those that are new, and return the positions of the others. `own` has what was picked from each."""
         rows = files.rows_of(posts) if self._folder and posts else None  # now, while they are in the processor's cache
         present = insert_new(self._db["all_posts"], posts)
         if rows is None:
             self.touched(post["_id"] for post in posts)
         elif len(present) < len(posts):
-            self._rows.append(rows.take(sorted({*range(len(posts))} - {*present})) if present else rows)
+            new = sorted({*range(len(posts))} - {*present})
+            self._rows.append(rows.take(new) if present else rows)
+            self._own += map(own.__getitem__, new)
         return present
 
     def touched(self, ids: Iterable[str]) -> None:
@@ -48,9 +51,11 @@ class Changes:
         if self._folder and self._rows:
             self._db.journal()  # a post that was handed over must never be inserted again
             self._check_lifetime()
-            _append(self._db, file=files.write(self._folder, self._rows, files.HANDED), rows=sum(map(len, self._rows)))
+            name = files.write(self._folder, self._rows, files.HANDED)
+            files.write_beside(self._folder / name, "own", [self._own])
+            _append(self._db, file=name, rows=len(self._own))
         log(self._db, self._ids)
-        self._ids, self._rows = set(), []
+        self._ids, self._rows, self._own = set(), [], []
         self._check_lifetime()
 
     def _check_lifetime(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from archiver.mirror.files import WORDS
+from archiver.mirror import files
 from archiver.workers import CORES
 
 _SETTINGS: dict[str, Any] = {
@@ -27,9 +27,9 @@ _SETTINGS: dict[str, Any] = {
 
 @contextmanager
 def opened(
-    folder: Path, layers: list[list[Path]], *, with_words: bool = False
+    folder: Path, layers: list[list[Path]], beside: str | None = None
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """A connection on which the view `posts` has each post's newest row, and a scratch folder."""
+    """A connection on which the view `posts` has each post's newest row, with any column `beside`; a scratch folder."""
     with (
         _plain_errors(),
         tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch,
@@ -39,12 +39,13 @@ def opened(
         parts = []
         for number, paths in enumerate(layers):
             view_of(connection, layer := f"layer{number}", paths)
-            if with_words:
-                view_of(connection, f"words{number}", [path.with_suffix(WORDS) for path in paths])
-                layer = f"(SELECT * EXCLUDE ({layer}._words) FROM {layer} POSITIONAL JOIN words{number})"
+            if beside:
+                view_of(connection, f"beside{number}", [files.beside(path, beside) for path in paths])
+                layer = f"(FROM {layer} POSITIONAL JOIN beside{number})"
             above = " UNION ALL ".join(f"SELECT _id FROM layer{each}" for each in range(number + 1, len(layers)))
             parts.append(f"FROM {layer}" + (f" ANTI JOIN ({above}) USING (_id)" if above else ""))
-        connection.execute(f"CREATE VIEW posts AS {' UNION ALL '.join(parts)}")
+        absent = "".join(f", NULL::VARCHAR AS _{name}" for name in files.BESIDE if name != beside)
+        connection.execute(f"CREATE VIEW posts AS SELECT *{absent} FROM ({' UNION ALL '.join(parts)})")
         try:
             yield connection, Path(scratch)
         finally:

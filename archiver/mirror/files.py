@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
 HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
-WORDS = ".words"  # beside a file that is kept: the `_words` of its rows
+# Columns that few queries need. Each is in a file of its own, row for row beside the others, with its name as suffix.
+BESIDE = ("words", "own")
 
 _ROW_GROUP_BYTES = 7 << 20  # a query holds several copies of one for each core
 
@@ -38,7 +39,7 @@ def arrow_type(kind: str, tz: str | None = None) -> "pa.DataType":
 def post_schema() -> "pa.Schema":
     import pyarrow as pa
 
-    return pa.schema([(name, arrow_type(kind)) for name, kind in COLUMNS.items()])
+    return pa.schema([(name, arrow_type(kind)) for name, kind in COLUMNS.items() if name[1:] not in BESIDE])
 
 
 def rows_of(posts: list[Json]) -> "pa.RecordBatch":
@@ -70,6 +71,25 @@ def write(
             rows = pa.Table.from_batches(group)
             writer.write_table(rows, len(rows) // max(1, rows.nbytes // _ROW_GROUP_BYTES) + 1)
     return name
+
+
+def beside(path: Path, name: str) -> Path:
+    return path.with_suffix(f".{name}")
+
+
+def write_beside(path: Path, name: str, parts: Iterable["pa.Array | list[bytes | None]"]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = pa.schema([(f"_{name}", pa.string())])
+    with (
+        replacing(beside(path, name)) as draft,
+        pq.ParquetWriter(
+            draft, schema, use_dictionary=False, write_statistics=False, write_page_checksum=True
+        ) as writer,
+    ):
+        for part in parts:
+            writer.write_table(pa.table([part], schema=schema))
 
 
 def gathered(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator[list["pa.RecordBatch"]]:

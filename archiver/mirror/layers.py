@@ -46,7 +46,7 @@ class Mirror:
 
     @contextmanager
     def current(
-        self, workers: Workers | None = None, complete: Callable[[list[Path], Workers, Progress], None] | None = None
+        self, workers: Workers | None = None, complete: Callable[[list[Path], Workers], None] | None = None
     ) -> Iterator[list[list[Path]]]:
         """Each layer's files, lowest first, with all that was loaded before the call. They stay until the end.
 
@@ -58,7 +58,7 @@ class Mirror:
             with self._alone(), Workers() as own:
                 layers = self._refreshed(workers or own).layers
                 if complete:
-                    complete([path for layer in layers for path in self._paths(layer)], own, self.progress)
+                    complete([path for layer in layers for path in self._paths(layer)], own)
             if not any(layer.files for layer in layers):
                 raise FileNotFoundError("No load has reached its first checkpoint.")
             yield [self._paths(layer) for layer in layers if layer.files]
@@ -84,7 +84,7 @@ class Mirror:
 
         try:
             for path in (
-                path for kind in (files.KEPT, files.HANDED, files.WORDS) for path in self.folder.glob(f"*{kind}")
+                path for kind in (files.KEPT, files.HANDED, *files.BESIDE) for path in self.folder.glob(f"*{kind}")
             ):
                 with (
                     suppress(FileNotFoundError),
@@ -170,7 +170,7 @@ class Mirror:
 
         with engine.opened(self.folder, [self._paths(lower), self._paths(upper)]) as (connection, _):
             (rows,) = connection.sql("SELECT count(*) FROM posts").fetchall()[0]
-            batches = connection.sql("FROM posts").to_arrow_reader(_BATCH)
+            batches = connection.sql("FROM posts").select(*files.post_schema().names).to_arrow_reader(_BATCH)
             return Layer([files.write(self.folder, (batch.cast(files.post_schema()) for batch in batches))], rows)
 
     def _tidy(self) -> None:
@@ -182,8 +182,10 @@ class Mirror:
                 self._delete(lambda path: path.stem not in listed and self._is_left_over(path))
 
     def _is_left_over(self, path: Path) -> bool:
+        if path.suffix[1:] in files.BESIDE:
+            return not path.with_suffix(files.HANDED).exists()
         if path.suffix != files.HANDED:
-            return path.suffix in (files.KEPT, files.WORDS) or path.is_dir()
+            return path.suffix == files.KEPT or path.is_dir()
         is_old = time.time() - path.stat().st_mtime > _ORPHAN_SECONDS
         return is_old and not self.db["changes"].find_one({"file": path.stem}, {"_id": 1})
 

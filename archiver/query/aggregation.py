@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import bson
@@ -13,6 +12,7 @@ from archiver.post import HIDDEN, Json
 from archiver.query import template
 from archiver.query.filter import Filter, all_of
 from archiver.query.saved import POST_COLUMNS, SavedQuery
+from archiver.query.sql import OWN_JSON
 from archiver.raw.store import Source
 
 
@@ -22,14 +22,11 @@ class Aggregation:
     values: Json  # of its parameters
     filter: Filter
     collection: str
-    stages_for: Callable[[list[Json]], list[Json]]  # with other conditions in the place of `scope`
+    stages: list[Json]
+    stages_for: Callable[[list[Json]], list[Json]]  # for the mirror, with other conditions in the place of `scope`
     columns: dict[str, str] | None
     scope: list[Json]  # what a post must meet, deleted or not
     hides_deleted: bool
-
-    @cached_property
-    def stages(self) -> list[Json]:
-        return self.stages_for(self.scope)
 
     @property
     def pipeline(self) -> list[Json]:
@@ -60,10 +57,11 @@ def build(
     is_filtered = any(stage in template.FILTERS for stage in query.pipeline)
     saved = query.pipeline if is_filtered else [template.FILTERS[0], *query.pipeline]
 
-    def stages_for(conditions: list[Json]) -> list[Json]:
+    def stages_for(conditions: list[Json], *, in_mirror: bool = True) -> list[Json]:
         before = []
         if query.collection == "tweets":
-            before = [{"$match": all_of(conditions)}, *_TO_OWN_JSON] if search else []
+            if in_mirror or search:
+                before = [{"$match": all_of(conditions)}, *([OWN_JSON] if in_mirror else _TO_OWN_JSON)]
             conditions = [*([{"_archive.deleted": {"$ne": True}}] if hides_deleted else []), *match]
         elif query.collection == "all_posts" and hides_deleted:
             conditions = [{"deleted": False}, *conditions]
@@ -73,12 +71,11 @@ def build(
     columns = query.columns
     if columns and "interval" in values and not values["interval"]:
         columns = {name: kind for name, kind in columns.items() if kind != "period"}
-    built = Aggregation(query, values, chosen, collection, stages_for, columns, scope, hides_deleted)
     try:
-        bson.encode({"pipeline": built.stages})
+        bson.encode({"pipeline": (stages := stages_for(scope, in_mirror=False))})
     except (BSONError, OverflowError, ValueError, RecursionError) as error:
         raise UsageError(f"The filter or a parameter holds a value that MongoDB cannot take: {error}.") from None
-    return built
+    return Aggregation(query, values, chosen, collection, stages, stages_for, columns, scope, hides_deleted)
 
 
 _TO_OWN_JSON: list[Json] = [

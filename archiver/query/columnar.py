@@ -2,18 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import bson
 from pymongo.errors import ExecutionTimeout
 
-from archiver.mirror import files
+from archiver.mirror import files, own
 from archiver.mirror.layers import Mirror
 from archiver.mongo.database import Database
 from archiver.post import Json
-from archiver.progress import Progress
 from archiver.query import sql
 from archiver.query.aggregation import Aggregation
 from archiver.query.filter import all_of
@@ -29,7 +28,8 @@ _one_at_a_time = threading.Lock()  # each takes every core and its full share of
 
 def suits(db: Database, aggregation: Aggregation) -> bool:
     """Whether the query reads many posts, and has a translation at least as far as its first `$group`."""
-    if not aggregation.query.is_shipped or aggregation.query.collection != "all_posts":
+    query = aggregation.query
+    if not query.is_shipped or (query.collection != "all_posts" and _beside(aggregation) != "own"):
         return False
     stages = aggregation.stages_for([])
     if (left := sql.Translation().leading(stages)[1]) and not any("$group" in stage for stage in stages[: -len(left)]):
@@ -44,6 +44,13 @@ def suits(db: Database, aggregation: Aggregation) -> bool:
 
 def needs_words(aggregation: Aggregation) -> bool:
     return "words" in aggregation.query.needs
+
+
+def _beside(aggregation: Aggregation) -> str | None:
+    """The column that the query needs of those that the mirror keeps apart. `match` can name any raw field."""
+    if aggregation.query.collection == "tweets" and aggregation.query.pipeline and not aggregation.filter.match:
+        return "own"
+    return "words" if needs_words(aggregation) else None
 
 
 def covers_many(db: Database, aggregation: Aggregation) -> bool:
@@ -78,12 +85,14 @@ def batches(
     from archiver.query import execution
 
     stages = stages_for(aggregation.scope if can_filter(aggregation) else [sql.PASSING])
-    with_words = bool(columns) and needs_words(aggregation)  # a census has no columns
+    beside = _beside(aggregation) if columns else None  # a census has none
     with (
         _unless_it_fails(mirror),
-        mirror.current(complete=_find_words if with_words else None) as layers,
-        engine.opened(mirror.folder, layers, with_words=with_words) as (connection, scratch),
+        _current(mirror, beside) as layers,
+        engine.opened(mirror.folder, layers, beside) as (connection, scratch),
     ):
+        if beside == "own" and connection.execute("FROM posts WHERE _own = ? LIMIT 1", [own.ODD.decode()]).fetchall():
+            return None
         if not can_filter(aggregation):
             engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
         with _one_at_a_time:
@@ -97,16 +106,22 @@ def batches(
 
 def has_words(mirror: Mirror) -> bool:
     """Whether the mirror has every post's words, once it has looked for those that it lacks."""
-    with _unless_it_fails(mirror), mirror.current(complete=_find_words):
+    with _unless_it_fails(mirror), _current(mirror, "words"):
         return True
     return False
 
 
-def _find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
-    if lacking := [path for path in paths if not path.with_suffix(files.WORDS).exists()]:
-        from archiver.enrich.mirrored import find_words
+def _current(mirror: Mirror, beside: str | None) -> AbstractContextManager[list[list[Path]]]:
+    def complete(paths: list[Path], workers: Workers) -> None:
+        lacking = [path for path in paths if beside and not files.beside(path, beside).exists()]
+        if lacking and beside == "own":
+            own.read_back(mirror.db, lacking, mirror.progress)
+        elif lacking:
+            from archiver.enrich.mirrored import find_words
 
-        find_words(lacking, workers, progress)
+            find_words(lacking, workers, mirror.progress)
+
+    return mirror.current(complete=complete)
 
 
 @contextmanager

@@ -4,18 +4,21 @@ It knows what the shipped queries and the filter use, and gives MongoDB's answer
 missing field and a null are one here. Values go in as parameters.
 """
 
+import json
 import string
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from archiver.mirror import own
 from archiver.mirror.files import COLUMNS
 from archiver.post import Json
 from archiver.query.patterns import without_lookaround
 from archiver.query.times import zone
 
 PASSING: Json = {"$inTable": "passing"}  # a condition: the post's id is in that table
+OWN_JSON: Json = {"$own": True}  # a stage: from posts to their documents in `tweets`, as far as the mirror has them
 ORDER = "_order"  # `$sort` moves no row: it adds this column, which compares as the rows should
 
 _ORDERED = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
@@ -126,6 +129,10 @@ class Translation:
                 return rows.select({key: sql for key, sql in rows.columns.items() if key not in given} | made)
             case "$unwind", str():
                 return rows.select(rows.columns | {given[1:]: f"unnest({rows.field(given[1:])})"})
+            case "$own", _:
+                found = f"from_json(_own, {self._value(json.dumps(own.SHAPE))})"
+                read = rows.select({"_id": "_id", "_archive": _struct({"deleted": "deleted"}), "_own": found})
+                return read.select(read.columns | {key: read.field(f"_own.{key}") for key in own.SHAPE})
             case "$count", _:
                 return rows.select({given: "count(*)"}, "HAVING count(*) > 0")
             case "$group", _:

@@ -39,7 +39,7 @@ def _load(items):
     for item in items:
         if type(item) is Sighting:
             rank = documents.rank(item, "0")
-            documents.encode(item, rank)
+            documents.copy_of(item, rank)
             states.append(state_of(item, "s", rank))
             merged = merge(orjson.loads(orjson.dumps(states[0])), states[-1])
             bson.encode(document(item.id, states[-1])), bson.encode(document("1", merged))

@@ -8,7 +8,7 @@ import pytest
 from archiver.query import columnar, saved
 from archiver.query.result import Result
 
-ONLY_MONGODB = {"deleted", "gaps", "sample", "thread", "tweets", "favorited-retweets-v1"}
+ONLY_MONGODB = {"deleted", "gaps", "sample", "thread", "tweets"}
 
 
 @contextmanager

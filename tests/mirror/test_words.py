@@ -31,7 +31,7 @@ def counts(archive, **options):
 
 
 def word_files(archive):
-    return sorted((archive.folder / "mirror").glob(f"*{files.WORDS}"))
+    return sorted((archive.folder / "mirror").glob("*.words"))
 
 
 def test_it_writes_nothing_to_mongodb_however_few_posts_pass(held, monkeypatch):
@@ -63,10 +63,10 @@ def test_an_erased_word_is_in_none_of_its_files(held):
         assert "boat5x" not in counts(held)
 
 
-@pytest.mark.parametrize("suffix", [files.WORDS, files.KEPT])
+@pytest.mark.parametrize("suffix", [".words", files.KEPT])
 def test_mongodb_answers_if_a_file_is_damaged(held, monkeypatch, suffix):
     monkeypatch.setattr(columnar, "FEW", 100)
-    list(held.query("words" if suffix == files.WORDS else "posts"))
+    list(held.query("words" if suffix == ".words" else "posts"))
     next((held.folder / "mirror").glob(f"*{suffix}")).write_bytes(b"not Parquet")
     assert counts(held) == COUNTS
     with only_the_mirror():
