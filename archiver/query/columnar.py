@@ -23,6 +23,7 @@ FEW = 20_000  # posts, which MongoDB gets through in about the time that it take
 
 _GLANCE_MILLISECONDS = 60
 _MOST_PATTERNS = 16
+_ANY_WITH_OWN = "SELECT 1 FROM posts WHERE _own = ? LIMIT 1"
 _one_at_a_time = threading.Lock()  # each takes every core and its full share of memory
 
 
@@ -91,7 +92,7 @@ def batches(
         _current(mirror, beside) as layers,
         engine.opened(mirror.folder, layers, beside) as (connection, scratch),
     ):
-        if beside == "own" and connection.execute("FROM posts WHERE _own = ? LIMIT 1", [own.ODD.decode()]).fetchall():
+        if beside == "own" and connection.execute(_ANY_WITH_OWN, [own.ODD.decode()]).fetchall():
             return None
         if not can_filter(aggregation):
             engine.view_of(connection, "passing", [_passing(mirror.db, aggregation.scope, scratch)])
