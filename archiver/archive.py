@@ -136,6 +136,7 @@ class Archive:
 
         with self._loader() as (loader, workers):
             stored = importing.store(self.raw, found, context, self.state / "imported.json", self.progress, prepare)
+            del found  # the list of a million files is large
             if not stored.sources:
                 return Ledger(skipped=stored.skipped, problems=stored.problems).checked()
             loaded = loader().load()

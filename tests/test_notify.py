@@ -93,6 +93,7 @@ def test_runs_at_the_same_time_send_different_posts(happy, slack):
 
 
 def test_a_torn_record_spoils_no_later_line(happy, slack):
+    happy.state.mkdir(exist_ok=True)
     (happy.state / SENT).write_text(f"\n{post_id(2)}\n{post_id(1)[:7]}")
     notify(happy), notify(happy)
     assert slack.texts() == [GOOD, FINE]

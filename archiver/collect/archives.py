@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from archiver.collect.inputs import Input
@@ -41,7 +42,12 @@ def adopt(raw: RawStore, inputs: list[Input], progress: Progress) -> Adopted:
     # Erasures come along when this is a recovery. Another archive's must not destroy posts that we hold ourselves.
     if {source.segment for source in raw.sources()} <= {source.segment for source in sources}:
         theirs = entries(ERASURES)
-        journal.append(raw.folder / ERASURES, lambda ours: [e for e in theirs if e not in ours.entries], mends="id")
+
+        def unlisted(ours: Iterator[Json]) -> list[Json]:
+            known = list(ours)
+            return [erasure for erasure in theirs if erasure not in known]
+
+        journal.append(raw.folder / ERASURES, unlisted, mends="id")
     listed = {source.segment for source in sources}
     sources += [  # their lines in the list were lost
         Source(name.rpartition("/")[2].removesuffix(".zst"), name)

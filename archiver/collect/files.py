@@ -20,7 +20,7 @@ from archiver.post import Json
 from archiver.progress import Progress
 from archiver.raw.segment import SegmentWriter, compress
 from archiver.raw.store import RawStore, Source, imported
-from archiver.workers import CORES, in_order
+from archiver.workers import CORES, Outcome, in_order
 
 DEEPEST = 8  # layers of compression, zip and tar
 BOMB_BYTES, BOMB_RATIO = 256 << 20, 800
@@ -31,7 +31,7 @@ _COMMIT_SECONDS = 2
 _thread = threading.local()
 
 
-@dataclass
+@dataclass(slots=True)
 class Stored:
     """What became of one file that the user named or that a folder held."""
 
@@ -60,15 +60,20 @@ class Intake:
         self._raw, self._progress, self._context = raw, progress, context
         self._takeouts = takeouts.Takeouts()
         self._ready: list[Source] = []
-        self._committed_at = time.monotonic()
+        self._commit_at = time.monotonic() + _COMMIT_SECONDS
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._files, self._members, self._frames = (ThreadPoolExecutor(_THREADS) for _ in range(3))
         self.added: list[Source] = []
 
     def store(self, inputs: list[Input]) -> list[Stored]:
+        def start(file: Input) -> Future[Stored]:
+            if file.size and not file.remote and _is_quick(file.name, file.size):
+                return _done(self._input(file))
+            return self._files.submit(self._input, file)
+
         try:
-            stored = list(in_order(lambda file: self._files.submit(self._input, file), inputs, ahead=256))
+            stored = list(in_order(start, inputs, ahead=256))
             self._ready += self._takeouts.finish()
         finally:
             self._stopping.set()
@@ -128,12 +133,11 @@ class Intake:
         def start(member: tuple[str, Stream]) -> Future[None]:
             member_name, stream = f"{name}/{member[0].removeprefix('./')}", member[1]
             self._count(stored, 512)
-            if not is_nested and len(stream.peek(_SMALL_MEMBER + 1)) <= _SMALL_MEMBER:
+            size = 0 if is_nested else len(stream.peek(_SMALL_MEMBER + 1))
+            if size <= _SMALL_MEMBER and not _is_quick(member_name, size):
                 return self._members.submit(unpack, member_name, stream)
             self._unpack(member_name, stream, stored, depth)
-            done: Future[None] = Future()
-            done.set_result(None)
-            return done
+            return _done(None)
 
         damage: list[Damaged] = []
 
@@ -212,14 +216,15 @@ class Intake:
         return Source(name, segment, writer.length, dict(self._context))
 
     def _list(self, source: Source, role: str | None) -> None:
-        """Sources are committed in groups, because each commit waits for the disk."""
+        """Sources are committed in groups, because each commit waits for the disk and reads the whole list."""
         with self._lock:
             if role == takeouts.NOTES:
                 self._takeouts.add_notes(source)
             (self._takeouts.waiting if role == takeouts.POSTS else self._ready).append(source)
-            if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
+            if (start := time.monotonic()) > self._commit_at:
                 self.added += self._raw.add_sources(self._ready)
-                self._ready, self._committed_at = [], time.monotonic()
+                self._ready, end = [], time.monotonic()
+                self._commit_at = end + max(_COMMIT_SECONDS, 5 * (end - start))
 
     def _count(self, stored: Stored, unpacked: int) -> None:
         if self._stopping.is_set():
@@ -243,6 +248,17 @@ class _Metered:
         self._stored.read += len(data)
         self._progress.advance(len(data))
         return data
+
+
+def _is_quick(name: str, size: int) -> bool:
+    """Whether a file is so little work that threads would only queue for the GIL."""
+    return size < (1 << 11 if streams.SUFFIX.search(name) else 1 << 18)
+
+
+def _done(outcome: Outcome) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
+    future.set_result(outcome)
+    return future
 
 
 def _damage(what: str, lines: int) -> str:

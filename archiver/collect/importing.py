@@ -41,18 +41,7 @@ def store(
 ) -> Imported:
     """Put the inputs into raw/. `memory` remembers files by size, times and inode, so that they are not read again."""
     result = Imported(problems=list(inputs.problems))
-    remembered: dict[str, Json] = {}
-    with suppress(FileNotFoundError, orjson.JSONDecodeError):
-        remembered = orjson.loads(memory.read_bytes())
-    listed = {source.identity: source for source in raw.sources()}
-    unread = []
-    for file in inputs.files:
-        known = remembered.get(_key(file, context))
-        if known and all(each in listed and raw.is_intact(listed[each].segment) for each in known["sources"]):
-            result.sources += [listed[each] for each in known["sources"]]
-            result.skipped |= known["skipped"]
-        else:
-            unread.append(file)
+    unread = _not_held(raw, inputs.files, context, memory, result)
     sizes = [file.size for files in (unread, *inputs.archives) for file in files]
     progress.start("Storing", None if None in sizes else sum(size or 0 for size in sizes))
     on_reading(sum(size or 0 for size in sizes))
@@ -64,20 +53,46 @@ def store(
     intake = Intake(raw, progress, context)
     outcomes = intake.store(unread)
     result.added += intake.added
+    has_posts = any(stored.sources for stored in outcomes)
     for stored in outcomes:
-        _account(stored, result, has_posts=any(each.sources for each in outcomes) if stored.gave_context else False)
+        _account(stored, result, has_posts=has_posts and stored.gave_context)
     if not result.sources and not result.problems:
         result.problems.append("No file there holds a post or a notice, so nothing was stored.")
+    _remember(outcomes, context, memory)
+    return result
+
+
+def _not_held(raw: RawStore, files: list[Input], context: Json, memory: Path, result: Imported) -> list[Input]:
+    """The files that must be read. What the others gave before is added to `result`."""
+    remembered, listed = _recalled(memory), {source.identity: source for source in raw.sources()}
+    unread = []
+    for file in files:
+        sources, skipped = remembered.pop(_key(file, context), ((), {}))
+        if sources and all(each in listed and raw.is_intact(listed[each].segment) for each in sources):
+            result.sources += [listed[each] for each in sources]
+            result.skipped |= skipped
+        else:
+            unread.append(file)
+    return unread
+
+
+def _recalled(memory: Path) -> Json:
+    """For each file's key, the identities of its sources, and what was skipped in it."""
+    with suppress(FileNotFoundError, orjson.JSONDecodeError):
+        return dict(orjson.loads(memory.read_bytes()))
+    return {}
+
+
+def _remember(outcomes: list[Stored], context: Json, memory: Path) -> None:
     learnt = {
-        _key(stored.input, context): {"sources": [each.identity for each in stored.sources], "skipped": stored.skipped}
+        _key(stored.input, context): ([each.identity for each in stored.sources], stored.skipped)
         for stored in outcomes
         if stored.input.stamp and stored.sources and stored.stands_alone and not stored.problems
     }
     if learnt:
         memory.parent.mkdir(mode=0o700, exist_ok=True)
         with replacing(memory) as draft:
-            draft.write_bytes(orjson.dumps(remembered | learnt))
-    return result
+            draft.write_bytes(orjson.dumps(_recalled(memory) | learnt))
 
 
 def _account(stored: Stored, result: Imported, has_posts: bool) -> None:

@@ -5,6 +5,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -18,13 +19,14 @@ from archiver.raw.store import IDENTITY, IMPORTED, SOURCES
 _SETTLED_NS = 2_000_000_000  # some file systems keep times to two seconds
 
 
-@dataclass
+@dataclass(slots=True)
 class Input:
     name: str  # relative, with "/" between its parts
     open: Callable[[], IO[bytes]]
     size: int | None = None
     named: bool = False  # by the user, and not just found in a folder
     stamp: str | None = None  # if this is the same next time, so is the content
+    remote: bool = False
 
 
 @dataclass
@@ -42,43 +44,51 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
     local = [Path(os.path.normpath(Path(name).expanduser().absolute())) for name in names if name != "-"]
     if missing := [path for path in local if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}. Nothing was imported.")
-    base = Path(os.path.commonpath([path.parent for path in local])) if local else Path()
+    base = os.path.commonpath([path.parent for path in local]) if local else ""
     inputs = Inputs()
-    found: dict[Path, bool] = {}
+    found: set[str] = set()
+    named: set[str] = set()
     for path in local:
         if path.is_dir():
-            found = dict.fromkeys(_walk(path, own_folder.resolve(), set(), inputs.problems), False) | found
+            found.update(_walk(path, own_folder.resolve(), set(), inputs.problems))
         else:
-            found = dict.fromkeys(takeouts.companions(path), False) | found | {path: True}
-    files = [_local(path, base, named) for path, named in sorted(found.items())] + _remote(buckets)
+            found.update(map(str, takeouts.companions(path)))
+            named.add(str(path))
+    in_order = sorted(found | named, key=lambda path: path.replace("/", "\0"))  # a folder's files stay together
+    files = [_local(path, base, path in named) for path in in_order] + _remote(buckets)
     if "-" in names:
         files.append(Input("stdin", lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), named=True))
     _set_archives_apart(files, inputs)
     return inputs
 
 
-def _walk(folder: Path, own_folder: Path, above: set[Path], problems: list[str]) -> Iterator[Path]:
+def _walk(folder: Path, own_folder: Path, above: set[Path], problems: list[str]) -> Iterator[str]:
+    """Paths as text, since a `Path` for each of a million files costs more than reading their names."""
     real = folder.resolve()
     if real in above or (real == own_folder and above) or folder.name in (".git", "__MACOSX"):
         return
     try:
-        is_archive = (folder / "raw" / IMPORTED).is_dir()
-        for path in [folder / "raw"] if is_archive else sorted(folder.iterdir()):
-            if path.is_dir():
-                yield from _walk(path, own_folder, above | {real}, problems)
-            elif path.is_file() or not path.exists():  # a broken link is reported when it is opened
-                yield path
+        if (folder / "raw" / IMPORTED).is_dir():
+            yield from _walk(folder / "raw", own_folder, above | {real}, problems)
+            return
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            found = Path(entry) if entry.is_symlink() else entry
+            if found.is_dir():
+                yield from _walk(Path(entry), own_folder, above | {real}, problems)
+            elif found.is_file() or not Path(entry).exists():  # a broken link is reported when it is opened
+                yield entry.path
     except OSError as error:
         problems.append(f"{folder} could not be read: {error.strerror}.")
 
 
-def _local(path: Path, base: Path, named: bool) -> Input:
-    name = os.fsencode(path.relative_to(base).as_posix()).decode(errors="replace")
-    file = Input(name, lambda: path.open("rb"), named=named)
-    if path.exists() and stat.S_ISREG((facts := path.stat()).st_mode):
-        file.size = facts.st_size
-        if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:
-            file.stamp = f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
+def _local(path: str, base: str, named: bool) -> Input:
+    name = os.fsencode(path.removeprefix(base).lstrip("/")).decode(errors="replace")
+    file = Input(name, lambda: open(path, "rb"), named=named)  # noqa: PTH123, SIM115
+    with suppress(OSError):  # reported when it is opened
+        if stat.S_ISREG((facts := os.stat(path)).st_mode):  # noqa: PTH116
+            file.size = facts.st_size
+            if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:
+                file.stamp = f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
     return file
 
 
@@ -95,7 +105,8 @@ def _remote(buckets: list[Bucket]) -> list[Input]:
         for key, (size, version) in objects.items():
             if not any(key.startswith(each) and not key.startswith(f"{each}raw/") for each in archives):
                 name = f"{root.relative_to(base)}/{key}".rstrip("/")
-                files.append(Input(name, partial(bucket.open, key), size, not key, version and f"{size} {version}"))
+                stamp = version and f"{size} {version}"
+                files.append(Input(name, partial(bucket.open, key), size, not key, stamp, remote=True))
     return files
 
 

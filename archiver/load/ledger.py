@@ -40,10 +40,10 @@ class Ledger:
         cls, db: Database, sources: list[Source], added: list[Source], loaded: Loaded, progress: Progress
     ) -> "Ledger":
         """Counts every file that was named, also those that an earlier import loaded."""
-        held, segments = tallies(db, sources), {source.segment for source in sources}
-        ours = Loaded(new_posts=loaded.new_posts)
-        for name in TALLIES:
-            setattr(ours, name, sum(held.get(source.reading, {}).get(name, 0) for source in sources))
+        ours, segments = Loaded(new_posts=loaded.new_posts), {source.segment for source in sources}
+        for some in chunks(sources):
+            held = tallies(db, some)
+            ours.count([held[source.reading] for source in some if source.reading in held])
         for segment, damage in loaded.damage.items():
             if segment in segments:
                 ours.damage[segment] = damage

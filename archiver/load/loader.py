@@ -14,7 +14,7 @@ from archiver.load.plan import damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
 from archiver.mirror import changes
 from archiver.mirror.layers import Mirror
-from archiver.mongo.database import COLLECTIONS, Database, insert_new, sharing
+from archiver.mongo.database import COLLECTIONS, Database, chunks, insert_new, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
 from archiver.raw.segment import OPEN
@@ -140,7 +140,8 @@ class Loader:
 
     def _run(self, db: Database, share: bool) -> Loaded:
         raw, todo = self._raw, plan(self._raw, db)
-        insert_new(db["segments"], [{"_id": source.reading, "segment": source.key} for source in todo.started])
+        for sources in chunks(todo.started):
+            insert_new(db["segments"], [{"_id": source.reading, "segment": source.key} for source in sources])
         if todo.changed and erasures.erased_in(raw):  # mended from a file that may hold erased posts
             changed = {"reading": {"$in": [source.reading for source in todo.changed]}, "frame": 0}
             db["frames"].update_many(changed, {"$set": {"redact": True}})
@@ -157,13 +158,13 @@ class Loader:
         with sharing(db):
             for outcome in self._workers.map(task.run, tasks, self._progress.advance):
                 loaded.add(outcome)
-        finished = [
+        finished = (
             UpdateOne({"_id": reading}, {"$set": {"size": size}})
             for reading, size in todo.sizes.items()
             if reading not in loaded.unfinished
-        ]
-        if finished:
-            db["segments"].bulk_write(finished, ordered=False)
+        )
+        for some in chunks(finished):
+            db["segments"].bulk_write(some, ordered=False)
         return loaded
 
     def _index(self, db: Database) -> None:

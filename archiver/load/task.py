@@ -13,6 +13,7 @@ from archiver.load.plan import damaged
 from archiver.load.write import write
 from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, connect, insert_new, plain_errors
+from archiver.post import Json
 from archiver.raw.store import RawStore
 from archiver.workers import CORES, report
 
@@ -20,6 +21,7 @@ LEASE = timedelta(seconds=20)
 
 _LARGEST_TASK = 256 << 20
 _LARGEST_SHARED = 24 << 20  # done well within its lease
+_MOST_FRAMES = 5_000
 
 
 @dataclass
@@ -45,6 +47,10 @@ class Loaded:
     unfinished: set[str] = field(default_factory=set)  # readings with a frame that is damaged or left to another
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
+    def count(self, tallies: list[Json]) -> None:
+        for name in TALLIES:
+            setattr(self, name, getattr(self, name) + sum(tally[name] for tally in tallies))
+
     def add(self, other: "Loaded") -> None:
         for name in (*TALLIES, "new_posts"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
@@ -62,7 +68,7 @@ def grouped(parts: list[Part], *, share: bool = False) -> Iterator[list[Part]]:
             wanted = min(_LARGEST_SHARED if share else _LARGEST_TASK, max(FRAME_BYTES // 5, left * 7 // (8 * CORES)))
         group.append(part)
         length += part.frame.length
-        if length >= wanted or len(group) >= 2000:
+        if length >= wanted or len(group) >= _MOST_FRAMES:
             yield group
             group, length, left, number = [], 0, left - length, number + 1
     if group:
@@ -75,16 +81,14 @@ def run(task: Task) -> Loaded:
 
     def take(batch: Batch) -> None:
         loaded.new_posts += write(db, batch, changes)
-        for frame in batch.frames:
-            loaded.add(Loaded(**{name: frame[name] for name in TALLIES}))
+        loaded.count(batch.frames)
 
     with plain_errors():
         db = connect(task.uri, task.prefix)
         changes = Changes(db, task.mirror)
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
-        for part in task.parts:
-            report(part.frame.length)
+        for part in _reported(task.parts):
             try:
                 if part.key in mine:
                     batcher.add(part)
@@ -97,6 +101,16 @@ def run(task: Task) -> Loaded:
         if task.share:
             db["claims"].delete_many({"_id": {"$in": list(mine)}})
     return loaded
+
+
+def _reported(parts: list[Part]) -> Iterator[Part]:
+    untold = 0
+    for part in parts:
+        untold += part.frame.length
+        if untold >= FRAME_BYTES // 4 or part is parts[-1]:
+            report(untold)
+            untold = 0
+        yield part
 
 
 def _claim(db: Database, parts: list[Part]) -> set[str]:

@@ -1,7 +1,9 @@
 """Append-only lists in raw/: JSON Lines in which each line carries its own checksum."""
 
+import io
 import os
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,16 +33,7 @@ def encode(entry: Json) -> bytes:
 
 def parse(content: bytes) -> Journal:
     journal = Journal()
-    *lines, last = content.split(b"\n")
-    if _decode(last) or _decode(last[:-1]):
-        lines.append(last)  # all of it was written, so this is no torn append
-    else:
-        journal.torn = last
-    for number, line in enumerate(lines, 1):
-        if entry := _decode(line):
-            journal.entries.append(entry)
-        else:
-            journal.damaged[number] = line
+    journal.entries = list(_sound(io.BytesIO(content), journal))
     return journal
 
 
@@ -48,19 +41,27 @@ def read(path: Path) -> Journal:
     return parse(path.read_bytes() if path.exists() else b"")
 
 
-def append(path: Path, choose: Callable[[Journal], Iterable[Json]], mends: str) -> None:
-    """Durably add the entries that `choose` picks once it has seen the list, with no other writer in between.
+def entries(path: Path) -> Iterator[Json]:
+    """The whole entries, one at a time."""
+    if path.exists():
+        with path.open("rb") as file:
+            yield from _sound(file, Journal())
+
+
+def append(path: Path, choose: Callable[[Iterator[Json]], Iterable[Json]], mends: str) -> None:
+    """Durably add the entries that `choose` picks once it has seen those listed, with no other writer in between.
 
     A damaged line that still shows a new entry's value under `mends`, or its name, gives way to that entry.
     """
     with locked(path.parent / "lists.lock"):
-        content = path.read_bytes() if path.exists() else b""
-        journal = parse(content)
-        entries = list(choose(journal))
-        if not entries:
+        content, journal = path.read_bytes() if path.exists() else b"", Journal()
+        listed = _sound(io.BytesIO(content), journal)
+        chosen = list(choose(listed))
+        deque(listed, 0)  # to its end, where the last of the damage is known
+        if not chosen:
             return
-        added = b"".join(map(encode, entries))
-        marks = [orjson.dumps(entry[key]) for entry in entries for key in (mends, "name") if key in entry]
+        added = b"".join(map(encode, chosen))
+        marks = [orjson.dumps(entry[key]) for entry in chosen for key in (mends, "name") if key in entry]
         mended = {line for line in journal.damaged.values() if any(mark in line for mark in marks)}
         if mended or not content.endswith(b"\n"):
             lines = content.removesuffix(journal.torn).split(b"\n")
@@ -74,6 +75,17 @@ def append(path: Path, choose: Callable[[Journal], Iterable[Json]], mends: str) 
         except OSError:
             os.truncate(path, len(content))
             raise
+
+
+def _sound(lines: Iterable[bytes], faults: Journal) -> Iterator[Json]:
+    """The whole entries. The other lines are noted in `faults`."""
+    for number, line in enumerate(lines, 1):
+        if entry := _decode(text := line.removesuffix(b"\n")):
+            yield entry
+        elif text != line or _decode(text[:-1]):  # all of it was written, so this is no torn append
+            faults.damaged[number] = text
+        else:
+            faults.torn = text
 
 
 def _decode(line: bytes) -> Json | None:

@@ -29,7 +29,6 @@ _HEAD = struct.Struct("<4sI4sII")  # magic number, size, tag, checksum of the si
 _HEAD_PATTERN = re.compile(re.escape(_SKIPPABLE) + b"...." + _TAG, re.DOTALL)
 # As small as level 3 on tweets, and a third faster: repeats are long and far apart, so a wide window is what counts.
 _PACKING = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=16, write_content_size=1)
-_thread = threading.local()
 _SEARCH = 1 << 20
 _LARGEST_FRAME = 256 << 20
 _FIELDS: dict[str, Json] = {  # that each kind of block must have, with their least values
@@ -65,11 +64,19 @@ class Outline:
     end: int = 0  # in an open segment, what follows is a torn tail
 
 
+class _Zstd(threading.local):
+    """Making either takes longer than using it on a small file."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(compression_params=_PACKING)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_zstd = _Zstd()
+
+
 def compress(data: bytes) -> bytes:
-    if not hasattr(_thread, "compressor"):  # making one takes longer than compressing a small file
-        _thread.compressor = zstandard.ZstdCompressor(compression_params=_PACKING)
-    compressed: bytes = _thread.compressor.compress(data)
-    return compressed
+    return _zstd.compressor.compress(data)
 
 
 def block(content: Json) -> bytes:
@@ -127,7 +134,7 @@ def read_frame(file: BinaryIO, frame: Frame) -> bytes:
     compressed = check_frame(file, frame)
     with suppress(zstandard.ZstdError):
         if zstandard.frame_content_size(compressed) == frame.length <= _LARGEST_FRAME:
-            return zstandard.ZstdDecompressor().decompress(compressed)
+            return _zstd.decompressor.decompress(compressed)
     raise DamageError(f"frame {frame.number}, at byte {frame.offset:,}, is not what its note says")
 
 

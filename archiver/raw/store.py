@@ -7,9 +7,8 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,12 +33,14 @@ from archiver.raw.segment import (
 IDENTITY, SOURCES, ERASURES = "archive.json", "sources.jsonl", "erasures.jsonl"
 IMPORTED, COLLECTED = "imported", "collected"
 
+_SYNCS = 16  # at once: the disk commits the files that wait together
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-@dataclass
+@dataclass(slots=True)
 class Source:
     """A named version of some content: an imported file, or one segment of a collector's messages."""
 
@@ -50,12 +51,12 @@ class Source:
     damage: str | None = None  # why the file could not be read to its end
     added_at: str = field(default_factory=now)
 
-    @cached_property
+    @property
     def key(self) -> str:
         """The segment's short name in MongoDB."""
         return xxhash.xxh3_64_hexdigest(self.segment.encode())
 
-    @cached_property
+    @property
     def reading(self) -> str:
         """Names one way to read one segment. New context makes a new reading of old content."""
         if not self.context:
@@ -104,21 +105,25 @@ class RawStore:
 
     def sources(self) -> list[Source]:
         """Every source, oldest first."""
-        return [Source(**entry) for entry in journal.read(self.folder / SOURCES).entries]
+        return [Source(**entry) for entry in journal.entries(self.folder / SOURCES)]
 
     def add_sources(self, sources: list[Source]) -> list[Source]:
         """Commit sources whose segments are in place. Returns those that were not yet listed."""
         added: list[Source] = []
-        with ThreadPoolExecutor(16) as threads:  # the disk commits the files that wait together
-            list(threads.map(sync, {self.folder / each.segment for each in sources if each.length is not None}))
+        new = {source.identity: source for source in reversed(sources)}
+        segments = {source.segment for source in sources}
+        files = list({f"{self.folder}/{source.segment}" for source in sources if source.length is not None})
+        with ThreadPoolExecutor(_SYNCS) as threads:
+            list(threads.map(lambda first: list(map(sync, files[first::_SYNCS])), range(min(_SYNCS, len(files)))))
 
-        def unlisted(listed: journal.Journal) -> Iterator[Json]:
-            known = {Source(**entry).identity for entry in listed.entries}
+        def unlisted(listed: Iterator[Json]) -> Iterator[Json]:
+            for entry in listed:
+                if entry["segment"] in segments:
+                    new.pop(Source(**entry).identity, None)
             for source in sources:
-                if source.identity not in known:
-                    known.add(source.identity)
-                    added.append(source)
-                    yield {each.name: getattr(source, each.name) for each in fields(source)}
+                if new.get(source.identity) is source:
+                    added.append(new.pop(source.identity))
+                    yield {name: getattr(source, name) for name in Source.__slots__}
 
         self.sync_folders()
         journal.append(self.folder / SOURCES, unlisted, mends="segment")
@@ -137,7 +142,7 @@ class RawStore:
         # The sealed name is tried again because the writer may rename the file between the first two tries.
         for name in (segment, segment + OPEN, segment):
             with suppress(FileNotFoundError):
-                return (self.folder / name).open("rb")
+                return open(f"{self.folder}/{name}", "rb")  # noqa: PTH123
         raise DamageError("it is missing")
 
     def content(self, segment: str) -> Iterator[tuple[Json, bytes]]:
@@ -158,7 +163,7 @@ class RawStore:
     @contextmanager
     def drafting(self, header: Json) -> Iterator[SegmentWriter]:
         """A segment with no name yet. It is deleted unless `publish` names it."""
-        writer = SegmentWriter(self.folder / IMPORTED / f"{secrets.token_hex(8)}.zst{OPEN}", header)
+        writer = SegmentWriter(self.folder / f"{IMPORTED}/{secrets.token_hex(8)}.zst{OPEN}", header)
         try:
             yield writer
         finally:
@@ -169,7 +174,7 @@ class RawStore:
     def publish(self, writer: SegmentWriter, segment: str) -> None:
         """Name a draft. A new segment is synced when its source is added; one that replaces another, now."""
         writer.seal(sync=self.size(segment) > 0)
-        writer.path.replace(self.folder / segment)
+        os.replace(writer.path, f"{self.folder}/{segment}")  # noqa: PTH105
 
     def stamp(self) -> str:
         """A cheap value that changes whenever there is something new to load."""

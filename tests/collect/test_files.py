@@ -225,3 +225,34 @@ def test_a_member_of_a_cut_zip_can_be_read_after_the_next_is_reached():
     first = next(members)[1]
     first.peek(100)
     assert (next(members)[1].read(100), first.read(100)) == (b"two", b"one")
+
+
+@pytest.mark.parametrize("how", ["folder", "each by name", "tar"])
+def test_small_files_among_larger_ones_are_each_listed_once(archive, tmp_path, monkeypatch, how):
+    monkeypatch.setattr(files, "_COMMIT_SECONDS", 0)
+    contents = {f"{n % 7}/{n}.json": lines(tweet(n % 150)) for n in range(200)}
+    contents["large.json"] = noisy(range(200, 400))
+    packed = {"packed.json.gz": gzip.compress(noisy(range(400, 410)))}
+    folder = tmp_path / "in"
+    for name, content in (contents | packed).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    (tmp_path / "in.tar").write_bytes(tarred(contents | packed))
+    paths = {"folder": [folder], "each by name": sorted(folder.rglob("*.json*")), "tar": [tmp_path / "in.tar"]}[how]
+    first, again = archive.import_files(*paths), archive.import_files(*paths)
+    assert (first.files, first.files_already_held, first.records, first.new_posts) == (202, 0, 410, 360)
+    assert (again.files, again.files_already_held, again.records, again.new_posts) == (202, 202, 410, 0)
+    prefix = {"folder": "in/", "each by name": "", "tar": "in.tar/"}[how]
+    assert sorted(source.name for source in archive.raw.sources()) == sorted(
+        prefix + name for name in [*contents, "packed.json"]
+    )
+
+
+def test_a_broken_link_in_a_folder_is_named(archive, tmp_path):
+    save(tmp_path / "in" / "a.jsonl", tweet(1))
+    (tmp_path / "in" / "gone.jsonl").symlink_to(tmp_path / "nowhere")
+    (tmp_path / "in" / "self.jsonl").symlink_to("self.jsonl")
+    said = failure(archive, tmp_path / "in")
+    assert "in/gone.jsonl could not be opened" in said
+    assert "in/self.jsonl could not be opened" in said
+    assert ids(archive) == [post_id(1)]

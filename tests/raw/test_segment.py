@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import tracemalloc
 
 import duckdb
 import pandas as pd
@@ -116,3 +117,16 @@ def test_appending_after_a_torn_line_loses_nothing(tmp_path):
     raw.add_sources([Source("b", "imported/b.zst"), Source("a", "imported/a.zst")])
     assert [source.name for source in raw.sources()] == ["a", "b"]
     assert not journal.read(raw.folder / "sources.jsonl").damaged
+
+
+def test_a_long_list_of_sources_takes_little_memory(tmp_path):
+    raw = RawStore(tmp_path / "raw")
+    raw.create()
+    raw.add_sources([Source(f"tweets/{n}.json", f"imported/{n:064}.zst") for n in range(5000)])
+    tracemalloc.start()
+    try:
+        raw.add_sources([Source("one more", "imported/a.zst")])
+        assert len(raw.sources()) == 5001
+        assert tracemalloc.get_traced_memory()[1] < 5000 * 600
+    finally:
+        tracemalloc.stop()

@@ -16,11 +16,11 @@ else:
 
 STEP = 1 << 20
 ENDS_EARLY = "ends early"
+SUFFIX = re.compile(r"(?<=[^/])\.(?:gz|gzip|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
 _FEED = 1 << 14
 _LOOK_BACK = 64  # feeds: how long a decoder may go on past a cut before it notices
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-_SUFFIX = re.compile(r"(?<=[^/])\.(?:gz|gzip|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
 
 class Damaged(Exception):
@@ -105,7 +105,7 @@ def decompressed(name: str, stream: Stream) -> tuple[str, Stream] | None:
     head = stream.peek(10)
     for magic, decoder in _DECODERS:
         if magic.match(head):
-            return _SUFFIX.sub("", name), Stream.of(_decode(stream, magic, decoder), stream)
+            return SUFFIX.sub("", name), Stream.of(_decode(stream, magic, decoder), stream)
     return None
 
 
