@@ -12,6 +12,7 @@ from benchmarks.bench import Bench
 SECTIONS = {
     "import": importing.against_peers,
     "shapes": importing.shapes,
+    "files": importing.small_files,
     "scale": importing.scale,
     "formats": formats.every_format,
     "queries": querying.against_duckdb,

@@ -1,5 +1,6 @@
 """`archive import`, whole process and indexes included, beside its peers and on awkward inputs."""
 
+import shutil
 import sys
 from itertools import islice
 
@@ -107,6 +108,20 @@ def shapes(bench):
         rows(),
     )
     bench.clear("ours"), bench.clear("peer")
+
+
+def small_files(bench):
+    whole, folder = bench.input(), bench.folder / f"files-{bench.posts}"
+    with whole.open("rb") as lines:
+        for number, line in enumerate(lines):
+            path = folder / str(number // 1000) / f"{number}.json"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(line)
+    runs = {"one file": ours(bench, whole), "a file for each tweet": ours(bench, folder)}
+    runs["those files again"] = measure(bench.command("ours", "import", folder))
+    runs["`archive status` after that"] = measure(bench.command("ours", "status"))
+    table(f"{number + 1:,} tweets", ("", "Seconds", "Peak MB"), ((name, *run) for name, run in runs.items()))
+    bench.clear("ours"), shutil.rmtree(folder)
 
 
 def scale(bench):
