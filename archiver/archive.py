@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from archiver import settings
 from archiver.durable import replacing
-from archiver.errors import ArchiveError, UsageError
+from archiver.errors import ArchiveError, UsageError, plural
 from archiver.mirror.layers import Mirror
 from archiver.mongo import install
 from archiver.mongo.database import Database, plain_errors
@@ -21,7 +21,7 @@ from archiver.progress import LOGGED, Progress
 from archiver.query import aggregation, saved
 from archiver.query.filter import Filter, select_sources
 from archiver.query.result import Result
-from archiver.raw.store import RawStore, Source
+from archiver.raw.store import STRAYS, RawStore, Source
 from archiver.workers import Workers
 
 if TYPE_CHECKING:
@@ -309,6 +309,12 @@ class Archive:
             raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
         if odd := [each for each in named if not each.isdigit() and ":" not in each]:
             raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
+        self.require()
+        if strays := self.raw.list_strays():
+            self.progress.say(
+                f"An import left {plural(len(strays), 'file')} in raw/ with no name. "
+                f"To be searched, each is now a source under {STRAYS}/."
+            )
         with suppress(IncompleteError):  # damage is reported once all that can be erased has been
             self.load()
         with self._loader() as (loader, _):

@@ -121,13 +121,12 @@ def _list_problems(raw: RawStore) -> list[str]:
 def _foreign(raw: RawStore, files: list[str], listed: set[str]) -> list[str]:
     """Files that no source names. Those of a writer at work, which recovery has left, are not foreign."""
     names = files + [path.name for path in sorted(raw.folder.iterdir()) if path.name not in _OURS]
-    return [
-        f"raw/{name} belongs to no source. "
-        + (
-            "If an import was interrupted, run it again. Otherwise move the file out, and import it if you want it."
-            if name.endswith(".zst")
-            else "Move it out of raw/."
+    names = [name for name in names if name not in listed and not name.endswith((f".zst{OPEN}", ".draft", ".DS_Store"))]
+    problems = [f"raw/{name} belongs to no source. Move it out of raw/." for name in names if not name.endswith(".zst")]
+    if segments := [name for name in names if name.endswith(".zst")]:
+        others = f", like {len(segments) - 1:,} more" * (len(segments) > 1)
+        problems.append(
+            f"raw/{segments[0]} belongs to no source{others}. If an import was interrupted, run it again. "
+            "Otherwise move each out, and import it if you want it."
         )
-        for name in names
-        if name not in listed and not name.endswith((f".zst{OPEN}", ".draft", ".DS_Store"))
-    ]
+    return problems

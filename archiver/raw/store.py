@@ -32,6 +32,7 @@ from archiver.raw.segment import (
 
 IDENTITY, SOURCES, ERASURES = "archive.json", "sources.jsonl", "erasures.jsonl"
 IMPORTED, COLLECTED = "imported", "collected"
+STRAYS = "unnamed"
 
 _SYNCS = 16  # at once: the disk commits the files that wait together
 
@@ -128,6 +129,18 @@ class RawStore:
         self.sync_folders()
         journal.append(self.folder / SOURCES, unlisted, mends="segment")
         return added
+
+    def list_strays(self) -> list[Source]:
+        """Make a source of each segment that has none, as a killed import leaves them. Their names are lost."""
+        listed, strays = {source.segment for source in self.sources()}, []
+        for path in (self.folder / IMPORTED).glob(f"{'[0-9a-f]' * 64}.zst"):
+            if (segment := imported(path.stem)) not in listed:
+                with self.open(segment) as file:
+                    length = sum(frame.length for frame in outline(file).frames)
+                strays.append(Source(f"{STRAYS}/{path.stem}", segment, length))
+        if strays and journal.read(self.folder / SOURCES).damaged:  # the damaged line may still show the name
+            raise DamageError(f"raw/{SOURCES} is damaged, so not every file can be searched. Run `archive verify`.")
+        return self.add_sources(strays) if strays else []
 
     def sync_folders(self) -> None:
         for kind in (IMPORTED, COLLECTED):

@@ -2,10 +2,12 @@ import csv
 import io
 import json
 import random
+import sys
 
 import pytest
 
 from archiver.formats.containers import frames
+from archiver.raw.store import RawStore
 from tests.conftest import run
 from tests.invented import delete, ids, lines, page, post_id, posts, quote, retweet, save, stored_bytes, tweet, v2
 from tests.test_cases import LONG, TAKEOUT, own, ytd, zipped
@@ -195,3 +197,27 @@ def test_a_rewritten_neighbour_keeps_its_text_in_any_encoding_and_container(arch
     archive.rebuild()
     assert [post["text"] for post in posts(archive).values()] == ["café \\uf7e9 €", *["hello"] * as_table]
     assert is_gone(archive)
+
+
+@pytest.mark.parametrize("which", [{"ids": [post_id(1)]}, {"author": "victim"}])
+def test_it_reaches_what_a_killed_import_left_unlisted(archive, tmp_path, which):
+    archive.import_files(save(tmp_path / "a", tweet(10)))
+    paths = save(tmp_path / "b", VICTIM, tweet(11)), save(tmp_path / "c", retweet(2, VICTIM))
+    with pytest.MonkeyPatch.context() as killed:
+        killed.setattr(RawStore, "add_sources", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            archive.import_files(*paths)
+    assert "belongs to no source, like 1 more" in archive.verify().problems[0]
+    assert archive.erase(**which).posts == 1
+    assert is_gone(archive)
+    archive.import_files(*paths)
+    assert is_gone(archive)
+    assert (ids(archive), archive.verify().problems) == ([post_id(10), post_id(11)], [])
+
+
+def test_a_damaged_list_of_sources_stops_it_and_is_left_as_it_is(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a", VICTIM))
+    listed = archive.raw.folder / "sources.jsonl"
+    listed.write_bytes(damaged := listed.read_bytes().replace(b"length", b"lenght"))
+    assert "sources.jsonl is damaged" in run(archive, "erase", post_id(1), "--yes", status=1).stderr
+    assert listed.read_bytes() == damaged
