@@ -41,7 +41,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
     names = [os.fspath(path) for path in paths]
     buckets = [Bucket(name) for name in names if scheme_of(name)]
     names = [name for name in names if not scheme_of(name)]
-    local = [Path(os.path.normpath(Path(name).expanduser().absolute())) for name in names if name != "-"]
+    local = [_absolute(name) for name in names if name != "-"]
     if missing := [path for path in local if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}. Nothing was imported.")
     base = os.path.commonpath([path.parent for path in local]) if local else ""
@@ -60,6 +60,11 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
         files.append(Input("stdin", lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), named=True))
     _set_archives_apart(files, inputs)
     return inputs
+
+
+def _absolute(name: str) -> Path:
+    """Links are not followed, so that a file keeps the name that the user gave it."""
+    return Path("/", os.path.normpath(Path(name).expanduser().absolute()).lstrip("/"))
 
 
 def _walk(folder: Path, own_folder: Path, above: set[Path], problems: list[str]) -> Iterator[str]:

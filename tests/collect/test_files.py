@@ -256,3 +256,10 @@ def test_a_broken_link_in_a_folder_is_named(archive, tmp_path):
     assert "in/gone.jsonl could not be opened" in said
     assert "in/self.jsonl could not be opened" in said
     assert ids(archive) == [post_id(1)]
+
+
+def test_a_path_gives_one_name_however_it_is_spelt(archive, tmp_path):
+    save(tmp_path / "in" / "a.jsonl", tweet(1))
+    for spelling in (f"{tmp_path}/in", f"/{tmp_path}/in/", f"{tmp_path}/in/../in/."):
+        archive.import_files(spelling)
+    assert [source.name for source in archive.raw.sources()] == ["in/a.jsonl"]
