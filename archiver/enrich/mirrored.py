@@ -31,7 +31,7 @@ def find_words(paths: list[Path], workers: Workers, progress: Progress) -> None:
 
 
 def _words_of_group(task: tuple[Path, int]) -> pa.Array:
-    with pq.ParquetFile(task[0], page_checksum_verification=True) as file:
+    with pq.ParquetFile(task[0]) as file:
         posts = file.read_row_group(task[1], list(words.KEY), use_threads=False)
     texts, langs = posts["text"].combine_chunks(), posts["lang"].combine_chunks().fill_null("")
     found = pa.nulls(len(posts), pa.string())

@@ -2,17 +2,20 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bson
 
 from archiver.durable import replacing
+from archiver.mirror import checksum
 from archiver.post import FIELDS, SCORES, WORKING, Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    import pyarrow.parquet as pq
 
 COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
 HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
@@ -57,16 +60,10 @@ def write(
 ) -> str:
     """Returns the new file's name, without the suffix."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     folder.mkdir(mode=0o700, exist_ok=True)
     name = secrets.token_hex(8)
-    with (
-        replacing(folder / (name + suffix)) as draft,
-        pq.ParquetWriter(
-            draft, schema or post_schema(), write_statistics=["created_at"], write_page_checksum=True
-        ) as writer,
-    ):
+    with _writing(folder / (name + suffix), schema or post_schema(), write_statistics=["created_at"]) as writer:
         for group in gathered(batches, _ROW_GROUP_BYTES):
             rows = pa.Table.from_batches(group)
             writer.write_table(rows, len(rows) // max(1, rows.nbytes // _ROW_GROUP_BYTES) + 1)
@@ -79,17 +76,30 @@ def beside(path: Path, name: str) -> Path:
 
 def write_beside(path: Path, name: str, parts: Iterable["pa.Array | list[bytes | None]"]) -> None:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     schema = pa.schema([(f"_{name}", pa.string())])
-    with (
-        replacing(beside(path, name)) as draft,
-        pq.ParquetWriter(
-            draft, schema, use_dictionary=False, write_statistics=False, write_page_checksum=True
-        ) as writer,
-    ):
+    with _writing(beside(path, name), schema, use_dictionary=False, write_statistics=False) as writer:
         for part in parts:
             writer.write_table(pa.table([part], schema=schema))
+
+
+def is_sound(path: Path, *, afresh: bool = False) -> bool:
+    """Whether the file is there, as this version wrote it."""
+    return checksum.holds(path, _label(path), afresh=afresh)
+
+
+@contextmanager
+def _writing(path: Path, schema: "pa.Schema", **options: Any) -> Iterator["pq.ParquetWriter"]:
+    import pyarrow.parquet as pq
+
+    with replacing(path) as draft:
+        with pq.ParquetWriter(draft, schema, **options) as writer:
+            yield writer
+        checksum.insert(draft, _label(path))
+
+
+def _label(path: Path) -> str:
+    return path.name.replace(HANDED, KEPT)
 
 
 def gathered(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator[list["pa.RecordBatch"]]:

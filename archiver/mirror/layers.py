@@ -78,25 +78,13 @@ class Mirror:
                 self._delete(lambda path: path.name != _READERS and path.suffix != ".draft")
 
     def check(self) -> bool:
-        """Whether every page of every file matches its checksum. If not, it is discarded."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        try:
-            for path in (
-                path for kind in (files.KEPT, files.HANDED, *files.BESIDE) for path in self.folder.glob(f"*{kind}")
-            ):
-                with (
-                    suppress(FileNotFoundError),
-                    pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file,
-                ):
-                    for _ in file.iter_batches(256, use_threads=False):
-                        pass
-        except (OSError, pa.ArrowException):
-            with suppress(OSError):
-                self.discard()
-            return False
-        return True
+        """Whether every file matches its checksum. If not, it is discarded."""
+        paths = (path for kind in (files.KEPT, files.HANDED, *files.BESIDE) for path in self.folder.glob(f"*{kind}"))
+        if all(files.is_sound(path, afresh=True) or not path.exists() for path in paths):
+            return True
+        with suppress(OSError):
+            self.discard()
+        return False
 
     def _alone(self) -> AbstractContextManager[None]:
         waiting = "Waiting for another query to prepare"
@@ -139,7 +127,7 @@ class Mirror:
         return manifest
 
     def _is_whole(self, manifest: _Manifest) -> bool:
-        return all(path.exists() for layer in manifest.layers for path in self._paths(layer))
+        return all(files.is_sound(path) for layer in manifest.layers for path in self._paths(layer))
 
     def _by_id(self, seen: Json, newest: Json) -> Iterator[Json]:
         stages: list[Json] = [

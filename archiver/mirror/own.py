@@ -64,7 +64,7 @@ def read_back(db: Database, paths: list[Path], progress: Progress) -> None:
 
     progress.start("Preparing for queries", sum(pq.read_metadata(path).num_rows for path in paths), "posts")
     for path in paths:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path) as file:
             files.write_beside(path, "own", columns(file))
 
 

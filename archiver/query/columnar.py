@@ -114,7 +114,7 @@ def has_words(mirror: Mirror) -> bool:
 
 def _current(mirror: Mirror, beside: str | None) -> AbstractContextManager[list[list[Path]]]:
     def complete(paths: list[Path], workers: Workers) -> None:
-        lacking = [path for path in paths if beside and not files.beside(path, beside).exists()]
+        lacking = [path for path in paths if beside and not files.is_sound(files.beside(path, beside))]
         if lacking and beside == "own":
             own.read_back(mirror.db, lacking, mirror.progress)
         elif lacking:

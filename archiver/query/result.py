@@ -171,9 +171,10 @@ class Result:
         """Whether the mirror answers; if not, the indexes that MongoDB uses, and how much it reads."""
         command = {"aggregate": self.aggregation.collection, "pipeline": self._stages, "cursor": {}}
         with plain_errors():
-            plan = {} if self._uses_mirror else self._db.mongo.command("explain", command, verbosity="executionStats")
+            is_mirrored = self._from_mirror() is not None
+            plan = {} if is_mirrored else self._db.mongo.command("explain", command, verbosity="executionStats")
         return {
-            "mirror": self._uses_mirror,
+            "mirror": is_mirrored,
             "indexes": sorted(
                 {*_values(plan, "indexName"), *(n for used in _values(plan, "indexesUsed") for n in used)}
             ),

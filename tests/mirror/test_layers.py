@@ -9,7 +9,7 @@ import pytest
 
 from archiver import Archive
 from archiver.load import loader
-from archiver.mirror import changes, files
+from archiver.mirror import changes, checksum, files
 from archiver.mirror.layers import Mirror
 from archiver.mongo.database import Database, Unreachable
 from archiver.query import columnar
@@ -135,18 +135,44 @@ def test_it_recovers(held, tmp_path, harm):
     assert len(agreed(held)) == 101
 
 
-def test_a_file_that_cannot_be_read_costs_one_slow_query(held, monkeypatch):
-    expected = agreed(held)
-    parquet_files(held)[0].write_bytes(b"not Parquet")
-    monkeypatch.setattr(columnar, "FEW", 1)
-    assert list(held.query("posts")) == expected == agreed(held)
+FILE_HARMS = {
+    "a changed letter": lambda content: content.replace(b"good text", b"gold text"),
+    "cut": lambda content: content[:-9],
+    "empty": lambda content: b"",
+    "not Parquet": lambda content: b"not Parquet",
+}
 
 
-def test_verify_finds_a_flipped_bit(held):
+@pytest.mark.parametrize("harm", FILE_HARMS)
+def test_a_damaged_file_changes_no_answer(held, harm):
     expected, (path,) = agreed(held), parquet_files(held)
+    path.write_bytes(FILE_HARMS[harm](path.read_bytes()))
+    assert agreed(held) == expected
+
+
+def test_a_flipped_bit_anywhere_in_a_file_is_noticed(tmp_path):
+    files.write_beside(tmp_path / "a", "words", [[b"tide ", None]])
+    content = (path := tmp_path / "a.words").read_bytes()
+    assert files.is_sound(path)
+    assert not files.is_sound(shutil.copy(path, tmp_path / "b.words"))
+    for position in range(len(content)):
+        path.write_bytes(content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :])
+        assert not files.is_sound(path, afresh=True), position
+
+
+def test_files_of_another_version_are_made_again(held, monkeypatch):
+    expected, before = agreed(held), layers(held)
+    monkeypatch.setattr(checksum, "_LAYOUT", 0)
+    checksum._holds.cache_clear()
+    assert agreed(held) == expected
+    assert layers(held) != before
+
+
+def test_verify_discards_a_damaged_mirror(held):
+    (path,) = parquet_files(held)
     path.write_bytes(path.read_bytes().replace(b"good text", b"gold text"))
     assert held.verify().problems == []
-    assert agreed(held) == expected
+    assert not parquet_files(held)
 
 
 def test_mongodb_answers_if_the_folder_cannot_be_made(held, monkeypatch):

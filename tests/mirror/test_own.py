@@ -55,6 +55,7 @@ def test_mongodb_answers_if_a_field_has_another_type(archive, tmp_path, monkeypa
         expected = list(archive.query(QUERY))
     monkeypatch.setattr(columnar, "FEW", 1)
     assert list(archive.query(QUERY)) == expected
+    assert not archive.query(QUERY).explain()["mirror"]
     assert len(expected) == 1 + (type(likes) is float)
 
 

@@ -1,5 +1,6 @@
 """The mirror finds words for itself, and MongoDB has them whenever it is the one to answer."""
 
+import errno
 from collections import Counter
 
 import pytest
@@ -64,13 +65,22 @@ def test_an_erased_word_is_in_none_of_its_files(held):
 
 
 @pytest.mark.parametrize("suffix", [".words", files.KEPT])
-def test_mongodb_answers_if_a_file_is_damaged(held, monkeypatch, suffix):
-    monkeypatch.setattr(columnar, "FEW", 100)
-    list(held.query("words" if suffix == ".words" else "posts"))
-    next((held.folder / "mirror").glob(f"*{suffix}")).write_bytes(b"not Parquet")
-    assert counts(held) == COUNTS
+def test_a_damaged_file_is_made_again(held, suffix):
     with only_the_mirror():
+        list(held.query("words" if suffix == ".words" else "posts"))
+        for path in (held.folder / "mirror").glob(f"*{suffix}"):
+            assert b"tide" in path.read_bytes()
+            path.write_bytes(path.read_bytes().replace(b"tide", b"tile"))
         assert counts(held) == COUNTS
+
+
+def test_mongodb_answers_if_the_disk_fills_while_words_are_found(held, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(columnar, "FEW", 100)
+    monkeypatch.setattr(mirrored, "write_beside", full)
+    assert counts(held) == COUNTS
 
 
 def test_a_pipeline_for_use_elsewhere_finds_what_it_needs_stored(held, monkeypatch):
