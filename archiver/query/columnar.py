@@ -28,12 +28,14 @@ _one_at_a_time = threading.Lock()  # each takes every core and its full share of
 
 
 def suits(db: Database, aggregation: Aggregation) -> bool:
-    """Whether the query reads many posts, and has a translation at least as far as its first `$group`."""
+    """Whether the query reads many posts, and has a translation at least as far as a stage that leaves few rows."""
     query = aggregation.query
     if not query.is_shipped or (query.collection != "all_posts" and _beside(aggregation) != "own"):
         return False
     stages = aggregation.stages_for([])
-    if (left := sql.Translation().leading(stages)[1]) and not any("$group" in stage for stage in stages[: -len(left)]):
+    left = sql.Translation().leading(stages)[1]
+    done = {name for stage in stages[: -len(left)] for name in stage}
+    if left and "$group" not in done and not ({"$sort", "$limit"} <= done and can_filter(aggregation)):
         return False
     if needs_words(aggregation):  # MongoDB would first have to store those of every post, however few pass
         return db["all_posts"].estimated_document_count() >= FEW

@@ -54,10 +54,11 @@ def in_full(
 
 
 def in_part(connection: DuckDBPyConnection, db: Database, stages: list[Json]) -> Iterator[bytes] | None:
-    """The mirror gives the groups, and MongoDB runs the other stages on them. None if there are too many."""
+    """The mirror gives the groups or the top rows, and MongoDB runs the other stages. None if there are too many."""
     translation = Translation()
     rows, left = translation.leading(stages)
-    groups = connection.sql(rows.then(f"LIMIT {_MOST_HANDED_BACK}").sql, params=translation.values).to_arrow_table()
+    rows = translation.pipeline([{"$limit": _MOST_HANDED_BACK}], rows)
+    groups = connection.sql(rows.sql, params=translation.values).to_arrow_table()
     if len(groups) == _MOST_HANDED_BACK:
         return None
     stages = [*_given(groups.to_pylist()), *left]

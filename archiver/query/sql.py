@@ -38,6 +38,11 @@ _OPERATORS = {
     "$slice": "({0})[{1} + 1 : {1} + {2}]",
     "$split": "string_split({0}, {1})",
     "$setUnion": "list_distinct({0})",
+    "$toString": "({0})::VARCHAR",  # of a whole number
+    "$toHashedIndexKey": (  # of text: eight bytes of the MD5 of a seed, the type's rank and the text as BSON has it
+        "md5_number_upper(unhex(printf('000000000f000000%02x%02x0000', (strlen({0}) + 1) % 256, "
+        "(strlen({0}) + 1) // 256)) || encode({0}) || unhex('00'))::BIT::BIGINT"
+    ),
     "$toLower": (  # of ASCII letters only
         "(CASE WHEN strlen({0}) = length({0}) THEN lower({0}) ELSE "
         f"translate(coalesce({{0}}, ''), '{string.ascii_uppercase}', '{string.ascii_lowercase}') END)"

@@ -8,7 +8,7 @@ import pytest
 from archiver.query import columnar, saved
 from archiver.query.result import Result
 
-ONLY_MONGODB = {"deleted", "gaps", "sample", "thread", "tweets"}
+ONLY_MONGODB = {"deleted", "gaps", "thread", "tweets"}
 
 
 @contextmanager

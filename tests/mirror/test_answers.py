@@ -85,6 +85,15 @@ def test_words_in_every_script(archive, tmp_path):
             agreed(archive, "ids", where=f'"{phrase}" OR id:{post_id(0)}')
 
 
+@pytest.mark.parametrize("seed", [0, -7, 1 << 62])
+def test_a_sample_of_posts_with_long_ids(archive, tmp_path, seed):
+    uris = [f"https://école.example/{'é' * 9 * number}/{number}" for number in range(40)]
+    archive.import_files(save(tmp_path / "a", *(dialects.mastodon(STREAM[0]) | {"uri": uri} for uri in uris)))
+    drawn = [row["id"] for row in agreed(archive, "sample", {"seed": seed})]
+    assert drawn != sorted(drawn) == sorted(uris)
+    assert [row["id"] for row in agreed(archive, "sample", {"seed": seed, "size": 9}, limit=5)] == drawn[:5]
+
+
 def test_a_search_at_the_limits(held):
     many = [f"i{number}" for number in range(1000)]
     for where in (" OR ".join([*many, "same"]), " -".join(["same", *many[:30]]), "-(" * 28 + "same" + ")" * 28):
