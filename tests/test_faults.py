@@ -61,39 +61,61 @@ def start(archive, *arguments, **options):
     return subprocess.Popen(command(archive, *arguments), **options)
 
 
-def kill_during(archive, chance, *arguments, longest=1.5):
-    """Start the command, and kill it, with or without its workers. An instant that comes too late is drawn again."""
-    while True:
-        process = start(archive, *arguments)
+def kill_during(prepare, chance, *arguments, longest=1.5):
+    """Start the command on the archive that `prepare` gives, kill it, with or without its workers, and return that.
+
+    An instant that comes too late is drawn again, within the time that the command took. The archive is prepared
+    again too, since a command that has ended leaves the next one no work to interrupt.
+    """
+    instant = 0.25 + chance.uniform(0, longest)
+    for _ in range(10):
+        archive = prepare()
+        began, process = time.monotonic(), start(archive, *arguments)
         try:
-            process.wait(0.25 + chance.uniform(0, longest))
+            process.wait(instant)
         except subprocess.TimeoutExpired:
             (os.killpg if chance.random() < 0.5 else os.kill)(process.pid, signal.SIGKILL)
         said = process.communicate()[1]
         if process.returncode == -signal.SIGKILL:
-            return
+            return archive
         assert process.returncode == 0, said
-        longest /= 2
+        instant = min(instant, time.monotonic() - began) * chance.uniform(0.4, 0.9)
+    pytest.fail(f"`{arguments[0]}` always ended before it was killed")
 
 
-def test_import_killed(archive, inputs, expected, chance):
-    for _ in range(2):
-        kill_during(archive, chance, "import", *inputs, longest=1)
+@pytest.fixture
+def imported(new_archive, inputs):
+    def make():
+        archive = new_archive()
+        archive.import_files(*inputs)
+        return archive
+
+    return make
+
+
+def test_import_killed_twice(new_archive, inputs, expected, chance):
+    def killed_once():
+        return kill_during(new_archive, chance, "import", *inputs, longest=1)
+
+    archive = kill_during(killed_once, chance, "import", *inputs, longest=1)
     archive.import_files(*inputs)
     assert outcome(archive) == expected
     assert len(list((archive.raw.folder / "imported").iterdir())) == 2
 
 
-def test_load_killed(archive, clean, expected, chance):
-    shutil.copytree(clean.folder, archive.folder)
-    kill_during(archive, chance, "load")
+def test_load_killed(new_archive, clean, expected, chance):
+    def not_loaded():
+        archive = new_archive()
+        shutil.copytree(clean.folder, archive.folder)
+        return archive
+
+    archive = kill_during(not_loaded, chance, "load")
     archive.load()
     assert outcome(archive) == expected
 
 
-def test_rebuild_killed(archive, clean, inputs, expected, chance):
-    archive.import_files(*inputs)
-    kill_during(archive, chance, "rebuild")
+def test_rebuild_killed(imported, clean, expected, chance):
+    archive = kill_during(imported, chance, "rebuild")
     assert ids(archive) == ids(clean)
     archive.load() if chance.random() < 0.5 else archive.rebuild()
     assert outcome(archive) == expected
@@ -107,9 +129,8 @@ def erased(new_module_archive, inputs):
     return outcome(archive), archive.verify().fingerprint
 
 
-def test_erase_killed(archive, inputs, erased, chance):
-    archive.import_files(*inputs)
-    kill_during(archive, chance, "erase", VIRAL, "--yes", longest=2.5)
+def test_erase_killed(imported, erased, chance):
+    archive = kill_during(imported, chance, "erase", VIRAL, "--yes", longest=2.5)
     archive.erase([VIRAL])
     assert (outcome(archive), archive.verify().fingerprint) == erased
     assert f'"id":{VIRAL},"id_str":"{VIRAL}","text"'.encode() not in stored_bytes(archive).replace(b" ", b"")
@@ -118,7 +139,7 @@ def test_erase_killed(archive, inputs, erased, chance):
 def test_export_killed(clean, tmp_path, chance):
     clean.export("posts", tmp_path / "out.csv")
     whole = (tmp_path / "out.csv").read_bytes()
-    kill_during(clean, chance, "export", "posts", tmp_path / "out.csv", longest=0.6)
+    kill_during(lambda: clean, chance, "export", "posts", tmp_path / "out.csv", longest=0.6)
     assert (tmp_path / "out.csv").read_bytes() == whole
     clean.export("posts", tmp_path / "out.csv")
     assert [path.name for path in tmp_path.iterdir() if path.stat().st_size] == ["out.csv"]
