@@ -22,6 +22,7 @@ Outcome = TypeVar("Outcome")
 CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 _FEW = 2
+_LISTEN_SECONDS = 0.1
 _listener: ContextVar[Callable[[int], None]] = ContextVar("listener")
 
 
@@ -86,7 +87,7 @@ class Workers:
 
         def listen(future: "Future[Outcome]") -> Outcome:
             while True:
-                is_done = bool(wait([future], timeout=0.1).done)
+                is_done = bool(wait([future], timeout=_LISTEN_SECONDS).done)
                 while not self._reports.empty():
                     heard(self._reports.get())
                 if is_done:
@@ -161,8 +162,22 @@ def _import(*modules: str) -> None:
 
 
 def _run(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    send, untold, due = _listener.get(), 0, 0.0
+
+    def add_up(amount: int) -> None:
+        """A message for each of thousands of small reports would cost both processes."""
+        nonlocal untold, due
+        untold += amount
+        if (now := time.monotonic()) >= due:
+            send(untold)
+            untold, due = 0, now + _LISTEN_SECONDS
+
+    _listener.set(add_up)
     try:
         return function(task)
     finally:
+        _listener.set(send)
+        if untold:
+            send(untold)
         # Parsed JSON has no cycles, so collecting during a task only costs time. Between tasks little is alive.
         gc.collect(0)

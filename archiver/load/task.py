@@ -88,7 +88,8 @@ def run(task: Task) -> Loaded:
         changes = Changes(db, task.mirror)
         mine = _claim(db, task.parts) if task.share else {part.key for part in task.parts}
         batcher = Batcher(raw, erased_in(raw), take)
-        for part in _reported(task.parts):
+        for part in task.parts:
+            report(part.frame.length)
             try:
                 if part.key in mine:
                     batcher.add(part)
@@ -101,16 +102,6 @@ def run(task: Task) -> Loaded:
         if task.share:
             db["claims"].delete_many({"_id": {"$in": list(mine)}})
     return loaded
-
-
-def _reported(parts: list[Part]) -> Iterator[Part]:
-    untold = 0
-    for part in parts:
-        untold += part.frame.length
-        if untold >= FRAME_BYTES // 4 or part is parts[-1]:
-            report(untold)
-            untold = 0
-        yield part
 
 
 def _claim(db: Database, parts: list[Part]) -> set[str]:
