@@ -37,20 +37,22 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
 def sources(raw: RawStore, db: Database) -> list[Json]:
     listed = list({(source.name, source.segment): source for source in raw.sources()}.values())
     held = tallies(db, listed)
-    return [
-        {
+
+    def row(source: Source) -> Json:
+        tally = held.get(source.reading, {})
+        return {
             "name": source.name,
             "added_at": source.added_at,
             "bytes": source.length,
-            "records": held.get(source.reading, {}).get("records", 0),
-            "posts": held.get(source.reading, {}).get("copies", 0),
-            "notices": held.get(source.reading, {}).get("notices", 0),
-            "set_aside": held.get(source.reading, {}).get("set_aside", 0),
+            "records": tally.get("records", 0),
+            "posts": tally.get("copies", 0),
+            "notices": tally.get("notices", 0),
+            "set_aside": tally.get("set_aside", 0),
             "damage": source.damage,
             "segment": f"raw/{source.segment}",
         }
-        for source in listed
-    ]
+
+    return [row(source) for source in listed]
 
 
 def rejects(db: Database, of: list[Source]) -> Iterator[Json]:

@@ -110,8 +110,9 @@ class RawStore:
 
     def add_sources(self, sources: list[Source]) -> list[Source]:
         """Commit sources whose segments are in place. Returns those that were not yet listed."""
-        added: list[Source] = []
-        new = {source.identity: source for source in reversed(sources)}
+        new: dict[str, Source] = {}
+        for source in sources:
+            new.setdefault(source.identity, source)
         segments = {source.segment for source in sources}
         files = list({f"{self.folder}/{source.segment}" for source in sources if source.length is not None})
         with ThreadPoolExecutor(_SYNCS) as threads:
@@ -121,14 +122,12 @@ class RawStore:
             for entry in listed:
                 if entry["segment"] in segments:
                     new.pop(Source(**entry).identity, None)
-            for source in sources:
-                if new.get(source.identity) is source:
-                    added.append(new.pop(source.identity))
-                    yield {name: getattr(source, name) for name in Source.__slots__}
+            for source in new.values():
+                yield {name: getattr(source, name) for name in Source.__slots__}
 
         self.sync_folders()
         journal.append(self.folder / SOURCES, unlisted, mends="segment")
-        return added
+        return list(new.values())
 
     def list_strays(self) -> list[Source]:
         """Make a source of each segment that has none, as a killed import leaves them. Their names are lost."""
