@@ -1,19 +1,15 @@
 """`Archive`, the public Python API. Each command is a few lines over one of its methods."""
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from archiver import settings
 from archiver.durable import replacing
 from archiver.errors import ArchiveError, UsageError, plural
-from archiver.mirror.layers import Mirror
-from archiver.mongo import install
 from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
 from archiver.post import Json
@@ -21,16 +17,19 @@ from archiver.progress import LOGGED, Progress
 from archiver.query import aggregation, saved
 from archiver.query.filter import Filter, select_sources
 from archiver.query.result import Result
-from archiver.raw.store import STRAYS, RawStore, Source
+from archiver.raw.sources import Source
+from archiver.raw.store import STRAYS, RawStore
+from archiver.stores import Stores
 from archiver.workers import Workers
 
 if TYPE_CHECKING:
     from archiver.export.destination import Exported
-    from archiver.load.erase import Erasure
     from archiver.load.ledger import Ledger
     from archiver.load.loader import Loader
+    from archiver.load.task import Loaded
     from archiver.load.verify import Verified
     from archiver.raw.restore import Restored
+    from archiver.retract.survey import Erasure
 
 PathLike = str | os.PathLike[str]
 
@@ -50,12 +49,8 @@ class Archive:
     def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
         self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or _DEFAULT).expanduser().absolute()
         self.progress = progress
-        self.raw = RawStore(self.folder / "raw")
-        self.state = self.folder / "state"
-        self.server = Server(self.folder / "db")
-        self._mongo = mongo
-        self._db: Database | None = None
-        self._connecting = threading.Lock()
+        self.stores = Stores(self.folder, mongo, progress)
+        self.raw, self.state = self.stores.raw, self.stores.state
 
     def __repr__(self) -> str:
         return f"Archive({str(self.folder)!r})"
@@ -68,20 +63,20 @@ class Archive:
 
     def close(self) -> None:
         """Disconnect, so that an embedded server can stop when idle. The next call connects again."""
-        if self._db:
-            self._db.client.close()
-            self._db = None
+        self.stores.close()
 
-    @cached_property
+    @property
     def external_uri(self) -> str | None:
         """None if the archive uses the embedded server."""
-        uri = self._mongo or os.environ.get("ARCHIVE_MONGO_URI") or settings.read(self.folder).get("mongo")
-        if uri and not uri.startswith(("mongodb://", "mongodb+srv://")):
-            raise UsageError("A MongoDB URI starts with mongodb://, as in mongodb://localhost:27017/tweet_archive.")
-        return uri or None
+        return self.stores.external_uri
+
+    @property
+    def server(self) -> Server:
+        return self.stores.server
 
     def create(self) -> None:
         """Make the archive if there is none, readable by its owner only. Methods that write call this."""
+        self.stores.require_writable()
         is_new = not self.raw.exists()
         if is_new:
             self._refuse_nesting()
@@ -101,15 +96,19 @@ class Archive:
     def database(self) -> Database:
         """The connection. The embedded server is started if it is not running."""
         self.require()
-        with self._connecting, plain_errors():
-            if self._db and not self.external_uri and not self.server.serves(self._db.uri):
-                self.close()
-            self._db = self._db or Database(self.external_uri or self.server.start(self.progress))
-            return self._db
+        return self.stores.database()
 
     def uri(self) -> str:
-        """For mongosh, Compass or a driver. It includes the database's name."""
+        """For mongosh, Compass or a driver. It includes the database's name.
+
+        The embedded server's URI can read everything and keep collections of its own, but cannot alter ours.
+        """
         db = self.database()
+        if not self.external_uri:
+            with plain_errors():
+                db.claim(self.raw.id())
+            self._catch_up_if_read_only()
+            return self.server.uri_for_people()
         address, mark, options = db.uri.partition("?")
         scheme, _, rest = address.partition("://")
         if rest.rpartition("@")[2].partition("/")[2]:
@@ -132,46 +131,38 @@ class Archive:
         def prepare(size: int) -> None:
             if size > _WORTH_WORKERS:
                 workers.warm_up("archiver.load.task", "pyarrow.parquet")
-            self._connect_meanwhile()
+            self.stores.connect_meanwhile()
 
-        with self._loader() as (loader, workers):
-            stored = importing.store(self.raw, found, context, self.state / "imported.json", self.progress, prepare)
+        with Workers() as workers, plain_errors():
+            stored = importing.store(self.stores, found, context, prepare)
             del found  # the list of a million files is large
-            if not stored.sources:
-                return Ledger(skipped=stored.skipped, problems=stored.problems).checked()
-            loaded = loader().load()
-            ledger = Ledger.of_import(self.database(), stored.sources, stored.added, loaded, self.progress)
-        ledger.skipped, ledger.problems = stored.skipped, stored.problems + ledger.problems
+            ledger = Ledger()
+            if stored.sources:
+                loaded = self._load(workers, lambda loader: loader.load())
+                db, catalog = self.database(), self.raw.catalog()
+                ledger = Ledger.of_import(db, catalog, stored.sources, stored.added, loaded, self.progress)
+        ledger.skipped, ledger.notes, ledger.problems = stored.skipped, stored.notes, stored.problems + ledger.problems
         return ledger.checked()
 
     def load(self) -> "Ledger":
         """Load whatever raw/ holds that the database does not."""
-        from archiver.load.ledger import Ledger
-
-        self.require()
-        self.raw.recover()
-        with self._loader() as (loader, _):
-            loaded = loader().load()
-        return Ledger.of(loaded).checked()
+        return self._load_all(lambda loader: loader.load())
 
     def follow(self, stop: threading.Event) -> "Ledger":
         """Keep loading until `stop` is set, through outages of MongoDB, sharing the work with other followers."""
         from archiver.load.following import follow
         from archiver.load.ledger import Ledger
 
+        def load(share: bool) -> "Loaded":
+            return self._load(workers, lambda loader: loader.load(share=share), Progress())
+
         self.require()
-        with self._loader(Progress()) as (loader, _):
-            return Ledger.of(follow(self.raw, loader, stop, self.progress))
+        with Workers() as workers:
+            return Ledger.of(follow(self.raw, load, stop, self.progress))
 
     def rebuild(self) -> "Ledger":
         """Load all of raw/ afresh, beside the present collections, and swap the new ones in."""
-        from archiver.load.ledger import Ledger
-
-        self.require()
-        self.raw.recover()
-        with self._loader() as (loader, _):
-            loaded = loader().rebuild()
-        return Ledger.of(loaded).checked()
+        return self._load_all(lambda loader: loader.rebuild())
 
     def status(self) -> Json:
         from archiver import status
@@ -214,7 +205,7 @@ class Archive:
         built = self.aggregation(name, params, **options)
         if built.query.needs and self.raw.exists():
             with plain_errors():
-                Result(self._mirror(), built, self._readable()[1]).store_needs()
+                Result(self.stores.mirror(), built, self._readable()[1]).store_needs()
         return built.pipeline
 
     def query(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
@@ -226,7 +217,7 @@ class Archive:
         self.require()
         built = self.aggregation(name, params, **options)
         with plain_errors():
-            result = Result(self._mirror(), built, self._readable()[1])
+            result = Result(self.stores.mirror(), built, self._readable()[1])
             result.prepare()
         return result
 
@@ -244,9 +235,9 @@ class Archive:
         destination = Destination(os.fspath(to), **{key: options.pop(key) for key in OPTIONS if key in options})
         export.module_for(destination)
         if "://" not in destination.to:
-            self.raw.refuse_within(destination.path, "Export to another folder.")
+            self.stores.refuse_within(destination.path, "Export to another folder.")
         result = self.query(name, params, **options)
-        return export.export(result, destination, self.progress, self.state if pseudonymise else None)
+        return export.export(self.stores, result, destination, is_pseudonymised=pseudonymise)
 
     def show(self, post_id: str | int) -> Json:
         """One post, by id or link, even if it is deleted or was only embedded."""
@@ -262,54 +253,54 @@ class Archive:
         with plain_errors():
             return lookup.history(self.database(), self.show(post_id)["id"])
 
-    def record(self, post_id: str | int) -> bytes:
-        """The exact bytes of the record that holds the post's best copy."""
-        from archiver.load.batch import record_bytes
-        from archiver.load.erasures import erased_in
+    def record(self, post_id: str | int, *, without_deleted: bool = False) -> bytes:
+        """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
         from archiver.query import lookup
 
         with plain_errors():
-            places = list(lookup.places(self.database(), self.show(post_id)["id"]))
-        readings = {source.reading: source for source in self.raw.sources()}
-        best = max(places, key=lambda place: (place.rank, place.seen_at or 0, place.reading), default=None)
-        if not best:
-            raise ArchiveError("That post's load did not finish. Run `archive load`.")
-        return record_bytes(self.raw, readings[best.reading], best.frame, best.start, best.end, erased_in(self.raw))
+            return lookup.record(self.raw, self.database(), self.show(post_id)["id"], without_deleted=without_deleted)
 
     def restore(self, folder: PathLike, *sources: str) -> "Restored":
         """Write the stored files, or those named, into a folder, byte for byte. It needs no database."""
         from archiver.raw.restore import restore
 
         self.require()
-        self.raw.refuse_within(Path(folder), "Restore to another folder.")
+        self.stores.refuse_within(Path(folder), "Restore to another folder.")
         return restore(self.raw, self._selected(sources), Path(folder), self.progress)
 
     def verify(self) -> "Verified":
         """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
         from archiver.load.verify import verify
+        from archiver.retract import erase
 
         self.require()
         self.raw.recover()
-        with self._loader() as (loader, workers), loader().turn(alone=True):
-            if not self._mirror().check():
+        self._catch_up_if_read_only()
+        with Workers() as workers, plain_errors(), self._loader(workers).turn(alone=True):
+            if not self.stores.mirror().check():
                 self.progress.say("A file of mirror/ was damaged. The next large query makes it again from MongoDB.")
-            return verify(self.raw, self.database(), self.state / "verifying", workers, self.progress)
+            scratch, db = self.stores.working_folder / "state" / "verifying", self.database()
+            verified = verify(self.raw, db, scratch, workers, self.progress)
+            if not verified.problems and erase.is_unfinished(db, db.about()):
+                verified.problems.append("An erasure is not finished. Run `archive load` to finish it.")
+            return verified
 
     def erase(
         self, ids: Iterable[str | int] = (), *, author: str | None = None, deleted: bool = False,
         confirm: Callable[["Erasure"], bool] = lambda _: True,
     ) -> "Erasure":  # fmt: skip
         """Remove posts and their retweets for good. `confirm` sees what would go, and can refuse."""
-        from archiver.formats.dialects.x_text import status_link
-        from archiver.load import erase
         from archiver.load.ledger import IncompleteError
+        from archiver.query.lookup import id_in
+        from archiver.retract import erase, survey
 
-        named = [status_link(each)[1] or str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
+        named = [str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
         if not (named or author or deleted):
             raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
-        if odd := [each for each in named if not each.isdigit() and ":" not in each]:
+        if odd := [each for each in named if not id_in(each).isdigit() and ":" not in each]:
             raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
         self.require()
+        self.stores.require_writable()
         if strays := self.raw.list_strays():
             self.progress.say(
                 f"An import left {plural(len(strays), 'file')} in raw/ with no name. "
@@ -317,16 +308,11 @@ class Archive:
             )
         with suppress(IncompleteError):  # damage is reported once all that can be erased has been
             self.load()
-        with self._loader() as (loader, _):
-            erasure = erase.survey(self.raw, self.database(), named, author, deleted)
+        with Workers() as workers, plain_errors():
+            erasure = survey.survey(self.stores, workers, named, author, deleted)
             if erasure and not confirm(erasure):
                 raise ArchiveError("Nothing was erased.")
-            shutil.rmtree(self.state / "verifying", ignore_errors=True)
-            erase.carry_out(self.raw, loader(), erasure)
-            if not self.external_uri and loader().rewrite_files():
-                self.close()
-                self.server.restart(self.progress)
-                self.database().record(scrubbed=self.database().about()["erasures"])
+            erase.carry_out(self.stores, self._loader(workers), workers, erasure)
         return erasure
 
     def publish_views(self) -> None:
@@ -355,9 +341,6 @@ class Archive:
         if self.folder.name == _DEFAULT and RawStore(self.folder.parent / "raw").exists():
             raise ArchiveError(f"{self.folder.parent} is an archive itself. Go up a folder, or give --dir . to use it.")
 
-    def _mirror(self) -> Mirror:
-        return Mirror(self.folder / "mirror", self.database(), self.progress)
-
     def _selected(self, names: tuple[str, ...]) -> list[Source]:
         listed = self.raw.sources()
         chosen = {source.identity for name in names for source in select_sources(name, listed)}
@@ -366,6 +349,7 @@ class Archive:
     def _readable(self, *, warn: bool = True) -> tuple[Database, Json]:
         """The database and its record, once it is known to be ours and to agree with raw/."""
         db = self.database()
+        self._catch_up_if_read_only()
         about = db.about()
         db.check(about, self.raw.id())
         if about.get("loaded") != self.raw.stamp():
@@ -375,22 +359,39 @@ class Archive:
                 self.progress.say(warning)
         return db, about
 
-    @contextmanager
-    def _loader(self, progress: Progress | None = None) -> Iterator[tuple[Callable[[], "Loader"], Workers]]:
+    def _catch_up_if_read_only(self) -> None:
+        """A read-only archive has its database in the user's cache, where no import keeps it up to date."""
+        if self.stores.is_read_only and not self.external_uri:
+            from archiver.load.ledger import IncompleteError
+
+            with plain_errors():
+                about = self.database().about()
+            if not about:
+                self.progress.say(f"The archive is read-only, so its database is made in {self.stores.cached_folder}.")
+            if about.get("loaded") != self.raw.stamp():
+                with suppress(IncompleteError):  # `status` and `verify` name the damage
+                    self.load()
+
+    def _loader(self, workers: Workers, progress: Progress | None = None) -> "Loader":
         from archiver.load.loader import Loader
 
-        def loader() -> Loader:
-            return Loader(self.raw, self._mirror(), workers, progress or self.progress, self.publish_views)
+        return Loader(self.stores, workers, progress or self.progress, self.publish_views)
 
+    def _load(
+        self, workers: Workers, how: Callable[["Loader"], "Loaded"], progress: Progress | None = None
+    ) -> "Loaded":
+        """Whatever loads also finishes an erasure that was interrupted."""
+        from archiver.retract import erase
+
+        loader = self._loader(workers, progress)
+        loaded = how(loader)
+        erase.finish(self.stores, loader, workers)
+        return loaded
+
+    def _load_all(self, how: Callable[["Loader"], "Loaded"]) -> "Ledger":
+        from archiver.load.ledger import Ledger
+
+        self.require()
+        self.raw.recover()
         with Workers() as workers, plain_errors():
-            yield loader, workers
-
-    def _connect_meanwhile(self) -> None:
-        """Start the embedded server while files are being stored. If that fails, the next use says why."""
-
-        def connect() -> None:
-            with suppress(ArchiveError, OSError):
-                self.database()
-
-        if not self.external_uri and install.is_installed():
-            threading.Thread(target=connect, daemon=True).start()
+            return Ledger.of(self._load(workers, how)).checked()

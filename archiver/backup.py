@@ -1,27 +1,26 @@
-"""Copying raw/ to a folder or a bucket, from which `archive import` recovers the archive."""
+"""Copying an archive to a folder or a bucket, from which `archive import` recovers it."""
 
 import hashlib
 import os
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from archiver import settings
+from archiver import own_files, settings
 from archiver.archive import Archive, PathLike
 from archiver.buckets import Bucket, Object, scheme_of
 from archiver.durable import locked, remove_drafts, replacing
 from archiver.errors import ArchiveError, UsageError, plural
+from archiver.load.erasures import erased_in
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.segment import OPEN, outline
-from archiver.raw.store import COLLECTED, ERASURES, IDENTITY, IMPORTED, SOURCES, RawStore, Source
+from archiver.raw.sources import COLLECTED, IMPORTED, Source
+from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
 
 _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
-# In a URI's login or its options, unless it is only a ${NAME} that stands for one.
-_PASSWORD = re.compile(rb"://[^\s/:@]*:(?!\$\{\w+\}@)\S+@|password=(?!\$\{)", re.IGNORECASE)
 
 
 @dataclass
@@ -69,25 +68,27 @@ def place_for(archive: Archive, to: PathLike) -> Folder | Bucket:
     if scheme_of(os.fspath(to)):
         return Bucket(os.fspath(to))
     path = Path(to).expanduser().absolute()
-    if path.resolve() == archive.folder.resolve() or path.resolve().is_relative_to(archive.raw.folder.resolve()):
+    if path.resolve() == archive.folder.resolve():
         raise UsageError(f"{path} is the archive itself. Back up to another folder.")
+    archive.stores.refuse_within(path, "Back up to another folder.")
     if path.exists() and not path.is_dir():
         raise UsageError(f"{path} is a file. Back up to a folder or a bucket.")
     return Folder(path)
 
 
 def backup(archive: Archive, to: PathLike, *, check: bool = False) -> BackedUp:
-    """Copy the sealed segments that are new or were rewritten, the lists in raw/, archive.toml and queries/.
+    """Copy the sealed segments that are new or were rewritten, the lists in raw/, and the archive's own files.
 
     With `check`, every copy is read back, and replaced if it differs. `problems` is empty if all is backed up.
     """
     place = place_for(archive, to)
     archive.require()
     archive.raw.recover()
-    archive.state.mkdir(mode=0o700, exist_ok=True)
+    state = archive.stores.working_folder / "state"
+    state.mkdir(mode=0o700, exist_ok=True)
     say = archive.progress.say
     with (
-        locked(archive.state / "backup.lock", on_wait=lambda: say("Waiting for another backup of this archive.")),
+        locked(state / "backup.lock", on_wait=lambda: say("Waiting for another backup of this archive.")),
         locked(archive.raw.folder / "load.lock", shared=True),  # so that no erasure rewrites a segment meanwhile
     ):
         copy = _Copy(archive, place)
@@ -101,15 +102,22 @@ def backup(archive: Archive, to: PathLike, *, check: bool = False) -> BackedUp:
 class _Copy:
     def __init__(self, archive: Archive, place: Folder | Bucket) -> None:
         self._archive, self._raw, self._place = archive, archive.raw, place
-        self._held = place.objects("raw") | place.objects("queries") | place.objects(settings.NAME)
+        self._held = {
+            name: held
+            for part in ("raw", "queries", "state", settings.NAME)
+            for name, held in place.objects(part).items()
+        }
         self.done = BackedUp(place.url)
 
     def claim(self) -> None:
         identity = self._their_list(IDENTITY)
-        if self._held and not (identity and identity[0].get("id") == self._raw.id()):
+        if self._held and not (identity and identity[0].get("id") in self._raw.lineage()):
             what = "another archive, or its backup" if identity else f"{min(self._held)} and is no backup of ours"
             raise ArchiveError(f"{self._place.url} holds {what}, so it was left alone. Name a new place.")
-        self._write(f"raw/{IDENTITY}", (self._raw.folder / IDENTITY).read_bytes())
+        # The place keeps the id of the archive that began it, from which all that may write here descend.
+        ours = self._our_list(IDENTITY)
+        lines = [ours[0] | {"id": identity[0]["id"]}, *identity[1:]] if identity else ours
+        self._write(f"raw/{IDENTITY}", b"".join(map(journal.encode, lines)))
         if f"raw/{SOURCES}" not in self._held:  # `import` knows a backup by this list
             self._write(f"raw/{SOURCES}", b"")
         if isinstance(self._place, Folder):
@@ -117,13 +125,14 @@ class _Copy:
 
     def erasures(self) -> None:
         ours = self._our_list(ERASURES)
-        if any(entry not in ours for entry in self._their_list(ERASURES)):
+        theirs = [entry for entry in self._their_list(ERASURES) if entry not in ours]
+        if missing := sorted({post_id for entry in theirs for post_id in entry["ids"]} - erased_in(self._raw).ids):
             raise ArchiveError(
-                "The backup lists an erasure that this archive lacks, so it was left alone. "
-                f"Catch up with it first: archive import {self._place.url}"
+                "The backup lists an erasure that this archive lacks, so it was left alone. Recover the backup into a "
+                f"new archive, or erase the same posts here: archive erase {' '.join(missing[:20])}"
             )
         if ours:
-            self._write(f"raw/{ERASURES}", b"".join(map(journal.encode, ours)))
+            self._write(f"raw/{ERASURES}", b"".join(map(journal.encode, [*ours, *theirs])))
 
     def segments(self, check: bool) -> None:
         raw, done, progress = self._raw, self.done, self._archive.progress
@@ -156,13 +165,20 @@ class _Copy:
         self._write(f"raw/{SOURCES}", b"".join(map(journal.encode, listed.values())))
 
     def own_files(self) -> None:
-        folder = self._archive.folder
-        for path in filter(Path.is_file, [folder / settings.NAME, *(folder / "queries").glob("[!.]*.json")]):
-            content = path.read_bytes()
-            if path.name == settings.NAME and _PASSWORD.search(content):
-                self.done.notes.append(f"{path.name} was left out, because it holds a password.")
+        for name in own_files.found_in(self._archive.folder):
+            content, held = (self._archive.folder / name).read_bytes(), self._read(name) or b""
+            if name == settings.NAME and (content := own_files.without_passwords(ours := content)) != ours:
+                self.done.notes.append(f"{name} holds a password, for which its copy has ${{PASSWORD}}.")
+            if name == own_files.SLACK_SENT:  # a list that only grows
+                content = b"".join(b"\n" + key for key in dict.fromkeys([*held.split(), *content.strip(b"\0").split()]))
+            is_another_key = name == own_files.PSEUDONYM_KEY and content != held
+            if own_files.is_sound(name, held) and (is_another_key or not own_files.is_sound(name, content)):
+                what = "is not the key that was backed up" if is_another_key else "is empty or no longer parses"
+                self.done.problems.append(
+                    f"{name} {what}, so the copy in {self._place.url} was kept. Put that back, or delete it there."
+                )
             else:
-                self._write(path.relative_to(folder).as_posix(), content)
+                self._write(name, content)
 
     def _is_current(self, segment: str, check: bool) -> bool:
         held = self._held.get(f"raw/{segment}")

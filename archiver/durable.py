@@ -48,6 +48,9 @@ def locked(
     path: Path, *, shared: bool = False, create: bool = True, on_wait: Callable[[], None] | None = None
 ) -> Iterator[None]:
     """Hold the lock of a file or folder. The system releases it when its holder dies."""
+    if create and not os.access(path.parent, os.W_OK):
+        # In a read-only folder there may be no lock file. The folder's own lock then serves those who only read.
+        path, create = path if os.access(path, os.R_OK) else path.parent, False
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() or not create else os.O_RDWR | os.O_CREAT, 0o600)
     try:
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX

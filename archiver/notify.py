@@ -18,11 +18,11 @@ from archiver.archive import Archive, PathLike
 from archiver.collect.live.environment import environment
 from archiver.durable import locked, sync
 from archiver.errors import ArchiveError, UsageError, plural
+from archiver.own_files import SLACK_SENT
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.query.rows import to_json
 
-SENT = "slack-sent.txt"
 PAUSE_SECONDS = 1.0  # Slack takes one message a second
 
 _LONGEST_TEXT = 3000
@@ -84,7 +84,7 @@ def notify(
     url = None if dry_run or catch_up else webhook(archive)
     archive.require()
     archive.state.mkdir(exist_ok=True)
-    record = archive.state / SENT
+    record = archive.folder / SLACK_SENT
     with locked(record, on_wait=lambda: archive.progress.say("Waiting for another `archive notify` to finish.")):
         sent = set(record.read_text(encoding="utf-8", errors="replace").split())
         if catch_up:

@@ -7,7 +7,8 @@ from archiver.load.ledger import tallies
 from archiver.load.plan import Plan
 from archiver.mongo.database import Database
 from archiver.post import Json
-from archiver.raw.store import RawStore, Source
+from archiver.raw.sources import Source, segment_key
+from archiver.raw.store import RawStore
 
 
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
@@ -35,28 +36,27 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
 
 
 def sources(raw: RawStore, db: Database) -> list[Json]:
-    listed = list({(source.name, source.segment): source for source in raw.sources()}.values())
-    held = tallies(db, listed)
+    catalog = raw.catalog()
+    listed = list({(source.name, source.segment): source for source in catalog.sources}.values())
 
-    def row(source: Source) -> Json:
-        tally = held.get(source.reading, {})
+    def row(source: Source, tally: dict[str, int]) -> Json:
         return {
             "name": source.name,
             "added_at": source.added_at,
             "bytes": source.length,
-            "records": tally.get("records", 0),
-            "posts": tally.get("copies", 0),
-            "notices": tally.get("notices", 0),
-            "set_aside": tally.get("set_aside", 0),
+            "records": tally["records"],
+            "posts": tally["copies"],
+            "notices": tally["notices"],
+            "set_aside": tally["set_aside"],
             "damage": source.damage,
             "segment": f"raw/{source.segment}",
         }
 
-    return [row(source) for source in listed]
+    return list(map(row, listed, tallies(db, catalog, listed)))
 
 
 def rejects(db: Database, of: list[Source]) -> Iterator[Json]:
-    names = {source.key: source.name for source in reversed(of)}
+    names = {segment_key(source.segment): source.name for source in reversed(of)}
     for reject in db["rejects"].find().sort("_id"):
         if reject["segment"] in names:
             yield {"source": names[reject["segment"]], **{key: reject[key] for key in ("line", "reason", "excerpt")}}

@@ -16,7 +16,8 @@ from pymongo import MongoClient
 
 from archiver import Archive
 from archiver.mongo import install
-from archiver.mongo.server import DATABASE, Server
+from archiver.mongo.access import DATABASE
+from archiver.mongo.server import Server
 from archiver.progress import LOGGED
 from archiver.query import columnar, execution
 

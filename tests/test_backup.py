@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from archiver import Archive, ArchiveError
+from archiver import Archive, ArchiveError, settings
 from archiver.backup import Folder, backup
+from archiver.notify import notify
 from archiver.raw.recorder import Recorder
 from tests.conftest import run
 from tests.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
@@ -73,7 +74,8 @@ def test_an_erasure_reaches_the_backup(filled, copy, new_archive, is_same_size):
     assert [backup(filled, copy).copied for _ in range(2)] == [1, 0]
     assert segment(copy).read_bytes() == segment(filled.folder).read_bytes()
     recovered = new_archive()
-    recovered.import_files(copy, copy.with_name("a.jsonl"))
+    recovered.import_files(copy)
+    recovered.import_files(copy.with_name("a.jsonl"))
     assert ids(recovered) == [post_id(1)]
     assert b"a secret" not in stored_bytes(recovered)
 
@@ -90,6 +92,39 @@ def test_an_older_copy_of_the_archive_takes_nothing_from_the_backup(filled, copy
     before = files(copy)
     with pytest.raises(ArchiveError, match="lists an erasure"):
         backup(older, copy)
+    assert files(copy) == before
+
+
+def test_a_recovery_brings_back_the_whole_archive_and_its_backups_carry_on(filled, copy, new_archive, tmp_path):
+    job = f'mongo = "{filled.external_uri}"\n[jobs.nightly]\nsteps = [{{ backup = "{copy}" }}]\n'
+    (filled.folder / "archive.toml").write_text(job)
+    (filled.folder / "queries/mine.json").write_text('[{"$count": "posts"}]')
+    filled.export("posts", tmp_path / "before.csv", pseudonymise=True)
+    notify(filled, "ids", catch_up=True)
+    run(filled, "run", "nightly")
+    recovered = new_archive()
+    assert "mongo line" in run(recovered, "import", copy).stderr
+    recovered.export("posts", tmp_path / "after.csv", pseudonymise=True)
+    assert (tmp_path / "after.csv").read_bytes() == (tmp_path / "before.csv").read_bytes()
+    assert list(recovered.query("mine")) == [{"posts": 2}]
+    assert notify(recovered, "ids", dry_run=True).messages == []
+    assert "mongo" not in settings.read(recovered.folder)
+    recovered.import_files(save(tmp_path / "b.jsonl", tweet(3)))
+    run(recovered, "run", "nightly")
+    assert new_archive().import_files(copy).new_posts == 3
+
+
+@pytest.mark.parametrize("spoilt", [b"", b"\0" * 30, b'[{"cut'])
+@pytest.mark.parametrize("name", ["archive.toml", "queries/mine.json", "queries/mine.sql", "state/pseudonym.key"])
+def test_a_spoilt_file_never_replaces_a_sound_copy(filled, copy, tmp_path, name, spoilt):
+    (filled.folder / "queries/mine.json").write_text("[]")
+    (filled.folder / "queries/mine.sql").write_text("SELECT 1")
+    filled.export("posts", tmp_path / "out.csv", pseudonymise=True)
+    backup(filled, copy)
+    before = files(copy)
+    (filled.folder / name).write_bytes(spoilt)
+    (problem,) = backup(filled, copy).problems
+    assert name in problem
     assert files(copy) == before
 
 

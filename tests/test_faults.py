@@ -178,7 +178,7 @@ def test_mongod_killed(embedded, inputs, expected, chance):
 
 def test_db_deleted(embedded, inputs, expected, chance):
     process = start(embedded, "import", *inputs)
-    wait_until(lambda: embedded.server.settings().get("has_user"))
+    wait_until(lambda: embedded.server.settings().get("has_owner"))
     time.sleep(chance.uniform(0.1, 1))
     embedded.server.folder.rename(embedded.folder.parent / "deleted")
     shutil.rmtree(embedded.folder.parent / "deleted", ignore_errors=True)

@@ -11,7 +11,8 @@ import pytest
 
 from archiver import ArchiveError
 from archiver import notify as module
-from archiver.notify import SENT, Message, notify
+from archiver.notify import Message, notify
+from archiver.own_files import SLACK_SENT
 from tests.conftest import run
 from tests.invented import post_id, retweet, save, tweet
 
@@ -64,7 +65,7 @@ def loaded(new_module_archive, tmp_path_factory):
 
 @pytest.fixture
 def happy(loaded):
-    (loaded.state / SENT).unlink(missing_ok=True)
+    (loaded.folder / SLACK_SENT).unlink(missing_ok=True)
     return loaded
 
 
@@ -83,7 +84,7 @@ def test_nothing_repeats_across_runs_rebuilds_and_queries(happy, slack):
     assert str(notify(happy)) == "Nothing new to send."
     notify(happy, "posts", limit=5, where="-is:retweet")
     assert slack.texts() == [BEST, GOOD, FINE, "awful"]
-    assert (happy.state / SENT).read_text().split() == [post_id(number) for number in (2, 1, 3, 4)]
+    assert (happy.folder / SLACK_SENT).read_text().split() == [post_id(number) for number in (2, 1, 3, 4)]
 
 
 def test_runs_at_the_same_time_send_different_posts(happy, slack):
@@ -94,7 +95,7 @@ def test_runs_at_the_same_time_send_different_posts(happy, slack):
 
 def test_a_torn_record_spoils_no_later_line(happy, slack):
     happy.state.mkdir(exist_ok=True)
-    (happy.state / SENT).write_text(f"\n{post_id(2)}\n{post_id(1)[:7]}")
+    (happy.folder / SLACK_SENT).write_text(f"\n{post_id(2)}\n{post_id(1)[:7]}")
     notify(happy), notify(happy)
     assert slack.texts() == [GOOD, FINE]
 

@@ -33,8 +33,10 @@ def start(archive: "Archive") -> None:
     from archiver.cli.terminal import say, send_line
 
     _require_embedded(archive)
-    archive.create()
-    send_line(archive.server.start(archive.progress, keep=True))
+    if not archive.raw.exists():
+        archive.create()
+    archive.server.start(archive.progress, keep=True)
+    send_line(archive.uri())
     archive.publish_views()
     say("MongoDB runs until `archive db stop`. Paste the URI into Compass, and start with the view `posts`.")
 

@@ -80,6 +80,8 @@ def account(work: Callable[[], "Ledger"], strict: bool = False, as_json: bool = 
         say(f"Skipped {name}: {reason}.")
     if len(ledger.skipped) > _SKIPPED_SHOWN:
         say(f"Skipped {len(ledger.skipped) - _SKIPPED_SHOWN:,} more files with no post. --json lists them all.")
+    for note in ledger.notes:
+        say(note)
     if ledger.garbled:
         say(
             f"{plural(ledger.garbled, 'record')} had bytes that are not valid UTF-8, which now read as \ufffd. If the "

@@ -10,7 +10,7 @@ from archiver.errors import ArchiveError, UsageError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
-    from archiver.load.erase import Erasure
+    from archiver.retract.survey import Erasure
 
 
 @click.command()

@@ -13,13 +13,15 @@ from typing import IO, Any, cast
 from archiver.collect import takeouts
 from archiver.collect.inputs import Input
 from archiver.formats import reading
-from archiver.formats.containers import bundles, frames, streams
+from archiver.formats.containers import bundles, captures, frames, streams
+from archiver.formats.containers.decoding import decode
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
 from archiver.formats.dialects.values import Context, Unreadable
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.raw.segment import SegmentWriter, compress
-from archiver.raw.store import RawStore, Source, imported
+from archiver.raw.sources import Source, imported
+from archiver.raw.store import RawStore
 from archiver.workers import CORES, Outcome, in_order
 
 DEEPEST = 8  # layers of compression, zip and tar
@@ -38,6 +40,7 @@ class Stored:
     input: Input
     sources: list[Source] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # name to reason
+    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     stands_alone: bool = True  # False if what it gives depends on the files beside it
     gave_context: bool = False
@@ -114,6 +117,9 @@ class Intake:
             elif bundles.is_tar(stream):
                 members = bundles.tar_members(stream)
             else:
+                if (bodies := captures.response_bodies(stream)) is not None:
+                    name, stream = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream)
+                    stored.notes.append(f"Of {shown}, only the responses that hold posts are stored, and no request.")
                 self._file(name, shown, stream, stored, is_member=shown != stored.input.name)
                 return
             try:
@@ -143,7 +149,11 @@ class Intake:
 
         def until_damage() -> Iterator[tuple[str, Stream]]:
             try:
-                yield from (member for member in members if "__MACOSX/" not in member[0])
+                for member in members:
+                    if "__MACOSX/" in member[0]:
+                        stored.skipped[f"{name}/__MACOSX/"] = "a program's own folder"
+                    else:
+                        yield member
             except Damaged as error:
                 damage.append(error)
 
@@ -211,7 +221,7 @@ class Intake:
 
     def _keep(self, name: str, writer: SegmentWriter) -> Source:
         segment = imported(writer.sha256)
-        if not self._raw.size(segment) or not self._raw.is_intact(segment):
+        if not self._raw.holds_whole(segment):
             self._raw.publish(writer, segment)
         return Source(name, segment, writer.length, dict(self._context))
 
@@ -270,6 +280,16 @@ def _damage(what: str, lines: int) -> str:
     return f"{what}. {lines:,} lines could be read. Import a sound copy later and nothing will be doubled."
 
 
+def _with_posts(bodies: Iterator[Stream]) -> Iterator[bytes]:
+    """Those of a capture's response bodies that are JSON and hold a post or a notice, each on a new line."""
+    for body in bodies:
+        head = body.peek(_SMALL_MEMBER)
+        if head.lstrip()[:1] in (b"{", b"[") and not _why_not(head, {}, None):
+            while piece := body.read(streams.STEP):
+                yield piece
+            yield b"\n"
+
+
 def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
     return *piece, compress(piece[0])
 
@@ -277,8 +297,7 @@ def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
 def _why_not(data: bytes, layout: Json, encoding: str | None) -> str | None:
     """Why this frame is no reason to store its file; None if it holds a post or a notice."""
     reasons: dict[str, None] = {}
-    layout = frames.in_encoding(data, layout, encoding)
-    for _, items in reading.read(frames.as_utf8(data, layout), layout, Context()):
+    for _, items in reading.read(decode(data, layout, encoding).text, layout, Context()):
         for item in items:
             if type(item) is not Unreadable:
                 return None

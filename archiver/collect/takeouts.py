@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from archiver.formats.containers import frames
 from archiver.formats.dialects.values import as_id, as_text, dig
 from archiver.post import Json
-from archiver.raw.store import Source
+from archiver.raw.sources import Source
 
 POSTS, NOTES, ACCOUNT, PRIVATE = "posts", "notes", "account", "private"
 

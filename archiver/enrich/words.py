@@ -6,6 +6,7 @@ from itertools import count
 
 import regex
 
+from archiver.links import ADDRESS
 from archiver.post import Json
 
 ACTIVITY = "Finding words"
@@ -15,7 +16,8 @@ LINE_END = ("\n", " . ")  # parts a pair, as a full stop does
 
 # Chinese and Japanese have no spaces, so there a word is a run of one script.
 _TOKEN = regex.compile(
-    r"""https?://\S+ | www\.\S+ | [@＠][A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*
+    ADDRESS
+    + r""" | [@＠][A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*
       | ( (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d\#*]\ufe0f?\u20e3)\X
         | \p{Han}+ | \p{Hiragana}[\p{Hiragana}ー]* | \p{Katakana}[\p{Katakana}ー]*
         | LETTER+(?:['-]LETTER+)* )

@@ -1,7 +1,10 @@
 """Destinations. Each is a module with a `write`, and the destination's scheme or extension picks it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 from archiver import buckets
@@ -10,8 +13,8 @@ from archiver.errors import UsageError, unknown
 from archiver.export import bucket
 from archiver.export.destination import Destination, Exported
 from archiver.export.pseudonyms import pseudonymise
-from archiver.progress import Progress
 from archiver.query.result import Result
+from archiver.stores import Stores
 
 _TEXT = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 EXTENSIONS = {
@@ -56,9 +59,9 @@ def module_for(destination: Destination) -> str:
     return module
 
 
-def export(result: Result, destination: Destination, progress: Progress, key_folder: Path | None) -> Exported:
-    """Write the result, whole or not at all. With the folder of a key, it is pseudonymised."""
-    module = module_for(destination)
+def export(stores: Stores, result: Result, destination: Destination, *, is_pseudonymised: bool) -> Exported:
+    """Write the result, whole or not at all."""
+    module, progress = module_for(destination), stores.progress
     if "://" not in destination.to:
         destination = replace(destination, to=str(Path(destination.to).expanduser()))
         if destination.path.is_dir() and module not in ("hive", "neo4j"):
@@ -67,8 +70,9 @@ def export(result: Result, destination: Destination, progress: Progress, key_fol
         remove_drafts(destination.path.parent)
     progress.start("Exporting", None, "rows")
     exported = Exported(destination.shown, progress)
-    if key_folder and (dropped := pseudonymise(result, key_folder)):
+    if is_pseudonymised and (dropped := pseudonymise(result, stores)):
         exported.notes.append(f"Left out, because they could lead back to a post: {', '.join(dropped)}.")
+    exported.withdrawn = partial(_withdrawn, stores, result)
     result.start_counting()
     write = import_module(f"{__name__}.{module}").write
     if buckets.scheme_of(destination.to) in buckets.SCHEMES:
@@ -81,3 +85,11 @@ def export(result: Result, destination: Destination, progress: Progress, key_fol
     if times and result.shape.tz != "UTC":
         exported.notes.append(f"The times in {' and '.join(times)} are in UTC, whatever --tz says.")
     return exported
+
+
+def _withdrawn(stores: Stores, result: Result) -> Iterator[str]:
+    from archiver.load.erasures import erased_in
+
+    hidden = stores.database()["all_posts"].find({"deleted": True}, ["_id"]) if result.aggregation.hides_deleted else ()
+    ids = chain(erased_in(stores.raw).ids, (post["_id"] for post in hidden))
+    return map(result.shape.pseudonyms.post, ids) if result.shape.pseudonyms else ids

@@ -4,12 +4,15 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from archiver.buckets import Bucket
 from archiver.errors import ArchiveError, UsageError, needs_extra
@@ -58,7 +61,9 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
     try:
         with closing(bigquery.Client(table.project, credentials)) as client:
             exists = _check(client, table, schema if merges else None, destination)
-            with _staged(result, destination, exported, bucket) as uri:
+            with _staged(
+                bucket, lambda path: parquet.write(result, replace(destination, to=str(path)), exported)
+            ) as uri:
                 if not exists:
                     client.create_table(_described(table, schema), exists_ok=True)
                 if merges:
@@ -66,6 +71,8 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
                 else:
                     _load(client, uri, table, schema)
                     client.update_table(_described(table, schema), ["description"])
+            if merges and exists:
+                _delete(client, table, bucket, exported.withdrawn())
     except GoogleAuthError as error:
         raise ArchiveError(
             "Google has no usable credentials here. Set GOOGLE_APPLICATION_CREDENTIALS, "
@@ -75,7 +82,10 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
         cause = " ".join(str(error).split())[:400]
         raise ArchiveError(f"{destination.shown} was not loaded, because BigQuery says: {cause}") from error
     if merges and exists:
-        exported.notes.append("They were merged by id, and the table's other rows stay. --replace keeps only these.")
+        exported.notes.append(
+            "They were merged by id, so the table's other rows stay, unless their posts were deleted or erased. "
+            "--replace keeps only these."
+        )
 
 
 def _schema(result: Result) -> list[bigquery.SchemaField]:
@@ -120,10 +130,10 @@ def _check(
 
 
 @contextmanager
-def _staged(result: Result, destination: Destination, exported: Exported, bucket: Bucket) -> Iterator[str]:
+def _staged(bucket: Bucket, write_file: Callable[[Path], None]) -> Iterator[str]:
     name = f"tweet-archive-{secrets.token_hex(8)}.parquet"
     with tempfile.TemporaryDirectory() as folder:
-        parquet.write(result, replace(destination, to=str(Path(folder) / name)), exported)
+        write_file(Path(folder) / name)
         bucket.put(Path(folder) / name, name)
     try:
         yield f"{bucket.url}/{name}"
@@ -137,22 +147,40 @@ def _load(client: bigquery.Client, uri: str, table: bigquery.TableReference, sch
     client.load_table_from_uri(uri, table, job_config=config).result()
 
 
-def _merge(client: bigquery.Client, uri: str, table: bigquery.TableReference, schema: list[Any]) -> None:
-    dataset = bigquery.DatasetReference(table.project, table.dataset_id)
-    staging = bigquery.Table(dataset.table(f"{table.table_id}_staging_{secrets.token_hex(4)}"), schema)
+@contextmanager
+def _staging_table(
+    client: bigquery.Client, uri: str, beside: bigquery.TableReference, schema: list[Any]
+) -> Iterator[bigquery.TableReference]:
+    dataset = bigquery.DatasetReference(beside.project, beside.dataset_id)
+    staging = bigquery.Table(dataset.table(f"{beside.table_id}_staging_{secrets.token_hex(4)}"), schema)
     staging.expires = datetime.now(UTC) + timedelta(days=1)  # in case we are killed
     client.create_table(staging)
     try:
         _load(client, uri, staging.reference, schema)
-        repeats = client.query(f"SELECT COUNT(*) - COUNT(DISTINCT id) FROM `{staging.reference}`").result()
+        yield staging.reference
+    finally:
+        client.delete_table(staging, not_found_ok=True)
+
+
+def _delete(client: bigquery.Client, table: bigquery.TableReference, bucket: Bucket, ids: Iterator[str]) -> None:
+    rows = pa.table({"id": pa.array(ids, pa.string())})
+    if len(rows):
+        with (
+            _staged(bucket, lambda path: pq.write_table(rows, path)) as uri,
+            _staging_table(client, uri, table, [bigquery.SchemaField("id", "STRING")]) as staging,
+        ):
+            client.query(f"DELETE FROM `{table}` WHERE id IN (SELECT id FROM `{staging}`)").result()
+
+
+def _merge(client: bigquery.Client, uri: str, table: bigquery.TableReference, schema: list[Any]) -> None:
+    with _staging_table(client, uri, table, schema) as staging:
+        repeats = client.query(f"SELECT COUNT(*) - COUNT(DISTINCT id) FROM `{staging}`").result()
         if next(iter(repeats))[0]:
             raise ArchiveError("These rows cannot be merged, because their ids repeat or are null. Give --replace.")
         columns = [f"`{field.name}`" for field in schema]
         client.query(
-            f"MERGE `{table}` AS held USING `{staging.reference}` AS staged ON held.id = staged.id "
+            f"MERGE `{table}` AS held USING `{staging}` AS staged ON held.id = staged.id "
             f"WHEN MATCHED THEN UPDATE SET {', '.join(f'{column} = staged.{column}' for column in columns)} "
             f"WHEN NOT MATCHED THEN INSERT ({', '.join(columns)}) "
             f"VALUES ({', '.join(f'staged.{column}' for column in columns)})"
         ).result()
-    finally:
-        client.delete_table(staging, not_found_ok=True)

@@ -4,7 +4,7 @@ import gzip
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
@@ -59,6 +59,8 @@ class Exported:
 
     def __post_init__(self, progress: Progress) -> None:
         self._progress = progress
+        # The ids, as the rows have them, of erased and deleted posts, for a destination that keeps its earlier rows.
+        self.withdrawn: Callable[[], Iterator[str]] = lambda: iter(())
 
     def count(self, rows: int) -> None:
         self.rows += rows

@@ -12,7 +12,7 @@ from archiver.jobs.job import Job
 from archiver.jobs.records import Record
 from archiver.post import Json
 from archiver.raw.segment import OPEN
-from archiver.raw.store import COLLECTED
+from archiver.raw.sources import COLLECTED
 
 if TYPE_CHECKING:
     from archiver.archive import Archive

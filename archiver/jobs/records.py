@@ -11,7 +11,7 @@ import orjson
 from archiver.durable import locked, replacing
 from archiver.errors import ArchiveError
 from archiver.post import Json
-from archiver.raw.store import now
+from archiver.raw.sources import now
 
 
 class Record:

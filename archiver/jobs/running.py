@@ -11,7 +11,7 @@ from archiver.jobs.job import Job
 from archiver.jobs.records import Record
 from archiver.jobs.steps import NoRetry, Run, Work, prepare
 from archiver.query.times import When
-from archiver.raw.store import now
+from archiver.raw.sources import now
 
 
 def run(

@@ -21,7 +21,7 @@ from archiver.jobs.job import Job
 from archiver.jobs.records import Record
 from archiver.jobs.steps import Run, prepare
 from archiver.jobs.timetable import Timetable
-from archiver.raw.store import now
+from archiver.raw.sources import now
 
 _MOST_AT_ONCE = 64
 _POLL_SECONDS = 0.2

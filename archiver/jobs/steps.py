@@ -23,7 +23,7 @@ from archiver.jobs.timetable import Occasion
 from archiver.post import Json
 from archiver.query.filter import Filter
 from archiver.query.times import instant, zone
-from archiver.raw.store import now
+from archiver.raw.sources import now
 
 Work = Callable[[], str]  # which says what it did
 
@@ -49,7 +49,7 @@ class Run:
     def output(self, given: str) -> str:
         to = self.place(given)
         if not scheme_of(to):
-            self.archive.raw.refuse_within(Path(to), "Name another folder.")
+            self.archive.stores.refuse_within(Path(to), "Name another folder.")
         return to
 
 

@@ -10,16 +10,19 @@ import orjson
 import xxhash
 
 from archiver.errors import DamageError
-from archiver.formats import reading
 from archiver.formats.containers import frames
+from archiver.formats.containers.decoding import Decoded, decode
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Item, Unreadable
-from archiver.formats.redaction import Erased, redact
+from archiver.formats.erased import Erased
+from archiver.formats.reading import read_in_runs
+from archiver.formats.redaction import redact
 from archiver.load import documents
 from archiver.post import Json, Notice, Sighting, copy_rank, merge, moment, pack, state_of, unpack
 from archiver.raw.segment import Frame, outline, read_frame
-from archiver.raw.store import RawStore, Source
+from archiver.raw.sources import Reading, segment_key
+from archiver.raw.store import RawStore
 
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 
@@ -32,14 +35,14 @@ _COUNTED_ONLY = ("event", "note")
 
 
 class Part(NamedTuple):
-    """One frame of one source."""
+    """One frame of one reading."""
 
-    source: Source
+    reading: Reading
     frame: Frame
 
     @property
     def key(self) -> str:
-        return f"{self.source.reading}:{self.frame.number}"
+        return f"{self.reading.key}:{self.frame.number}"
 
 
 @dataclass
@@ -81,14 +84,15 @@ class Batcher:
 
     def add(self, part: Part) -> None:
         """Raises DamageError, having added nothing, if the frame cannot be read."""
-        source, frame = part
-        text, layout, needs_redacting = frame_text(self._raw, part, self._erased)
-        context = Context(frame.note.get("received"), source.context.get("owner", {}), self._notes(source))
-        where: Json = {"reading": source.reading, "segment": source.key, "frame": frame.number}
+        reading, frame = part
+        decoded, layout, needs_redacting = read_part(self._raw, part, self._erased)
+        text = decoded.text
+        context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
+        where: Json = {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
         tally = dict.fromkeys(TALLIES, 0)
         entries: list[list[Any]] = []
         line, counted = layout.get("line", 1), 0
-        for run in reading.read_in_runs(text, layout, context):
+        for run in read_in_runs(text, layout, context):
             for record, reason in self._add_run(run, text, where, tally, entries):
                 tally["set_aside"] += 1
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
@@ -182,46 +186,43 @@ class Batcher:
             "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),
         })  # fmt: skip
 
-    def _notes(self, source: Source) -> dict[int, list[Json]]:
-        segments = tuple(source.context.get("notes", ()))
-        return _notes_in(self._raw.folder, segments, frozenset(self._erased.ids)) if segments else {}
+    def _notes(self, reading: Reading) -> dict[int, list[Json]]:
+        segments, encoding = tuple(reading.context.get("notes", ())), reading.context.get("encoding")
+        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids)) if segments else {}
 
 
-def frame_text(raw: RawStore, part: Part, erased: Erased) -> tuple[bytes, Json, bool]:
-    """A frame as UTF-8 without what is erased, its layout, and whether raw/ still holds something erased."""
-    with raw.open(part.source.segment) as file:
-        stored = data = read_frame(file, part.frame)
-    layout = part.frame.note.get("layout", {})
-    if erased:
-        data, layout = redact(stored, layout, erased)
-    layout = frames.in_encoding(data, layout, part.source.context.get("encoding"))
-    return frames.as_utf8(data, layout), layout, data is not stored
+def read_part(raw: RawStore, part: Part, erased: Erased) -> tuple[Decoded, Json, bool]:
+    """A frame without what is erased, its layout, and whether raw/ still holds something erased."""
+    with raw.open(part.reading.segment) as file:
+        stored = read_frame(file, part.frame)
+    layout, encoding = part.frame.note.get("layout", {}), part.reading.context.get("encoding")
+    decoded = decode(stored, layout, encoding)
+    data, layout = redact(decoded, layout, erased) if erased else (stored, layout)
+    return (decoded, layout, False) if data is stored else (decode(data, layout, encoding), layout, True)
 
 
-def part_of(raw: RawStore, source: Source, number: int) -> Part:
-    with raw.open(source.segment) as file:
-        for frame in outline(file).frames:
-            if frame.number == number:
-                return Part(source, frame)
-    raise DamageError(f"frame {number} of raw/{source.segment} is damaged")
+def parts_of(raw: RawStore, reading: Reading) -> list[Part]:
+    with raw.open(reading.segment) as file:
+        return [Part(reading, frame) for frame in outline(file).frames]
 
 
-def record_bytes(raw: RawStore, source: Source, frame: int, start: int, end: int, erased: Erased) -> bytes:
-    try:
-        text, layout, _ = frame_text(raw, part_of(raw, source, frame), erased)
-    except DamageError as error:
-        raise DamageError(f"The record is in raw/{source.segment}, but {error}. Run `archive verify`.") from None
-    return frames.in_source_encoding(text[start:end], layout)
+def part_of(raw: RawStore, reading: Reading, number: int) -> Part:
+    for part in parts_of(raw, reading):
+        if part.frame.number == number:
+            return part
+    raise DamageError(f"frame {number} of raw/{reading.segment} is damaged")
 
 
 @lru_cache(maxsize=2)
-def _notes_in(folder: Path, segments: tuple[str, ...], erased: frozenset[str]) -> dict[int, list[Json]]:
+def _notes_in(
+    folder: Path, segments: tuple[str, ...], encoding: str | None, erased: frozenset[str]
+) -> dict[int, list[Json]]:
     try:
         notes = takeout.index_notes(
             record.value
             for segment in segments
             for note, data in RawStore(folder).content(segment)
-            for record in frames.records(frames.as_utf8(data, note["layout"]), note["layout"])
+            for record in frames.records(decode(data, note["layout"], encoding).text, note["layout"])
         )
     except DamageError as error:
         raise DamageError(f"its long texts, in raw/{segments[0]}, cannot be read: {error}") from error

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 
-from archiver.load.loader import Loader
 from archiver.load.task import Loaded
 from archiver.mongo.database import Unreachable, plain_errors
 from archiver.progress import Progress
@@ -15,8 +14,11 @@ _RETRY_SECONDS = 2
 _RECHECK_SECONDS = 30  # the database can change too: it may have been dropped, or a collector may have died
 
 
-def follow(raw: RawStore, loader: Callable[[], Loader], stop: threading.Event, progress: Progress) -> Loaded:
-    """After `stop` is set, it loads once more, so that what a collector wrote last is not left behind."""
+def follow(raw: RawStore, load: Callable[[bool], Loaded], stop: threading.Event, progress: Progress) -> Loaded:
+    """`load` is told whether it may share the work with other loaders.
+
+    After `stop` is set, it loads once more, so that what a collector wrote last is not left behind.
+    """
     total, stamp, due, outage = Loaded(), None, 0.0, None
     said: set[str] = set()
     while True:
@@ -26,7 +28,7 @@ def follow(raw: RawStore, loader: Callable[[], Loader], stop: threading.Event, p
             try:
                 raw.recover()
                 with plain_errors():
-                    loaded = loader().load(share=not is_last)
+                    loaded = load(not is_last)
             except Unreachable as error:
                 is_last = stop.is_set()
                 if not outage or is_last:

@@ -7,7 +7,7 @@ from archiver.load.batch import TALLIES
 from archiver.load.task import Loaded
 from archiver.mongo.database import Database, chunks
 from archiver.progress import Progress
-from archiver.raw.store import Source
+from archiver.raw.sources import Catalog, Source
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Ledger:
     set_aside: int = 0
     garbled: int = 0  # records with bytes that are not valid text
     skipped: dict[str, str] = field(default_factory=dict)  # files with no post or notice, and why
+    notes: list[str] = field(default_factory=list)  # what else the user should know of what was stored
     problems: list[str] = field(default_factory=list)
 
     @classmethod
@@ -37,13 +38,13 @@ class Ledger:
 
     @classmethod
     def of_import(
-        cls, db: Database, sources: list[Source], added: list[Source], loaded: Loaded, progress: Progress
-    ) -> "Ledger":
+        cls, db: Database, catalog: Catalog, sources: list[Source], added: list[Source], loaded: Loaded,
+        progress: Progress,
+    ) -> "Ledger":  # fmt: skip
         """Counts every file that was named, also those that an earlier import loaded."""
         ours, segments = Loaded(new_posts=loaded.new_posts), {source.segment for source in sources}
         for some in chunks(sources):
-            held = tallies(db, some)
-            ours.count([held[source.reading] for source in some if source.reading in held])
+            ours.count(tallies(db, catalog, some))
         for segment, damage in loaded.damage.items():
             if segment in segments:
                 ours.damage[segment] = damage
@@ -65,13 +66,17 @@ class IncompleteError(ArchiveError):
         self.ledger = ledger
 
 
-def tallies(db: Database, sources: list[Source]) -> dict[str, dict[str, int]]:
-    """What each source's loaded frames held, by reading."""
+def tallies(db: Database, catalog: Catalog, sources: list[Source]) -> list[dict[str, int]]:
+    """What each source's loaded frames held."""
+    keys = [[reading.key for reading in catalog.readings_of(source)] for source in sources]
     sums = {name: {"$sum": f"${name}"} for name in TALLIES}
-    return {
-        group.pop("_id"): group
-        for readings in chunks({source.reading for source in sources})
+    by_reading = {
+        group["_id"]: group
+        for some in chunks({key for each in keys for key in each})
         for group in db["frames"].aggregate(
-            [{"$match": {"reading": {"$in": readings}}}, {"$group": {"_id": "$reading", **sums}}]
+            [{"$match": {"reading": {"$in": some}}}, {"$group": {"_id": "$reading", **sums}}]
         )
     }
+    return [
+        {name: sum(by_reading[key][name] for key in each if key in by_reading) for name in TALLIES} for each in keys
+    ]

@@ -6,29 +6,29 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from pymongo import UpdateOne
+from pymongo.errors import OperationFailure
 
 from archiver.durable import locked
 from archiver.errors import DamageError
-from archiver.load import erasures, task
-from archiver.load.plan import damaged, plan, unapplied_erasures
+from archiver.load import erasures, forgetting, task
+from archiver.load.plan import Plan, damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
 from archiver.mirror import changes
-from archiver.mirror.layers import Mirror
 from archiver.mongo.database import COLLECTIONS, Database, chunks, insert_new, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
 from archiver.raw.segment import OPEN
-from archiver.raw.store import RawStore, Source
+from archiver.raw.sources import Reading, segment_key
+from archiver.stores import Stores
 from archiver.workers import Workers
 
 _WORTH_HANDING_OVER = 48 << 20  # bytes to load, of which importing Arrow is then a small part
+_HOLDING_TEXT = ("tweets", "all_posts", "rejects")
 
 
 class Loader:
-    def __init__(
-        self, raw: RawStore, mirror: Mirror, workers: Workers, progress: Progress, after: Callable[[], None]
-    ) -> None:
-        self._raw, self._db, self._mirror = raw, mirror.db, mirror
+    def __init__(self, stores: Stores, workers: Workers, progress: Progress, after: Callable[[], None]) -> None:
+        self._raw, self._mirror, self._db = stores.raw, stores.mirror(), stores.database()
         self._workers, self._progress, self._after = workers, progress, after
         self._has_handed_over = False
 
@@ -40,13 +40,13 @@ class Loader:
     def load(self, *, share: bool = False) -> Loaded:
         """Load every frame that is not loaded yet. With `share`, divide them with other loaders."""
         with self.turn(alone=False):
-            about = self._db.claim(self._raw.id())
+            about, loaded = self._db.claim(self._raw.id()), Loaded()
             if not about.get("swapping") and not self._unapplied(about):
-                loaded, to_redact = self._load_new(about, share)
-                if not to_redact:
-                    return loaded
-            else:
-                loaded = Loaded()
+                stamp, todo = self._raw.stamp(), plan(self._raw, self._db)
+                if not todo.stale:
+                    loaded = self._load_new(about, stamp, todo, share)
+                    if not self._to_redact(self._db):
+                        return loaded
         with self.turn(alone=True):
             rest = self.load_alone()
         loaded.unfinished = set()
@@ -60,17 +60,11 @@ class Loader:
         if about.get("swapping"):
             self._swap()
             about = db.about()
-        if unapplied := self._unapplied(about):
-            db.record(erasing=True)
-            db.index("sightings")
-            for erasure in unapplied:
-                erasures.forget(db, erasure)
-            changes.log_everything(db)
-            self._mirror.discard()
-            db.record(erasures=about.get("erasures", 0) + len(unapplied), build=secrets.token_hex(8))
-            about = db.about()
-        loaded, to_redact = self._load_new(about, share=False)
-        self._redact(db, to_redact, loaded)
+        unapplied = self._unapplied(about)
+        forgotten = self._forget(about, unapplied, plan(self._raw, db).stale)
+        loaded = self._load_new(db.about(), self._raw.stamp(), plan(self._raw, db), share=False)
+        loaded.new_posts = max(0, loaded.new_posts - forgotten)
+        self._redact(db, loaded)
         return loaded
 
     def rebuild(self) -> Loaded:
@@ -84,46 +78,68 @@ class Loader:
             side.create()
             self._mirror.discard()
             stamp, erased = self._raw.stamp(), len(erasures.listed(self._raw))
-            loaded = self._run(side, share=False)
+            loaded = self._run(side, plan(self._raw, side), share=False)
             self._index(side)
-            self._redact(side, self._to_redact(side), loaded)
+            self._copy_peoples_indexes(COLLECTIONS)
+            self._redact(side, loaded)
             state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
             db.record(swapping={**state, "loaded": None if loaded.damage else stamp})
             self._swap()
             self._finish()
             return loaded
 
-    def rewrite_files(self) -> bool:
-        """After an erasure, copy the collections that held text, so that the files with its remains are deleted."""
-        with self.turn(alone=True):
-            db, side, about = self._db, self._db.side(), self._db.about()
-            if about.get("scrubbed", 0) == about.get("erasures", 0):
-                return False
-            self._progress.start("Clearing the database's files", None)
-            for name in COLLECTIONS:
-                side[name].drop()
-            for name in ("tweets", "all_posts", "rejects"):
-                db[name].aggregate([{"$out": side[name].name}])
-            side.index("all_posts")
-            db.record(swapping={"indexed": True})
-            self._swap()
-            return True
+    def rewrite_files(self) -> None:
+        """Copy the collections that hold text, so that the files with erased posts' remains are deleted.
+
+        The caller has the database alone.
+        """
+        db, side = self._db, self._db.side()
+        self._progress.start("Clearing the database's files", None)
+        for name in COLLECTIONS:
+            side[name].drop()
+        side.create(_HOLDING_TEXT)
+        for name in _HOLDING_TEXT:
+            db[name].aggregate([{"$out": side[name].name}], bypassDocumentValidation=True)
+        side.index("all_posts")
+        self._copy_peoples_indexes(_HOLDING_TEXT)
+        db.record(swapping={"indexed": True})
+        self._swap()
 
     def holding_erased(self) -> list[str]:
         """The segments in which erased posts were met and that are not yet redacted."""
-        return sorted({source.segment for source in self._unredacted(self._db)})
+        return sorted(reading.segment for reading, _ in self._unredacted(self._db))
 
-    def _unredacted(self, db: Database) -> list[Source]:
-        keys = set(db["frames"].distinct("segment", {"redact": True}))
-        return [source for source in self._raw.sources() if source.key in keys] if keys else []
+    def _unredacted(self, db: Database) -> list[tuple[Reading, set[int]]]:
+        frames: dict[str, set[int]] = {}
+        for frame in db["frames"].find({"redact": True}) if erasures.erased_in(self._raw) else ():
+            frames.setdefault(frame["segment"], set()).add(frame["frame"])
+        segments = self._raw.catalog().segments() if frames else {}
+        return [(reading, frames[key]) for name, reading in segments.items() if (key := segment_key(name)) in frames]
+
+    def _forget(self, about: Json, unapplied: list[Json], stale: list[str]) -> int:
+        """Returns how many collected posts were taken out only to be loaded again."""
+        if not unapplied and not stale:
+            return 0
+        db, applied = self._db, about.get("erasures", 0) + len(unapplied)
+        has_no_remains = about.get("scrubbed", 0) == about.get("erasures", 0) and not db["frames"].find_one()
+        db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not about.get("erasing") else {}))
+        db.index("sightings")
+        forgotten = sum(forgetting.forget_erased(db, erasure) for erasure in unapplied)
+        forgotten += forgetting.forget_readings(db, stale)
+        changes.log_everything(db)
+        self._mirror.discard()
+        db.record(erasures=applied, build=secrets.token_hex(8))
+        return forgotten
 
     def _unapplied(self, about: Json) -> list[Json]:
         self._db.check_usable(about)
         return unapplied_erasures(self._raw, about)
 
-    def _load_new(self, about: Json, share: bool) -> tuple[Loaded, list[str]]:
-        db, stamp = self._db, self._raw.stamp()
-        loaded = self._run(db, share)
+    def _load_new(self, about: Json, stamp: str, todo: Plan, share: bool) -> Loaded:
+        db = self._db
+        if todo.parts:
+            self._relax_unique_indexes()
+        loaded = self._run(db, todo, share)
         if not about.get("indexed"):
             self._index(db)
         is_whole = not loaded.unfinished and not loaded.damage
@@ -131,22 +147,29 @@ class Loader:
         if any(about.get(key) != value for key, value in state.items()):
             db.record(**state)
         self._finish()
-        return loaded, self._to_redact(db) if erasures.erased_in(self._raw) else []
+        return loaded
 
     def _finish(self) -> None:
         self._after()
         if self._has_handed_over:
             self._mirror.prepare(self._workers)
 
-    def _run(self, db: Database, share: bool) -> Loaded:
-        raw, todo = self._raw, plan(self._raw, db)
-        for sources in chunks(todo.started):
-            insert_new(db["segments"], [{"_id": source.reading, "segment": source.key} for source in sources])
-        if todo.changed and erasures.erased_in(raw):  # mended from a file that may hold erased posts
-            changed = {"reading": {"$in": [source.reading for source in todo.changed]}, "frame": 0}
-            db["frames"].update_many(changed, {"$set": {"redact": True}})
-        for source in todo.open:  # the database must never hold what a power cut could take from raw/
-            with raw.open(source.segment) as file:
+    def _run(self, db: Database, todo: Plan, share: bool) -> Loaded:
+        raw = self._raw
+        for readings in chunks(todo.started):
+            # The size is noted now, so that a file that later takes this one's place is known to be another.
+            started = [
+                {
+                    "_id": each.key,
+                    "segment": segment_key(each.segment),
+                    "size": raw.size(each.segment),
+                    "incomplete": True,
+                }
+                for each in readings
+            ]
+            insert_new(db["segments"], started)
+        for reading in todo.open:  # the database must never hold what a power cut could take from raw/
+            with raw.open(reading.segment) as file:
                 os.fsync(file.fileno())
         loaded = Loaded(damage=todo.damage)
         if length := sum(part.frame.length for part in todo.parts):
@@ -159,7 +182,7 @@ class Loader:
             for outcome in self._workers.map(task.run, tasks, self._progress.advance):
                 loaded.add(outcome)
         finished = (
-            UpdateOne({"_id": reading}, {"$set": {"size": size}})
+            UpdateOne({"_id": reading}, {"$set": {"size": size, "incomplete": False}})
             for reading, size in todo.sizes.items()
             if reading not in loaded.unfinished
         )
@@ -171,26 +194,43 @@ class Loader:
         self._progress.start("Indexing", None)
         db.index_all()
 
-    def _to_redact(self, db: Database) -> list[str]:
-        """The keys of the sealed segments in which the loader met erased posts."""
-        return sorted({s.key for s in self._unredacted(db) if not (self._raw.folder / (s.segment + OPEN)).exists()})
+    def _copy_peoples_indexes(self, collections: tuple[str, ...]) -> None:
+        for name in collections:
+            for index in self._db.peoples_indexes(name):
+                try:
+                    self._db.side().add_index(name, index)
+                except OperationFailure as error:
+                    why = (error.details or {}).get("errmsg", "")[:200]
+                    self._progress.say(f"Your index {index['name']} on {name} could not be made again: {why}")
 
-    def _redact(self, db: Database, keys: list[str], loaded: Loaded) -> None:
-        if not keys:
+    def _relax_unique_indexes(self) -> None:
+        for name in ("tweets", "all_posts"):
+            for index in filter(lambda index: index.get("unique"), self._db.peoples_indexes(name)):
+                self._progress.say(
+                    f"Your index {index['name']} on {name} is no longer unique: it would keep posts out."
+                )
+                self._db[name].drop_index(index["name"])
+                self._db.add_index(name, index)
+
+    def _to_redact(self, db: Database) -> list[tuple[Reading, set[int]]]:
+        """The sealed segments in which the loader met erased posts, with the numbers of those frames."""
+        if not self._raw.is_writable():
+            return []
+        return [each for each in self._unredacted(db) if not (self._raw.folder / (each[0].segment + OPEN)).exists()]
+
+    def _redact(self, db: Database, loaded: Loaded) -> None:
+        if not (segments := self._to_redact(db)):
             return
-        raw, sources = self._raw, {source.key: source for source in self._raw.sources()}
-        self._progress.start("Redacting", len(keys), "segments")
-        for key in keys:
-            source = sources[key]
+        self._progress.start("Redacting", len(segments), "segments")
+        for reading, frames in segments:
             try:
-                erasures.redact_segment(raw, source.segment, erasures.erased_in(raw))
+                erasures.redact_segment(self._raw, reading, frames)
             except DamageError as error:
-                loaded.damage[source.segment] = damaged(source, f"erased posts cannot be taken out, because {error}")
+                loaded.damage[reading.segment] = damaged(reading, f"erased posts cannot be taken out, because {error}")
                 continue
-            db["segments"].update_many(
-                {"segment": key, "size": {"$gt": 0}}, {"$set": {"size": raw.size(source.segment)}}
-            )
-            db.durable("frames").update_many({"segment": key}, {"$set": {"redact": False}})
+            of_segment = {"segment": segment_key(reading.segment)}
+            db["segments"].update_many(of_segment, {"$set": {"size": self._raw.size(reading.segment)}})
+            db.durable("frames").update_many(of_segment, {"$set": {"redact": False}})
             self._progress.advance(1)
 
     def _swap(self) -> None:

@@ -10,7 +10,8 @@ from archiver.load.batch import Part
 from archiver.mongo.database import REBUILD, Database, chunks
 from archiver.post import Json
 from archiver.raw.segment import OPEN, outline
-from archiver.raw.store import RawStore, Source, belongs
+from archiver.raw.sources import IMPORTED, Reading, segment_key
+from archiver.raw.store import RawStore, belongs
 
 _JUST_NOW = 10  # seconds
 
@@ -18,10 +19,10 @@ _JUST_NOW = 10  # seconds
 @dataclass
 class Plan:
     parts: list[Part] = field(default_factory=list)
-    started: list[Source] = field(default_factory=list)  # every reading that is not known to be wholly loaded
+    started: list[Reading] = field(default_factory=list)  # every reading that is not known to be wholly loaded
     sizes: dict[str, int] = field(default_factory=dict)  # of each of those that is sealed and whole, by reading
-    changed: list[Source] = field(default_factory=list)  # once loaded, but the file has been replaced since
-    open: list[Source] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)  # loaded, but since given another encoding or another file
+    open: list[Reading] = field(default_factory=list)
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
 
@@ -32,29 +33,35 @@ def ahead(what: str) -> ArchiveError:
     )
 
 
-def damaged(source: Source, what: object) -> str:
-    mend = "Import the original file again" if source.length is not None else "Import a backup of raw/"
-    return f"raw/{source.segment}, which holds {source.name}: {what}. {mend} to mend it."
+def damaged(reading: Reading, what: object) -> str:
+    mend = "Import the original file again" if reading.segment.startswith(IMPORTED) else "Import a backup of raw/"
+    return f"raw/{reading.segment}, which holds {reading.name}: {what}. {mend} to mend it."
 
 
 def plan(raw: RawStore, db: Database) -> Plan:
     # The database is read first, so that what a running import adds meanwhile cannot make it seem ahead.
-    loaded = {segment["_id"]: segment.get("size") for segment in db["segments"].find()}
-    readings = {source.reading: source for source in raw.sources()}
-    if extra := loaded.keys() - readings.keys():
-        raise ahead(f"{plural(len(extra), 'source')}")
-    found = Plan()
-    found.started = [source for key, source in readings.items() if loaded.get(key) != raw.size(source.segment)]
-    found.changed = [source for source in found.started if loaded.get(source.reading)]
-    for sources in chunks(found.started):
-        done: dict[str, set[int]] = {source.reading: set() for source in sources}
+    loaded = {each["_id"]: each for each in db["segments"].find()}
+    readings, found = raw.catalog().readings, Plan()
+    if unlisted := loaded.keys() - readings.keys():
+        segments = {segment_key(reading.segment) for reading in readings.values()}
+        if extra := {loaded[key]["segment"] for key in unlisted} - segments:
+            raise ahead(plural(len(extra), "source"))
+        found.stale += sorted(unlisted)
+    for key, reading in readings.items():
+        known, size = loaded.get(key, {}), raw.size(reading.segment)
+        if known.get("size") != size or known.get("incomplete"):
+            found.started.append(reading)
+        if known.get("size") and known["size"] != size and raw.is_intact(reading.segment):
+            found.stale.append(key)
+    for some in chunks(found.started):
+        done: dict[str, set[int]] = {reading.key: set() for reading in some}
         for frame in db["frames"].find({"reading": {"$in": [key for key in done if key in loaded]}}):
             done[frame["reading"]].add(frame["frame"])
-        for source in sources:
+        for reading in some:
             try:
-                _add(found, raw, source, done[source.reading])
+                _add(found, raw, reading, set() if reading.key in found.stale else done[reading.key])
             except DamageError as error:
-                found.damage[source.segment] = damaged(source, error)
+                found.damage[reading.segment] = damaged(reading, error)
     return found
 
 
@@ -71,31 +78,31 @@ def lag(raw: RawStore, db: Database, about: Json) -> str | None:
         raise ArchiveError("An erasure is not finished. Run `archive load` to finish it.")
     todo = plan(raw, db)
     recent = (time.time() - _JUST_NOW) * 1000
-    live = {source.segment for source in todo.open if _is_being_written(raw, source)}
-    late = [part for part in todo.parts if part.source.segment not in live or part.frame.note["received"] < recent]
+    live = {reading.segment for reading in todo.open if _is_being_written(raw, reading)}
+    late = [part for part in todo.parts if part.reading.segment not in live or part.frame.note["received"] < recent]
     if not late:
         return None
     megabytes = sum(part.frame.length for part in late) / 1e6
     return f"The database is behind raw/ by {megabytes:,.1f} MB, so this may lack posts. Run `archive load`."
 
 
-def _is_being_written(raw: RawStore, source: Source) -> bool:
-    with abandoned(raw.folder / (source.segment + OPEN)) as dead:
+def _is_being_written(raw: RawStore, reading: Reading) -> bool:
+    with abandoned(raw.folder / (reading.segment + OPEN)) as dead:
         return not dead
 
 
-def _add(found: Plan, raw: RawStore, source: Source, done: set[int]) -> None:
-    with raw.open(source.segment) as file:
+def _add(found: Plan, raw: RawStore, reading: Reading, done: set[int]) -> None:
+    with raw.open(reading.segment) as file:
         segment = outline(file)
         is_open = str(file.name).endswith(OPEN)
-    if not belongs(source.segment, segment.header, segment.seal):
+    if not belongs(reading.segment, segment.header, segment.seal):
         raise DamageError("another file has taken its place")
-    found.parts += [Part(source, frame) for frame in segment.frames if frame.number not in done]
+    found.parts += [Part(reading, frame) for frame in segment.frames if frame.number not in done]
     if segment.damage:
         raise DamageError("; ".join(segment.damage[:3]))
     if max(done, default=-1) >= len(segment.frames):
-        raise ahead(f"messages of {source.name}")
+        raise ahead(f"messages of {reading.name}")
     if is_open:
-        found.open.append(source)
+        found.open.append(reading)
     else:
-        found.sizes[source.reading] = segment.end
+        found.sizes[reading.key] = segment.end

@@ -95,8 +95,8 @@ def run(task: Task) -> Loaded:
                     batcher.add(part)
                     continue
             except DamageError as error:
-                loaded.damage[part.source.segment] = damaged(part.source, error)
-            loaded.unfinished.add(part.source.reading)
+                loaded.damage[part.reading.segment] = damaged(part.reading, error)
+            loaded.unfinished.add(part.reading.key)
         batcher.flush()
         changes.publish()
         if task.share:

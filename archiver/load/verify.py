@@ -13,7 +13,8 @@ from archiver.mongo.database import Database, Unreachable
 from archiver.progress import Progress
 from archiver.raw import journal
 from archiver.raw.segment import OPEN, outline, read_frame
-from archiver.raw.store import COLLECTED, ERASURES, IDENTITY, IMPORTED, SOURCES, RawStore, Source, belongs
+from archiver.raw.sources import COLLECTED, IMPORTED, Reading
+from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, belongs
 from archiver.workers import CORES, Workers, in_order
 
 _LISTS = (IDENTITY, SOURCES, ERASURES)
@@ -56,24 +57,24 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
     """Also returns the frames that are sound, under every reading of them."""
     verified = Verified()
     files = [f"{kind}/{path.name}" for kind in (IMPORTED, COLLECTED) for path in sorted((raw.folder / kind).glob("*"))]
-    readings: dict[str, dict[str, Source]] = {}
-    for source in raw.sources():
-        readings.setdefault(source.segment, {})[source.reading] = source
+    readings: dict[str, list[Reading]] = {}
+    for reading in raw.catalog().readings.values():
+        readings.setdefault(reading.segment, []).append(reading)
     verified.problems += _list_problems(raw) + _foreign(raw, files, set(readings))
     progress.start("Checking raw/", sum(raw.size(segment) for segment in readings))
 
-    def check(sources: dict[str, Source]) -> tuple[list[Part], list[str], str]:
-        source = next(iter(sources.values()))
+    def check(of_segment: list[Reading]) -> tuple[list[Part], list[str], str]:
+        reading = of_segment[0]
         try:
-            parts, faults, sha256 = _check_segment(raw, source, progress)
+            parts, faults, sha256 = _check_segment(raw, reading, progress)
         except DamageError as error:
             parts, faults, sha256 = [], [str(error)], ""
-        each = [Part(other, part.frame) for other in sources.values() for part in parts]
-        return each, [damaged(source, fault) for fault in faults], sha256
+        each = [Part(other, part.frame) for other in of_segment for part in parts]
+        return each, [damaged(reading, fault) for fault in faults], sha256
 
     sound, hashes = [], set()
     with ThreadPoolExecutor(CORES) as threads:
-        for parts, problems, sha256 in in_order(lambda sources: threads.submit(check, sources), readings.values()):
+        for parts, problems, sha256 in in_order(lambda each: threads.submit(check, each), readings.values()):
             sound += parts
             hashes.add(sha256)
             verified.problems += problems
@@ -83,17 +84,17 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
     return verified, sound
 
 
-def _check_segment(raw: RawStore, source: Source, progress: Progress) -> tuple[list[Part], list[str], str]:
+def _check_segment(raw: RawStore, reading: Reading, progress: Progress) -> tuple[list[Part], list[str], str]:
     parts, digest = [], hashlib.sha256()
-    with raw.open(source.segment) as file:
+    with raw.open(reading.segment) as file:
         found = outline(file)
-        if not belongs(source.segment, found.header, found.seal):
+        if not belongs(reading.segment, found.header, found.seal):
             raise DamageError("another file has taken its place")
         faults = list(found.damage)
         for frame in found.frames:
             try:
                 digest.update(read_frame(file, frame))
-                parts.append(Part(source, frame))
+                parts.append(Part(reading, frame))
             except DamageError as error:
                 faults.append(str(error))
             progress.advance(frame.note["size"])

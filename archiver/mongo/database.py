@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partialmethod
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ from pymongo.errors import (
 )
 
 from archiver.errors import ArchiveError, UsageError
-from archiver.mongo.server import DATABASE
+from archiver.mongo.access import DATABASE, OWNER, VALIDATOR
 from archiver.post import READER_VERSION, Json
 from archiver.shipped import shipped
 
@@ -35,6 +35,8 @@ Item = TypeVar("Item")
 
 # `frames` and `segments` say what is loaded, so a rebuild swaps them in last.
 COLLECTIONS = ("tweets", "all_posts", "changes", "deletions", "notices", "rejects", "sightings", "frames", "segments")
+# These say nothing of any post in raw/, so a rebuild leaves them as they are.
+BOOKKEEPING = ("archive", "claims", "erasing")
 SHARDED = ("tweets", "all_posts", "deletions", "sightings")
 SIDE = "rebuilding_"
 REBUILD = "Run `archive rebuild` to load it afresh from raw/."
@@ -85,6 +87,16 @@ def plain_errors() -> Iterator[None]:
         raise ArchiveError(f"MongoDB failed: {str(error)[:500]}") from error
 
 
+class _Guarded(Collection[Json]):
+    """One of our collections on the embedded server, whose validator lets no write through but these."""
+
+    insert_one = partialmethod(Collection.insert_one, bypass_document_validation=True)
+    insert_many = partialmethod(Collection.insert_many, bypass_document_validation=True)
+    update_one = partialmethod(Collection.update_one, bypass_document_validation=True)
+    update_many = partialmethod(Collection.update_many, bypass_document_validation=True)
+    bulk_write = partialmethod(Collection.bulk_write, bypass_document_validation=True)
+
+
 class Database:
     """With `prefix`, the side collections that a rebuild fills."""
 
@@ -97,7 +109,14 @@ class Database:
         self.name = self.client.get_default_database(DATABASE).name
 
     def __getitem__(self, name: str) -> Collection[Json]:
-        return self.mongo[self.prefix + name]
+        return self._collection(self.prefix + name)
+
+    def _collection(self, name: str, concern: WriteConcern | None = None) -> Collection[Json]:
+        return (_Guarded if self.is_embedded else Collection)(self.mongo, name, write_concern=concern)
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.uri.startswith(f"mongodb://{OWNER}:")
 
     @cached_property
     def _hello(self) -> Json:
@@ -118,7 +137,7 @@ class Database:
         return self.client.get_database(self.name, write_concern=concern)
 
     def durable(self, name: str) -> Collection[Json]:
-        return self[name] if self.is_replicated else self[name].with_options(write_concern=WriteConcern(1, j=True))
+        return self._collection(self.prefix + name, None if self.is_replicated else WriteConcern(1, j=True))
 
     def journal(self) -> None:
         """Wait until every write so far is on disk."""
@@ -172,7 +191,8 @@ class Database:
         self.check_usable(about)
         if about.get("erasing"):
             raise ArchiveError(
-                "Posts are being erased. Try again in a moment or, if that was interrupted, run `archive load`."
+                "Posts are being erased or read afresh. "
+                "Try again in a moment or, if that was interrupted, run `archive load`."
             )
 
     def check_usable(self, about: Json) -> None:
@@ -193,7 +213,7 @@ class Database:
         """Make this the archive's database, unless someone else's data is in the way. Returns `about`."""
         about = self.about()
         if not about:
-            names = {*COLLECTIONS, *(SIDE + name for name in COLLECTIONS), "posts", "claims"}
+            names = self.our_names() - {"archive"}
             taken = sorted(names.intersection(self.mongo.list_collection_names()))
             taken += ["archive"] if self.mongo["archive"].find_one({"_id": {"$ne": "archive"}}) else []
             if taken and not self.about():
@@ -210,15 +230,47 @@ class Database:
         if not about.get("created"):
             self.create()
             self.record(created=True)
+        if self.is_embedded and not about.get("guarded"):
+            self.guard()
         return about
 
-    def create(self) -> None:
-        for name in COLLECTIONS:
-            with suppress(CollectionInvalid), tolerating(EXISTS):
-                self.mongo.create_collection(self.prefix + name, check_exists=False, **_OPTIONS.get(name, {}))
+    def our_names(self) -> set[str]:
+        """Every collection and view that is ours, or would be if it were there."""
+        side = (SIDE + name for name in COLLECTIONS)
+        return {*COLLECTIONS, *BOOKKEEPING, *side, "posts", *self.about().get("views", ())}
+
+    def guard(self) -> None:
+        """Give each of our collections the validator that keeps people from editing it."""
+        present = self.mongo.list_collection_names()
+        for name in (*COLLECTIONS, *BOOKKEEPING):
+            if name not in present and name in BOOKKEEPING:
+                self._create(name)
+            elif name in present:
+                self.mongo.command("collMod", name, validator=VALIDATOR)
+        self.record(guarded=True)
+
+    def create(self, names: Iterable[str] = COLLECTIONS) -> None:
+        for name in names:
+            self._create(name)
             if self.is_sharded and name in SHARDED:
                 self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
-        self.index("frames")
+            if name == "frames":
+                self.index("frames")
+
+    def _create(self, name: str) -> None:
+        options: Json = _OPTIONS.get(name, {}) | ({"validator": VALIDATOR} if self.is_embedded else {})
+        with suppress(CollectionInvalid), tolerating(EXISTS):
+            self.mongo.create_collection(self.prefix + name, check_exists=False, **options)
+
+    def peoples_indexes(self, collection: str) -> list[Json]:
+        """The indexes that people have added to one of our collections."""
+        ours = {"_id_", "_id_hashed", *(index["name"] for index in index_definitions().get(collection, ()))}
+        return [dict(index) for index in self[collection].list_indexes() if index["name"] not in ours]
+
+    def add_index(self, collection: str, index: Json) -> None:
+        """One of those, but never as a unique index, which would make a load drop posts."""
+        kept = {key: value for key, value in index.items() if key not in ("unique", "prepareUnique", "v", "ns")}
+        self.mongo.command("createIndexes", self[collection].name, indexes=[kept])
 
     def index(self, collection: str, *only: str) -> None:
         """Build a collection's indexes from indexes/, or those named. Those that exist cost nothing."""
@@ -285,10 +337,14 @@ def insert_new(collection: Collection[Any], documents: list[Any]) -> list[int]:
         collection.insert_many(documents, ordered=False)
     except BulkWriteError as error:
         failures = error.details["writeErrors"]
-        if error.details["writeConcernErrors"] or any(failure["code"] != _DUPLICATE for failure in failures):
+        if error.details["writeConcernErrors"] or any(not _is_repeated_id(failure) for failure in failures):
             raise
         return [failure["index"] for failure in failures]
     return []
+
+
+def _is_repeated_id(failure: Json) -> bool:
+    return bool(failure["code"] == _DUPLICATE and list(failure.get("keyPattern", ["_id"])) == ["_id"])
 
 
 def chunks(items: Iterable[Item], size: int = 10_000) -> Iterator[list[Item]]:

@@ -31,11 +31,14 @@ def is_installed() -> bool:
     return (_prefix() / "installed").exists() and (_prefix() / "bin" / "mongod").exists()
 
 
-def _prefix() -> Path:
+def cache_folder() -> Path:
     import platformdirs
 
-    cache = os.environ.get("ARCHIVE_CACHE_DIR") or platformdirs.user_cache_dir("tweet-archive")
-    return Path(cache).absolute() / f"mongodb-{SERIES}"
+    return Path(os.environ.get("ARCHIVE_CACHE_DIR") or platformdirs.user_cache_dir("tweet-archive")).absolute()
+
+
+def _prefix() -> Path:
+    return cache_folder() / f"mongodb-{SERIES}"
 
 
 def _fetch(prefix: Path, progress: Progress) -> None:

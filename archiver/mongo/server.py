@@ -18,12 +18,11 @@ import orjson
 
 from archiver.durable import abandoned, locked, replacing
 from archiver.errors import ArchiveError
+from archiver.mongo import access
 from archiver.mongo.install import WAY_OUT, mongod
 from archiver.post import Json
 from archiver.progress import Progress
 
-DATABASE = "tweet_archive"
-_USER = "archive"
 _START_SECONDS = 300  # recovery after a crash can be slow
 
 # Processes that outlive this one. Holding them keeps Python from warning that they still run.
@@ -32,10 +31,11 @@ _detached: list["subprocess.Popen[bytes]"] = []
 
 class Server:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+        self.folder = folder.resolve()
         self.turn = self.folder / "start.lock"  # held to start or stop the server
         self.used = self.folder / "last-used"
         self.keep = self.folder / "keep-running"
+        self.shared = self.folder / "shared"  # people have been given a URI
         self._alive = self.folder / "alive.lock"  # held by mongod itself, so it is free exactly when mongod is gone
         self._log = self.folder / "mongod.log"
 
@@ -45,18 +45,26 @@ class Server:
         with locked(self.turn):
             self.used.touch()
             settings, process = self.settings(), None
-            if self.is_running() and settings.get("folder") != str(self.folder):
-                self.halt(signal.SIGKILL)  # the archive was moved from under it
+            if self.is_running() and self._was_moved(settings):
+                self.halt(signal.SIGKILL)  # it can no longer find its files, so it cannot stop in order
+            elif self.is_running() and "owner_password" not in settings:
+                self.halt()  # version 0.1.0 started it, and its watchdog knows nothing of the owner
             if not self.is_running():
                 self.keep.unlink(missing_ok=True)
                 settings, process = self._launch(settings, mongod(progress))
             self._wait(settings["port"], process)
-            if not settings.get("has_user"):
-                self._create_user(settings)
+            if not settings.get("has_owner"):
+                access.create_users(settings)
+                self._save(settings | {"has_owner": True})
             if keep:
                 self.keep.touch()
             self.used.touch()
-        return uri(settings)
+        return access.uri(settings)
+
+    def uri_for_people(self) -> str:
+        """With it, people can read everything and keep collections of their own, but cannot alter ours."""
+        self.shared.touch()
+        return access.uri(self.settings(), access.PERSON)
 
     def stop(self) -> bool:
         """Stop the server. False if it was not running."""
@@ -74,7 +82,7 @@ class Server:
     def serves(self, address: str) -> bool:
         """Whether the server that gave out this URI is still up."""
         settings = self.settings()
-        return bool(settings) and uri(settings) == address and self.is_running()
+        return "owner_password" in settings and access.uri(settings) == address and self.is_running()
 
     def is_running(self) -> bool:
         # Under the folder's lock, two who look at once cannot take each other for the server. Looking makes no file,
@@ -87,7 +95,7 @@ class Server:
             settings: Json = orjson.loads((self.folder / "server.json").read_bytes())
         except (FileNotFoundError, orjson.JSONDecodeError):
             return {}
-        return settings
+        return settings if isinstance(settings, dict) and settings.keys() >= {"data", "password", "port"} else {}
 
     def halt(self, how: signal.Signals = signal.SIGTERM) -> bool:
         """Stop the server while holding the turn."""
@@ -104,6 +112,11 @@ class Server:
             time.sleep(0.02)
         return True
 
+    def _was_moved(self, settings: Json) -> bool:
+        """Whether the path by which the running server knows its folder no longer leads there."""
+        known_as = Path(settings.get("folder", ""))
+        return not known_as.exists() or not known_as.samefile(self.folder)
+
     def _save(self, settings: Json) -> None:
         with replacing(self.folder / "server.json") as draft:
             draft.chmod(0o600)
@@ -112,9 +125,10 @@ class Server:
     def _launch(self, settings: Json, binary: Path) -> tuple[Json, "subprocess.Popen[bytes]"]:
         if not settings or not (self.folder / settings["data"]).is_dir():
             # A new name, so that a server whose db/ was deleted under it cannot write among the new files.
-            settings = {"data": f"data-{secrets.token_hex(4)}", "password": secrets.token_urlsafe(24), "port": 0}
+            settings = {"data": f"data-{secrets.token_hex(4)}", "password": access.new_password(), "port": 0}
             (self.folder / settings["data"]).mkdir()
         settings |= {"port": _free_port(settings["port"]), "folder": str(self.folder)}
+        settings.setdefault("owner_password", access.new_password())
         self._save(settings)
         (self.folder / settings["data"] / "mongod.lock").write_bytes(b"")
         with self._alive.open("w") as alive, self._log.open("w") as log:
@@ -148,26 +162,6 @@ class Server:
                     return f"{entry['msg']} {entry.get('attr', '')}"[:300]
         return lines[-1][:300] if lines else "it gave no reason"
 
-    def _create_user(self, settings: Json) -> None:
-        from pymongo import MongoClient
-        from pymongo.errors import OperationFailure
-
-        client: MongoClient[Json]
-        with MongoClient("127.0.0.1", settings["port"], directConnection=True) as client:
-            try:
-                client.admin.command(
-                    "createUser", _USER, pwd=settings["password"], roles=["root"],
-                    mechanisms=["SCRAM-SHA-256"], writeConcern={"j": True},
-                )  # fmt: skip
-            except OperationFailure as error:
-                if error.code != 13:  # refused because the user exists: the command that made it was killed
-                    raise
-        self._save(settings | {"has_user": True})
-
-
-def uri(settings: Json) -> str:
-    return f"mongodb://{_USER}:{settings['password']}@127.0.0.1:{settings['port']}/{DATABASE}?authSource=admin"
-
 
 def _options(data: Path, port: int) -> list[str]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / (1 << 30)
@@ -182,14 +176,17 @@ def _options(data: Path, port: int) -> list[str]:
         "--slowms=2000000000",  # a slow query's log line would quote posts
         f"--wiredTigerCacheSizeGB={max(0.25, min(memory / 4, 8)):.2f}",
         # A load dirties pages faster than the defaults expect, and pages that are written early are written again.
-        "--wiredTigerEngineConfigString=log=(prealloc=false),eviction_dirty_target=25,eviction_dirty_trigger=50,"
-        "eviction_updates_target=20,eviction_updates_trigger=45",
+        "--wiredTigerEngineConfigString=eviction_dirty_target=25,eviction_dirty_trigger=50,"
+        "eviction_updates_target=20,eviction_updates_trigger=45,"
+        "log=(prealloc=false,file_max=16MB)",  # a journal file takes all its room at once, however small the archive
         "--wiredTigerJournalCompressor=none",
         "--setParameter=internalInsertMaxBatchSize=500",
         "--setParameter=internalQueryFrameworkControl=forceClassicEngine",  # groups posts twice as fast in this build
         f"--setParameter=internalDocumentSourceGroupMaxMemoryBytes={working}",
         f"--setParameter=internalQueryMaxBlockingSortMemoryUsageBytes={working}",
         "--setParameter=diagnosticDataCollectionEnabled=false",
+        "--setParameter=indexBuildMinAvailableDiskSpaceMB=0",  # by default it builds no index with under 500 MB free
+        "--setParameter=ttlMonitorEnabled=false",  # or an index that someone adds could delete posts
     ]
 
 

@@ -1,23 +1,33 @@
-"""Runs beside an embedded server, and stops it when it is idle or its files are gone."""
+"""Runs beside an embedded server, and stops it when it is idle or its files are gone.
+
+Once people have been given a URI, it also grants them full rights to each collection that they make.
+"""
 
 import os
 import signal
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from archiver.durable import locked
-from archiver.mongo.server import Server, uri
+from archiver.mongo import access
+from archiver.mongo.server import Server
 from archiver.post import Json
 
 _NAME = "tweet-archive watchdog"
+_POLL_SECONDS = 0.2
 
 
 def watch(server: Server, pid: int, idle_seconds: float) -> None:
     settings = server.settings()
     data = server.folder / settings["data"]
+    granting = threading.Thread(target=_keep_granting, args=[settings], daemon=True)
     while _exists(pid):
-        time.sleep(0.2)
+        time.sleep(_POLL_SECONDS)
+        if granting.ident is None and server.shared.exists():
+            granting.start()
         try:
             if not data.exists():
                 raise FileNotFoundError
@@ -42,6 +52,22 @@ def _exists(pid: int) -> bool:
     return True
 
 
+def _keep_granting(settings: Json) -> None:
+    from pymongo import MongoClient
+    from pymongo.errors import PyMongoError
+
+    from archiver.mongo.database import Database
+
+    db = Database(access.uri(settings), client=MongoClient(access.uri(settings), appname=_NAME))
+    granted = None
+    while True:
+        with suppress(PyMongoError):  # the server may be starting or stopping
+            if (own := access.peoples_own(db.client, db.our_names())) != granted:
+                access.grant(db.client, own)
+                granted = own
+        time.sleep(_POLL_SECONDS)
+
+
 def _has_clients(settings: Json) -> bool:
     """Whether a command, a notebook, mongosh or Compass is connected."""
     from pymongo import MongoClient
@@ -50,7 +76,7 @@ def _has_clients(settings: Json) -> bool:
     others = {"clientMetadata": {"$exists": True}, "appName": {"$ne": _NAME}}
     client: MongoClient[Json]
     try:
-        with MongoClient(uri(settings), appname=_NAME, serverSelectionTimeoutMS=5000) as client:
+        with MongoClient(access.uri(settings), appname=_NAME, serverSelectionTimeoutMS=5000) as client:
             return any(
                 client.admin.aggregate(
                     [{"$currentOp": {"allUsers": True, "idleConnections": True}}, {"$match": others}]

@@ -13,7 +13,7 @@ from archiver.query import template
 from archiver.query.filter import Filter, all_of
 from archiver.query.saved import POST_COLUMNS, SavedQuery
 from archiver.query.sql import OWN_JSON
-from archiver.raw.store import Source
+from archiver.raw.sources import Source
 
 
 @dataclass

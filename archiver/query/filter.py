@@ -14,7 +14,7 @@ from bson.errors import BSONError
 from archiver.errors import UsageError, unknown
 from archiver.post import FIELDS, Json
 from archiver.query.times import When, instant, zone
-from archiver.raw.store import Source
+from archiver.raw.sources import Source, segment_key
 
 _AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)""")
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
@@ -111,7 +111,7 @@ def select_sources(name: str, sources: list[Source]) -> list[Source]:
 
 
 def _from_source(name: str, sources: list[Source]) -> Json:
-    return {"_segments": {"$in": sorted({source.key for source in select_sources(name, sources)})}}
+    return {"_segments": {"$in": sorted({segment_key(source.segment) for source in select_sources(name, sources)})}}
 
 
 def _extended(pairs: list[tuple[str, Any]]) -> Any:

@@ -1,16 +1,25 @@
 """One post: its fields, where its copies lie in raw/, and its counts over time."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC
 from typing import NamedTuple
 
 import orjson
 
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, DamageError
 from archiver.formats.dialects.x_text import status_link
+from archiver.formats.erased import Erased
+from archiver.formats.redaction import record_without
+from archiver.load.batch import part_of, read_part
+from archiver.load.erasures import erased_in
 from archiver.mongo.database import Database
 from archiver.post import COUNTS, UNKNOWN, Json, moment
 from archiver.query.saved import POST_COLUMNS
+from archiver.raw.store import RawStore
+
+_BLUESKY_POST = re.compile(r"(?:https://bsky\.app/profile|at:/)/([^/]+)/(?:app\.bsky\.feed\.)?post/(\w+)")
+_PROFILE = re.compile(r"https?://(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/@?([^/?#]+)/?(?:\?.*)?")
 
 
 class Place(NamedTuple):
@@ -26,14 +35,37 @@ class Place(NamedTuple):
     note_id: str
 
 
+def id_in(name: str | int) -> str:
+    """The post's id as far as a link shows it. A Bluesky link may have a handle where the id has the account's."""
+    text = str(name).strip().encode(errors="replace").decode()
+    if post_id := status_link(text)[1] or status_link(f"https://{text}")[1]:
+        return post_id
+    if bluesky := _BLUESKY_POST.match(text):
+        return f"at://{bluesky[1]}/app.bsky.feed.post/{bluesky[2]}"
+    return re.sub(r"/?(?:[?#].*)?$", "", text) if text.startswith("http") else text
+
+
+def handle_in(name: str) -> str:
+    """An account as users give it: a handle with or without its @, an id, or a link to its profile."""
+    profile = _PROFILE.fullmatch(name.strip())
+    return profile[1] if profile else name.strip().removeprefix("@")
+
+
+def find(db: Database, name: str | int) -> Json | None:
+    """The document of the post that an id or a link names."""
+    post_id, posts = id_in(name), db["all_posts"]
+    if found := posts.find_one({"_id": {"$in": [post_id, str(name).encode(errors="replace").decode()]}}):
+        return found
+    if bluesky := _BLUESKY_POST.match(post_id):
+        accounts = posts.distinct("author_id", {"_author": bluesky[1].lower()})
+        return posts.find_one({"_id": {"$in": [f"at://{did}/app.bsky.feed.post/{bluesky[2]}" for did in accounts]}})
+    return posts.find_one({"url": {"$in": [post_id, f"{post_id}/"]}}) if post_id.startswith("http") else None
+
+
 def post(db: Database, id_or_link: str | int) -> Json:
     """Any post that was seen, deleted and embedded ones too."""
-    post_id = status_link(id_or_link)[1] or str(id_or_link).strip().encode(errors="replace").decode()
-    found = db["all_posts"].find_one({"_id": post_id})
-    if not found and post_id.startswith("https://"):
-        found = db["all_posts"].find_one({"url": post_id})
-    if not found:
-        raise ArchiveError(f"The archive has no post {post_id}. Find one with `archive search WORDS`.")
+    if not (found := find(db, id_or_link)):
+        raise ArchiveError(f"The archive has no post {id_in(id_or_link)}. Find one with `archive search WORDS`.")
     row: Json = {name: found.get(name) for name in POST_COLUMNS} | {"id": found["_id"]}
     times = [name for name, kind in POST_COLUMNS.items() if kind == "timestamp" and row[name]]
     return row | {name: row[name].replace(tzinfo=UTC) for name in times}
@@ -44,6 +76,27 @@ def places(db: Database, post_id: str) -> Iterator[Place]:
         for entry in orjson.loads(listing["entries"]):
             if entry[0] == post_id:
                 yield Place(listing["reading"], listing["frame"], *entry[1:])
+
+
+def record(raw: RawStore, db: Database, post_id: str, *, without_deleted: bool = False) -> bytes:
+    """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
+    best = max(places(db, post_id), key=lambda place: (place.rank, place.seen_at or 0, place.reading), default=None)
+    if not best:
+        raise ArchiveError("That post's load did not finish. Run `archive load`.")
+    reading = raw.catalog().readings[best.reading]
+    try:
+        decoded, layout, _ = read_part(raw, part_of(raw, reading, best.frame), erased_in(raw))
+    except DamageError as error:
+        raise DamageError(f"The record is in raw/{reading.segment}, but {error}. Run `archive verify`.") from None
+    if without_deleted and (deleted := _deleted_beside(db, best)):
+        return record_without(decoded.text[best.start : best.end], layout, Erased(deleted))
+    return decoded.stored(best.start, best.end)
+
+
+def _deleted_beside(db: Database, place: Place) -> set[str]:
+    listings = db["sightings"].find({"reading": place.reading, "frame": place.frame}, ["entries"])
+    ids = [entry[0] for each in listings for entry in orjson.loads(each["entries"]) if entry[2] == place.start]
+    return set(db["all_posts"].distinct("_id", {"_id": {"$in": ids}, "deleted": True}))
 
 
 def history(db: Database, post_id: str) -> list[Json]:

@@ -110,6 +110,9 @@ class Result:
             with ThreadPoolExecutor(CORES) as threads:
                 yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
             return
+        if self.shape.pseudonyms:  # which know every account, and so are too large to send with each batch
+            yield from map(function, batches)
+            return
         with Workers() as workers:
             for batch in batches:
                 yield function(batch)

@@ -11,7 +11,7 @@ from bson import json_util
 from pymongo.errors import OperationFailure
 
 from archiver.errors import UsageError
-from archiver.mongo.database import COLLECTIONS, EXISTS, UNAUTHORIZED, Database, tolerating
+from archiver.mongo.database import BOOKKEEPING, COLLECTIONS, EXISTS, UNAUTHORIZED, Database, tolerating
 from archiver.post import HIDDEN, Json
 from archiver.progress import Progress
 from archiver.query import saved
@@ -34,7 +34,7 @@ def publish(db: Database, own_folder: Path, progress: Progress) -> None:
     wanted = {}
     for name, path in files.items():
         try:
-            if name not in (*COLLECTIONS, "archive", "claims") and not (query := saved.read(path)).required:
+            if name not in (*COLLECTIONS, *BOOKKEEPING) and not (query := saved.read(path)).required:
                 aggregation = build(query, {}, Filter(), None, list)
                 wanted[name] = aggregation.collection, aggregation.pipeline
         except UsageError as error:

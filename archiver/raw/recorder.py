@@ -16,7 +16,8 @@ from archiver.durable import sync
 from archiver.errors import DamageError
 from archiver.post import Json
 from archiver.raw.segment import OPEN, SegmentWriter, outline
-from archiver.raw.store import COLLECTED, ERASURES, RawStore, Source
+from archiver.raw.sources import COLLECTED, Source
+from archiver.raw.store import ERASURES, RawStore
 
 _FRAME_BYTES = 4 << 20
 _SYNC_SECONDS = 0.25

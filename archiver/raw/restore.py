@@ -10,7 +10,8 @@ from archiver.durable import remove_drafts, replacing
 from archiver.errors import DamageError
 from archiver.progress import Progress
 from archiver.raw.segment import outline, read_frame
-from archiver.raw.store import RawStore, Source, belongs, imported
+from archiver.raw.sources import Source, imported
+from archiver.raw.store import RawStore, belongs
 
 
 @dataclass

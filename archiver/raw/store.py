@@ -7,8 +7,6 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +14,7 @@ import orjson
 import xxhash
 
 from archiver.durable import abandoned, locked, remove_drafts, replacing, sync
-from archiver.errors import DamageError, UsageError
+from archiver.errors import DamageError
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.segment import (
@@ -29,44 +27,12 @@ from archiver.raw.segment import (
     seal_block,
     sound_frames,
 )
+from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, Source, imported
 
 IDENTITY, SOURCES, ERASURES = "archive.json", "sources.jsonl", "erasures.jsonl"
-IMPORTED, COLLECTED = "imported", "collected"
 STRAYS = "unnamed"
 
 _SYNCS = 16  # at once: the disk commits the files that wait together
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-@dataclass(slots=True)
-class Source:
-    """A named version of some content: an imported file, or one segment of a collector's messages."""
-
-    name: str
-    segment: str  # its path within raw/
-    length: int | None = None
-    context: Json = field(default_factory=dict)  # what a reader needs beside the bytes, such as a takeout's owner
-    damage: str | None = None  # why the file could not be read to its end
-    added_at: str = field(default_factory=now)
-
-    @property
-    def key(self) -> str:
-        """The segment's short name in MongoDB."""
-        return xxhash.xxh3_64_hexdigest(self.segment.encode())
-
-    @property
-    def reading(self) -> str:
-        """Names one way to read one segment. New context makes a new reading of old content."""
-        if not self.context:
-            return self.key
-        return f"{self.key}+{xxhash.xxh32_hexdigest(orjson.dumps(self.context, option=orjson.OPT_SORT_KEYS))}"
-
-    @property
-    def identity(self) -> str:
-        return f"{self.reading} {self.name}"
 
 
 class RawStore:
@@ -76,9 +42,8 @@ class RawStore:
     def exists(self) -> bool:
         return (self.folder / IDENTITY).exists() or (self.folder / SOURCES).exists()
 
-    def refuse_within(self, path: Path, step: str) -> None:
-        if path.resolve().is_relative_to(self.folder.resolve()):
-            raise UsageError(f"raw/ holds the archive's own record. {step}")
+    def is_writable(self) -> bool:
+        return os.access(self.folder, os.W_OK)
 
     def create(self) -> None:
         """Make raw/ unless it is there, and tidy up after writers that died."""
@@ -96,13 +61,25 @@ class RawStore:
     def id(self) -> str:
         path = self.folder / IDENTITY
         entries = journal.read(path).entries
-        if not entries:
+        if not entries or "id" not in entries[0]:
             raise DamageError(
                 f"{path} is damaged or missing. Put it back from a backup, or recover everything into a new "
                 f"archive: archive --dir NEW import {self.folder}"
             )
         check_format(entries[0]["format"], str(self.folder))
         return str(entries[0]["id"])
+
+    def lineage(self) -> set[str]:
+        """The ids of this archive and of those from whose backups it was recovered."""
+        return lineage_in(journal.read(self.folder / IDENTITY).entries)
+
+    def descend_from(self, ids: set[str]) -> None:
+        """Note that this archive was recovered from those, so that it may carry on their backups."""
+        if new := sorted(ids - self.lineage()):
+            journal.append(self.folder / IDENTITY, lambda _: [{"recovered_from": new}], mends="recovered_from")
+
+    def catalog(self) -> Catalog:
+        return Catalog(self.sources())
 
     def sources(self) -> list[Source]:
         """Every source, oldest first."""
@@ -119,9 +96,10 @@ class RawStore:
             list(threads.map(lambda first: list(map(sync, files[first::_SYNCS])), range(min(_SYNCS, len(files)))))
 
         def unlisted(listed: Iterator[Json]) -> Iterator[Json]:
-            for entry in listed:
-                if entry["segment"] in segments:
-                    new.pop(Source(**entry).identity, None)
+            held = Catalog([Source(**entry) for entry in listed if entry["segment"] in segments])
+            for source in held.sources:
+                if not held.is_overruled(source):
+                    new.pop(source.identity, None)
             for source in new.values():
                 yield {name: getattr(source, name) for name in Source.__slots__}
 
@@ -172,6 +150,13 @@ class RawStore:
             return False
         return is_sound and not found.damage and belongs(segment, found.header, found.seal)
 
+    def holds_whole(self, segment: str) -> bool:
+        """Whether the segment is intact, and lacks nothing but what this archive has erased."""
+        if not self.size(segment) or not self.is_intact(segment):
+            return False
+        with self.open(segment) as file:
+            return not lacks_posts(outline(file).header)
+
     @contextmanager
     def drafting(self, header: Json) -> Iterator[SegmentWriter]:
         """A segment with no name yet. It is deleted unless `publish` names it."""
@@ -197,6 +182,8 @@ class RawStore:
 
     def recover(self) -> None:
         """Delete dead imports' drafts; drop the torn tail of dead collectors' segments, and seal them."""
+        if not self.is_writable():
+            return
         remove_drafts(self.folder)
         for kind in (IMPORTED, COLLECTED):
             remove_drafts(self.folder / kind)
@@ -231,9 +218,13 @@ class RawStore:
         sync(path.parent)
 
 
-def imported(sha256: str) -> str:
-    """The segment that holds content with this hash."""
-    return f"{IMPORTED}/{sha256}.zst"
+def lineage_in(identity: list[Json]) -> set[str]:
+    return {each for entry in identity for each in (entry.get("id"), *entry.get("recovered_from", ())) if each}
+
+
+def lacks_posts(header: Json | None) -> bool:
+    """Whether a segment with this header may have been redacted in another archive, for erasures that are not ours."""
+    return bool(header and header.get("redacted") and not header.get("from_whole"))
 
 
 def belongs(segment: str, header: Json | None, seal: Json | None) -> bool:

@@ -19,7 +19,7 @@ def report(
     path = Path(out).expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise UsageError(f"A report is one HTML file, so {path} will not do. Give a name such as report.html.")
-    archive.raw.refuse_within(path, "Write the report to another folder.")
+    archive.stores.refuse_within(path, "Write the report to another folder.")
     coverage = archive.query("ids", **filter).coverage
     data: Json = {"coverage": coverage, "timeline": timeline(archive, interval, filter)}
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from archiver.archive import Archive
 from archiver.errors import ArchiveError, UsageError, unknown
+from archiver.formats.erased import Erased
+from archiver.formats.redaction import record_without
 from archiver.post import Json
 from archiver.query.rows import to_json
 from archiver.reporting.page import page
@@ -83,16 +86,28 @@ async def _older(request: Request) -> Response:
 
 async def _post(request: Request) -> Response:
     archive, post_id = _live(request).archive, (await _named_post(request))["id"]
-    own = await run_sync(lambda: list(archive.query("tweets", match={"_id": post_id})))
+    own = await run_sync(_own_json, archive, post_id)
     history = await run_sync(archive.history, post_id)
     step = len(history) // _LONGEST_HISTORY + 1
     # As text: a browser that parsed it would round the ids.
-    text = orjson.dumps(orjson.loads(to_json(own[0])), option=orjson.OPT_INDENT_2).decode() if own else None
+    text = own and orjson.dumps(orjson.loads(own), option=orjson.OPT_INDENT_2).decode()
     return _json({"json": text, "history": history[::-step][::-1], "observations": len(history)})
 
 
+def _own_json(archive: Archive, post_id: str) -> bytes | None:
+    """The post's document in `tweets`, without any deleted post that it quotes or answers."""
+    for own in archive.query("tweets", match={"_id": post_id}):
+        text = to_json(own).encode()
+        post = archive.show(post_id)
+        named = {"_id": {"$in": [post["quote_of_id"], post["reply_to_id"]]}}
+        deleted = {each["id"] for each in archive.query("deleted", match=named, include_embedded=True)}
+        return record_without(text, {}, Erased(deleted)) if deleted else text
+    return None
+
+
 async def _record(request: Request) -> Response:
-    record = await run_sync(_live(request).archive.record, (await _named_post(request))["id"])
+    archive, post_id = _live(request).archive, (await _named_post(request))["id"]
+    record = await run_sync(lambda: archive.record(post_id, without_deleted=True))
     return Response(record, media_type="application/octet-stream", headers=_attachment("record.txt"))
 
 

@@ -8,7 +8,7 @@ from archiver import ArchiveError
 from archiver.buckets import Bucket
 from tests.cloud.emulators import PROJECT, new_bucket, new_dataset
 from tests.conftest import run
-from tests.invented import post_id, save, tweet
+from tests.invented import delete, post_id, save, tweet
 
 pytestmark = pytest.mark.heavy
 
@@ -47,6 +47,17 @@ def test_days_add_up_and_counts_are_updated_until_the_table_is_replaced(archive,
     assert warehouse.rows("id, likes") == [(post_id(1), 7), (post_id(2), None)]
     archive.export("posts", warehouse.url, since="2023-09-09", replace=True)
     assert warehouse.rows("id") == [(post_id(2),)]
+
+
+@pytest.mark.parametrize("pseudonymise", [False, True])
+def test_erased_and_deleted_posts_leave_the_table_at_the_next_export(archive, warehouse, tmp_path, pseudonymise):
+    archive.import_files(save(tmp_path / "b.jsonl", tweet(3, "stays")))
+    archive.export("posts", warehouse.url, pseudonymise=pseudonymise)
+    archive.erase([post_id(1)])
+    archive.import_files(save(tmp_path / "c.jsonl", delete(2)))
+    archive.export("posts", warehouse.url, since="2024", pseudonymise=pseudonymise)
+    assert warehouse.rows("text") == [("stays",)]
+    assert warehouse.staging.objects() == {}
 
 
 def test_rows_with_no_id_replace_the_last_ones(archive, warehouse):

@@ -97,7 +97,8 @@ def test_a_folder_may_hold_anything_and_even_the_archive(archive, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for _ in range(2):
         ledger = archive.import_files(tmp_path)
-        assert (ledger.files, len(ledger.skipped)) == (1, 2)
+        skipped = {name.removeprefix(f"{tmp_path.name}/") for name in ledger.skipped} - {"archive-0/"}
+        assert (ledger.files, skipped) == (1, {"photo.jpg", "empty", "posts/loop/", "pipe"})
 
 
 def test_standard_input(archive):

@@ -16,9 +16,11 @@ import orjson
 from archiver.errors import ArchiveError
 from archiver.formats import reading
 from archiver.formats.containers import bundles, frames, json_text, streams
+from archiver.formats.containers.decoding import decode
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context
-from archiver.formats.redaction import Erased, redact
+from archiver.formats.erased import Erased
+from archiver.formats.redaction import redact
 from archiver.load import documents
 from archiver.post import Notice, Sighting, document, merge, moment, state_of
 from archiver.query import aggregation
@@ -76,7 +78,7 @@ def _read(content):
     for piece, layout in pieces:
         for _, items in reading.read(frames.as_utf8(piece, layout), layout, Context()):
             _load(items)
-        kept, layout = redact(piece, layout, Erased({post_id(1)}))
+        kept, layout = redact(decode(piece, layout), layout, Erased({post_id(1)}))
         found = reading.read(frames.as_utf8(kept, layout), layout, Context())
         assert not [item for _, items in found for item in items if type(item) is Sighting and item.id == post_id(1)]
 

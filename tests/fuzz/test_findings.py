@@ -6,7 +6,9 @@ import pytest
 import xxhash
 
 from archiver.errors import DamageError, UsageError
-from archiver.formats.redaction import Erased, redact
+from archiver.formats.containers.decoding import decode
+from archiver.formats.erased import Erased
+from archiver.formats.redaction import redact
 from archiver.raw import journal, segment
 from tests.fuzz import targets
 from tests.invented import lines, post_id, quote, tweet
@@ -40,4 +42,4 @@ def test_a_frame_that_is_not_what_its_note_says_is_damage(tmp_path):
 
 def test_a_neighbour_with_an_enormous_number_survives_redaction():
     content = lines(quote(2, tweet(1), "cut \ud83d", big=10**30))
-    assert json.loads(redact(content, {}, Erased({post_id(1)}))[0])["big"] == 10**30
+    assert json.loads(redact(decode(content, {}), {}, Erased({post_id(1)}))[0])["big"] == 10**30

@@ -108,10 +108,10 @@ def test_a_second_folder_on_the_same_database_learns_of_an_erasure(held, tmp_pat
 
 def lose_the_last_entry(archive):
     """With the checkpoint after it, as a server does that is killed before it journals. Its number is used again."""
-    db, source = archive.database(), archive.raw.sources()[-1]
+    db, reading = archive.database(), list(archive.raw.catalog().readings)[-1]
     db["changes"].delete_one({"_id": changes.last(db)["_id"]})
-    db["frames"].delete_many({"reading": source.reading})
-    db["segments"].delete_one({"_id": source.reading})
+    db["frames"].delete_many({"reading": reading})
+    db["segments"].delete_one({"_id": reading})
 
 
 HARMS = {

@@ -11,7 +11,8 @@ from archiver import ArchiveError
 from archiver.errors import DamageError
 from archiver.raw import journal
 from archiver.raw.segment import SegmentWriter, outline, read_frame
-from archiver.raw.store import RawStore, Source
+from archiver.raw.sources import Source
+from archiver.raw.store import RawStore
 from tests.invented import lines, post_id, save, tweet
 
 FRAMES = [lines(tweet(number)) for number in range(3)]

@@ -10,7 +10,7 @@ import requests
 from archiver.enrich import sentiment
 from archiver.query.rows import to_json
 from archiver.reporting.panels import PANELS
-from tests.invented import post_id, save, tweet
+from tests.invented import delete, page, post_id, quote, save, tweet, v2
 from tests.test_reporting import state_of
 from tests.web.conftest import HOSTILE, harbour, serving
 
@@ -113,3 +113,13 @@ def test_health_fails_while_the_archive_cannot_be_read_and_then_recovers(url, lo
     finally:
         loaded.database().record(erasing=False)
     assert get(url, "/health").json() == {"status": "ok"}
+
+
+def test_a_live_posts_record_and_json_hold_no_deleted_post(archive, tmp_path):
+    regretted = [page(v2(1, "stays"), v2(2, "a regret")), quote(3, tweet(4, "another regret"), "stays")]
+    archive.import_files(save(tmp_path / "a", *regretted, delete(2), delete(4)))
+    with serving(archive) as address:
+        for number in (1, 3):
+            for path in ("/record", "/api/post"):
+                served = get(address, path, id=post_id(number)).text
+                assert ("stays" in served, "regret" in served) == (True, False)

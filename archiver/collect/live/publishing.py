@@ -16,7 +16,7 @@ from archiver.durable import abandoned, sync
 from archiver.errors import ArchiveError, DamageError
 from archiver.raw.recorder import messages_in
 from archiver.raw.segment import outline, read_frame
-from archiver.raw.store import COLLECTED
+from archiver.raw.sources import COLLECTED
 
 # isort: split
 from confluent_kafka import KafkaError, KafkaException, Message, Producer  # `brokers` has said if it is missing

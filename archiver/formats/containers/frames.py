@@ -46,7 +46,7 @@ def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
                 wanted = min(2 * len(buffer), MAX_BYTES)
                 continue
             end, marks, overlong = FRAME_BYTES, {"overlong": "start"}, _end_of_overlong(text)
-        size = len(buffer) if end == len(text) and not more else source_length(text[:end], layout)
+        size = len(buffer) if end == len(text) and not more else _stored_length(text[:end], layout)
         frame, buffer, wanted = buffer[:size], buffer[size:], FRAME_BYTES
         yield frame, {**layout, **marks, "line": line}
         line += count_lines(text[:end] if "encoding" in layout else frame)
@@ -72,35 +72,25 @@ def records(text: bytes, layout: Json) -> Iterator[Record]:
         yield from json_text.records(text)
 
 
-def in_encoding(data: bytes, layout: Json, encoding: str | None) -> Json:
-    """The layout with the encoding that the user named, which is only for what is not Unicode already."""
-    if not encoding or data.decode(errors="replace").encode() == data:
-        return layout
-    return {"encoding": encoding, **layout}
-
-
 def as_utf8(data: bytes, layout: Json) -> bytes:
-    return _recoded(data, layout["encoding"], "utf-8") if "encoding" in layout else data
+    """A frame of UTF-16 or UTF-32 as UTF-8. An encoding that the user names is applied in `decoding`."""
+    return recoded(data, layout["encoding"], "utf-8") if "encoding" in layout else data
 
 
-def in_source_encoding(text: bytes, layout: Json) -> bytes:
-    return _recoded(text, "utf-8", layout["encoding"]) if "encoding" in layout else text
-
-
-def _recoded(data: bytes, source: str, target: str) -> bytes:
+def recoded(data: bytes, source: str, target: str) -> bytes:
     """In small pieces: a whole frame's strings, resized as they are built, fragment the heap without bound."""
     pieces = (data[start : start + (1 << 14)] for start in range(0, len(data), 1 << 14))
     return b"".join(codecs.iterencode(codecs.iterdecode(pieces, source, "replace"), target, "replace"))
 
 
-def source_length(text: bytes, layout: Json) -> int:
-    """How many of the source's bytes this part of `as_utf8`'s result came from."""
-    return len(in_source_encoding(text, layout))
-
-
 def count_lines(text: bytes) -> int:
     """The line ends in `text`: line feeds or, if it has none, carriage returns."""
     return len(text) - len(text.replace(b"\n" if b"\n" in text else b"\r", b""))  # faster than `count`
+
+
+def _stored_length(text: bytes, layout: Json) -> int:
+    """How many of the file's bytes this part of `as_utf8`'s result came from."""
+    return len(recoded(text, "utf-8", layout["encoding"]) if "encoding" in layout else text)
 
 
 def _sniff(head: bytes) -> Json:

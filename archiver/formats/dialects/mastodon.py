@@ -64,8 +64,11 @@ def _sight(status: Any, context: Context, found: list[Item]) -> Sighting | None:
         set_retweet(s, original)
         return s
     _content(s, status)
-    if quoted := _sight(dig(status, "quote", "quoted_status") or get("quote"), context, found):
+    quote = dig(status, "quote", "quoted_status") or get("quote")
+    if quoted := _sight(quote, context, found):
         set_quote(s, quoted)
+    else:
+        s.quote_of_id = as_text(dig(quote, "uri"))
     if get("in_reply_to_id"):
         _reply(s, status)
     return s

@@ -49,7 +49,7 @@ def read(record: Json, context: Context) -> list[Item]:
         else:
             page.found.append(Unreadable("an item of the page's data has no id or no text"))
     for kind in ("tweets", "posts"):
-        for post in page.includes.get(kind, {}).values():
+        for post in objects(dig(record, "includes", kind)):  # each of them, since a page can list a post twice
             page.embedded(post)
     return page.found + notices.errors(record, seen_at)
 

@@ -1,0 +1,8 @@
+"""How an address is known in a post's text, in any case and with or without its scheme."""
+
+# For verbose patterns that ignore case.
+ADDRESS = r"""
+      \b[a-z][a-z0-9+]*://\S* | \bwww\.\S+ | \bdid:[a-z]+:[\w.:%-]+\S*
+    | (?<![\w@.+-])[\w.+-]+@[\w-]+\.[\w.-]+
+    | (?<![\w.-])(?:[\w-]+\.)+[a-z]{2,}/\S+
+"""

@@ -1,0 +1,1 @@
+"""Taking posts out of the archive for good."""

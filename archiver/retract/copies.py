@@ -1,0 +1,161 @@
+"""Searching raw/ for copies of posts. An erasure does it to learn what must go, and again to prove that it went."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from archiver.errors import DamageError
+from archiver.formats.containers import frames
+from archiver.formats.containers.record import Record
+from archiver.formats.dialects.values import Context, Item, Unreadable, as_text, as_time, dig
+from archiver.formats.erased import Erased, record_hash, string_hash
+from archiver.formats.pruning import loose_strings
+from archiver.formats.reading import read
+from archiver.formats.redaction import record_without
+from archiver.load.batch import Part, parts_of, read_part
+from archiver.load.task import grouped
+from archiver.mongo.database import Database
+from archiver.post import Json, Notice, Sighting
+from archiver.progress import Progress
+from archiver.raw.sources import Reading, segment_key
+from archiver.raw.store import RawStore
+from archiver.retract.texts import Texts, unescaped
+from archiver.workers import Workers, report
+
+_WORTH_WORKERS = 100 << 20  # bytes to search
+_OWN_ID = re.compile(r"""^[^{]*\{[^{]*?["'](?:id_str|id|rest_id|tweet_id)["']\s*:\s*u?["']?(\d{10,20})\b""")
+_HANDLE = re.compile(r"""["'](?:screen_name|username|handle)["']\s*:\s*u?["']([^"']+)["']""")
+_EMBEDS = re.compile(r"RT @\w+:|retweeted|quoted|includes")
+
+
+@dataclass
+class Sought:
+    erased: Erased
+    texts: Texts
+    handle: str = ""  # of the account whose every post is sought
+    authors_notes: set[str] = field(default_factory=set)  # the segments that hold the long texts of its takeouts
+
+
+@dataclass
+class Copy:
+    """A record that holds something of the sought posts, and how an erasure must name that beside their ids."""
+
+    reading: Reading
+    frame: int
+    line: int
+    record: str | None = None  # its hash, if it could not be parsed
+    note_id: str | None = None
+    strings: set[str] = field(default_factory=set)  # hashes
+    neighbours: set[str] = field(default_factory=set)  # the other posts in it
+
+
+@dataclass
+class _Search:
+    raw: Path
+    sought: Sought
+    parts: list[Part]
+    to_parse: set[tuple[str, int]]  # frames that may hold a copy though they name no id
+
+
+def find_copies(
+    raw: RawStore, db: Database, sought: Sought, readings: list[Reading], workers: Workers, progress: Progress,
+    to_parse: frozenset[tuple[str, int]] = frozenset(),
+) -> list[Copy]:  # fmt: skip
+    """What cannot be read is passed over: the loader reports damage."""
+    parts = [part for reading in readings for part in _parts(raw, reading)]
+    with_rejects = db["frames"].find({"set_aside": {"$gt": 0}}, ["segment", "frame"])
+    wanted = {*to_parse, *((each["segment"], each["frame"]) for each in with_rejects)}
+    progress.start("Looking for copies", size := sum(part.frame.length for part in parts))
+    groups = grouped(parts) if size > _WORTH_WORKERS else [parts]
+    searches = (_Search(raw.folder, sought, group, wanted) for group in groups)
+    return [copy for found in workers.map(_search, searches, progress.advance) for copy in found]
+
+
+def strings_in(value: object, items: list[Item], named: set[str], sought: Sought) -> set[str]:
+    """The hashes of the strings in a parsed record that repeat the text of a sought post."""
+    if not named:  # then only a whole text is a copy: a place's name, say, may be how some post ends
+        strings = (holder[key] for holder, key in loose_strings(value, items, Erased()))
+        return {string_hash(each) for each in strings if sought.texts.is_whole_in(each)}
+    strings = (holder[key] for holder, key in loose_strings(value, items, sought.erased))
+    return {string_hash(each) for each in strings if sought.texts.is_previewed_in(each, named)}
+
+
+def _parts(raw: RawStore, reading: Reading) -> list[Part]:
+    try:
+        return parts_of(raw, reading)
+    except DamageError:
+        return []
+
+
+def _search(search: _Search) -> list[Copy]:
+    raw = RawStore(search.raw)
+    found: list[Copy] = []
+    for part in search.parts:
+        report(part.frame.length)
+        try:
+            decoded, layout, _ = read_part(raw, part, Erased())
+        except DamageError:
+            continue
+        text = decoded.text
+        is_wanted = (segment_key(part.reading.segment), part.frame.number) in search.to_parse or "overlong" in layout
+        if is_wanted or b"noteTweetId" in text or search.sought.erased.named_in(text):
+            found += _in_frame(part, text, layout, search.sought)
+    return found
+
+
+def _in_frame(part: Part, text: bytes, layout: Json, sought: Sought) -> Iterator[Copy]:
+    records: list[tuple[Record, list[Item]]] = [(Record(0, len(text)), [Unreadable("")])]
+    line, counted = layout.get("line", 1), 0
+    for record, items in records if "overlong" in layout else read(text, layout, Context()):
+        content, copy = text[record.start : record.end], Copy(part.reading, part.frame.number, 0)
+        if all(type(item) is Unreadable for item in items):
+            copy.record = record_hash(content) if _shows_sought(content, sought) else None
+            is_copy = copy.record is not None
+        elif type(note := items[0]) is Notice and note.kind == "note":
+            is_copy = _is_sought_note(record, note, part.reading, sought)
+            copy.note_id = note.post_id
+        else:
+            is_copy = _examine(copy, content, record, items, layout, sought)
+        if is_copy:
+            copy.line = line = line + frames.count_lines(text[counted : record.start])
+            counted = record.start
+            yield copy
+
+
+def _examine(copy: Copy, content: bytes, record: Record, items: list[Item], layout: Json, sought: Sought) -> bool:
+    """Whether a parsed record holds a copy. If so, `copy` learns of the text that its ids alone would not remove."""
+    erased = sought.erased
+    named, remainder = erased.named_in(content), content
+    copy.neighbours = {item.id for item in items if type(item) is Sighting and not erased.covers(item)}
+    if named or any(map(erased.covers, items)):
+        remainder = record_without(content, layout, erased)
+    if remainder is content:
+        copy.strings = strings_in(record.value, items, named, sought)
+    elif remainder:
+        as_row = {"table": {**layout["table"], "skip": 0}} if "table" in layout else {}
+        for left, left_items in read(remainder, as_row, Context()):
+            copy.strings |= strings_in(left.value, left_items, named, sought)
+    return remainder is not content or bool(copy.strings)
+
+
+def _shows_sought(record: bytes, sought: Sought) -> bool:
+    """Whether a record that could not be parsed has a sought post's id, author or text."""
+    if sought.erased.covers_unread(record):
+        return True
+    text = unescaped(record)
+    handles = [handle.lower() for handle in _HANDLE.findall(text)]
+    if sought.handle in handles:
+        return True
+    for copied in sought.texts.found_in(text):
+        is_by_another = bool(handles and copied.author and copied.author not in handles)
+        if _EMBEDS.search(text) or not (is_by_another or _OWN_ID.match(text)):
+            return True
+    return False
+
+
+def _is_sought_note(record: Record, note: Notice, reading: Reading, sought: Sought) -> bool:
+    if sought.erased.covers(note) or reading.segment in sought.authors_notes:
+        return True
+    value = dig(record.value, "noteTweet") or record.value
+    return sought.texts.is_in_note(as_text(dig(value, "core", "text")), as_time(dig(value, "createdAt")))
