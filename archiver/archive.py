@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from archiver import settings
-from archiver.durable import replacing
+from archiver.durable import PathLike, replacing
 from archiver.errors import ArchiveError, UsageError, plural
 from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
@@ -24,14 +24,12 @@ from archiver.workers import Workers
 
 if TYPE_CHECKING:
     from archiver.export.destination import Exported
+    from archiver.integrity.verify import Verified
     from archiver.load.ledger import Ledger
     from archiver.load.loader import Loader
     from archiver.load.task import Loaded
-    from archiver.load.verify import Verified
     from archiver.raw.restore import Restored
     from archiver.retract.survey import Erasure
-
-PathLike = str | os.PathLike[str]
 
 _DEFAULT = "tweet-archive"
 _WORTH_WORKERS = 12 << 20  # bytes of input
@@ -122,10 +120,10 @@ class Archive:
 
         If any cannot be read to its end, the rest is done and an `IncompleteError` with the ledger is raised.
         """
-        from archiver.collect import importing, inputs
+        from archiver.importing import inputs, storing
         from archiver.load.ledger import Ledger
 
-        found, context = inputs.gather(paths, self.folder), importing.context_for(encoding)
+        found, context = inputs.gather(paths, self.folder), storing.context_for(encoding)
         self.create()
 
         def prepare(size: int) -> None:
@@ -134,7 +132,7 @@ class Archive:
             self.stores.connect_meanwhile()
 
         with Workers() as workers, plain_errors():
-            stored = importing.store(self.stores, found, context, prepare)
+            stored = storing.store(self.stores, found, context, prepare)
             del found  # the list of a million files is large
             ledger = Ledger()
             if stored.sources:
@@ -270,7 +268,7 @@ class Archive:
 
     def verify(self) -> "Verified":
         """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
-        from archiver.load.verify import verify
+        from archiver.integrity.verify import verify
         from archiver.retract import erase
 
         self.require()

@@ -6,12 +6,11 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from archiver import own_files, settings
-from archiver.archive import Archive, PathLike
 from archiver.buckets import Bucket, Object, scheme_of
-from archiver.durable import locked, remove_drafts, replacing
+from archiver.durable import PathLike, locked, remove_drafts, replacing
 from archiver.errors import ArchiveError, UsageError, plural
 from archiver.load.erasures import erased_in
 from archiver.post import Json
@@ -19,6 +18,9 @@ from archiver.raw import journal
 from archiver.raw.segment import OPEN, outline
 from archiver.raw.sources import COLLECTED, IMPORTED, Source
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
+
+if TYPE_CHECKING:
+    from archiver.archive import Archive
 
 _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
 
@@ -62,7 +64,7 @@ class Folder:
             remove_drafts(self.path / "raw" / kind)
 
 
-def place_for(archive: Archive, to: PathLike) -> Folder | Bucket:
+def place_for(archive: "Archive", to: PathLike) -> Folder | Bucket:
     if not os.fspath(to).strip():  # as from a shell variable that is not set
         raise UsageError("Name a folder or a bucket to back up to.")
     if scheme_of(os.fspath(to)):
@@ -76,7 +78,7 @@ def place_for(archive: Archive, to: PathLike) -> Folder | Bucket:
     return Folder(path)
 
 
-def backup(archive: Archive, to: PathLike, *, check: bool = False) -> BackedUp:
+def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp:
     """Copy the sealed segments that are new or were rewritten, the lists in raw/, and the archive's own files.
 
     With `check`, every copy is read back, and replaced if it differs. `problems` is empty if all is backed up.
@@ -100,7 +102,7 @@ def backup(archive: Archive, to: PathLike, *, check: bool = False) -> BackedUp:
 
 
 class _Copy:
-    def __init__(self, archive: Archive, place: Folder | Bucket) -> None:
+    def __init__(self, archive: "Archive", place: Folder | Bucket) -> None:
         self._archive, self._raw, self._place = archive, archive.raw, place
         self._held = {
             name: held

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+PathLike = str | os.PathLike[str]
+
 
 def sync(path: Path | str) -> None:
     """Make a file's content, or a folder's list of names, durable."""

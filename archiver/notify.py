@@ -11,17 +11,19 @@ from datetime import datetime
 from http.client import HTTPException
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from archiver.archive import Archive, PathLike
-from archiver.collect.live.environment import environment
-from archiver.durable import locked, sync
+from archiver.durable import PathLike, locked, sync
+from archiver.environment import environment
 from archiver.errors import ArchiveError, UsageError, plural
 from archiver.own_files import SLACK_SENT
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.query.rows import to_json
+
+if TYPE_CHECKING:
+    from archiver.archive import Archive
 
 PAUSE_SECONDS = 1.0  # Slack takes one message a second
 
@@ -69,7 +71,7 @@ class Notified:
 
 
 def notify(
-    archive: Archive, query: PathLike = "most-positive", params: Mapping[str, Any] | None = None, *,
+    archive: "Archive", query: PathLike = "most-positive", params: Mapping[str, Any] | None = None, *,
     dry_run: bool = False, limit: int = 1, catch_up: bool = False, **filter: Any,
 ) -> Notified:  # fmt: skip
     """Post the query's first `limit` rows that have not been sent, to SLACK_WEBHOOK_URL.
@@ -104,7 +106,7 @@ def notify(
         return done
 
 
-def webhook(archive: Archive) -> str:
+def webhook(archive: "Archive") -> str:
     """SLACK_WEBHOOK_URL, from the environment or a .env file."""
     url = environment(archive.folder).get("SLACK_WEBHOOK_URL")
     if not url:

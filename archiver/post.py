@@ -1,146 +1,154 @@
-"""The post: its fields, a sighting of it, and how sightings merge."""
+"""The post: its fields, each declared once with how it merges, and a sighting of it."""
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from enum import Enum, auto
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
-import orjson
-from msgspec import Struct, json
+from msgspec import Struct, structs
 
 Json = dict[str, Any]
 
-# Rebuilding is needed when this changes: raise it whenever the same bytes would give different posts.
-READER_VERSION = 1
+# Raise this whenever the same bytes would give different posts. A database is then rebuilt when it is next used.
+READER_VERSION = 2
 
-
-class Field(NamedTuple):
-    name: str
-    type: str
-    meaning: str
-
-
-FIELDS = (
-    Field("id", "string", "On X, decimal digits; on Bluesky and Mastodon, the URI. `_id` in MongoDB."),
-    Field("platform", "string", "`x`, `bluesky` or `mastodon`."),
-    Field("url", "string", "Where the post can be read."),
-    Field("created_at", "timestamp", "When it was posted, in UTC. Read from an X id if the source does not say."),
-    Field("kind", "string", "`retweet`, else `quote`, else `reply`, else `original`."),
-    Field("dialect", "string", "The dialect of the copy in `tweets`."),
-    Field("collected", "boolean", "False if it was seen only inside another post or under `includes`."),
-    Field("deleted", "boolean", "True if a notice deleted it, or the post that it retweets."),
-    Field("text", "string", "The whole text, with X's three HTML escapes undone. A retweet has the original's."),
-    Field("text_cut", "boolean", "True if no copy of this post has all of the text."),
-    Field("lang", "string", "The platform's language code. `in` and `iw` become `id` and `he`; `und` is null."),
-    Field("client", "string", "The app that posted it."),
-    Field("sensitive", "boolean", "Whether the platform marks it as sensitive."),
-    Field("author_id", "string", "The author's account id."),
-    Field("author", "string", "The author's handle, without @, as last seen."),
-    Field("author_name", "string", "The author's display name, as last seen."),
-    Field("author_followers", "integer", "The author's followers, as last seen with this post."),
-    Field("author_verified", "boolean", "The source's `verified` flag, not a paid check mark that is kept apart."),
-    Field("likes", "integer", "Likes. Like all six counts, null on a retweet."),
-    Field("retweets", "integer", "Retweets, reposts or boosts."),
-    Field("replies", "integer", "Replies."),
-    Field("quotes", "integer", "Quotes."),
-    Field("bookmarks", "integer", "Bookmarks."),
-    Field("views", "integer", "Views."),
-    Field("counted_at", "timestamp", "When the counts were captured, if the source says."),
-    Field("hashtags", "list", "In lower case, without # or repeats."),
-    Field("cashtags", "list", "In lower case, without $ or repeats."),
-    Field("mentions", "list", "Handles in lower case, without @ or repeats."),
-    Field("urls", "list", "Expanded links, other than those to the post's own media."),
-    Field("media", "list", "URLs of pictures, and of each video's still."),
-    Field("conversation_id", "string", "The first post of the thread."),
-    Field("reply_to_id", "string", "The post replied to. On Mastodon, the server's own id unless the URI is known."),
-    Field("reply_to_author", "string", "The handle replied to."),
-    Field("quote_of_id", "string", "The post quoted."),
-    Field("quote_of_author", "string", "Its author's handle."),
-    Field("retweet_of_id", "string", "The post retweeted. Takeouts do not name it."),
-    Field("retweet_of_author", "string", "Its author's handle."),
-    Field("retweet_of_likes", "integer", "The original's likes, as this retweet saw them."),
-    Field("retweet_of_retweets", "integer", "The original's retweets, as this retweet saw them."),
-    Field("edit_of_id", "string", "For an edit, the post's first version."),
-    Field("place", "string", "The name of the place that it was tagged with."),
-    Field("country", "string", "That place's two-letter country code."),
-    Field("longitude", "float", "The point that the source gives. A scraper may give one of the place's."),
-    Field("latitude", "float", "The point's latitude."),
-)
-
-# Worked out from the text when a query first needs them, and dropped if a better text arrives.
-SCORES = (
-    Field("vader", "float", "VADER's compound score, from -1 to 1."),
-    Field("polarity", "float", "TextBlob's polarity, from -1 to 1."),
-    Field("subjectivity", "float", "TextBlob's subjectivity, from 0 to 1."),
-    Field(
-        "sentiment", "string", "`positive` if `vader` is at least 0.05, `negative` at -0.05 or less, else `neutral`."
-    ),
-)
-FROM_TEXT = (*(score.name for score in SCORES), "_words")
-
-# In `all_posts` for merging, searching and networks, and in no view or export.
-WORKING = {
-    **dict.fromkeys(("_author", "_reply_to_author_id", "_quote_of_author_id", "_retweet_of_author_id"), "string"),
-    "_mention_ids": "list",
-    "_segments": "list",
-    "_words": "string",
-}
-HIDDEN = (*WORKING, "_state")
-
-COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 UNKNOWN = -1
 KINDS = ("original", "reply", "quote", "retweet")
 ORIGINAL, REPLY, QUOTE, RETWEET = range(4)
+COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 EPOCH, MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 _FIRST_SNOWFLAKE = 30_000_000_000
 _SNOWFLAKE_EPOCH = 1_288_834_974_657
 
 
-class Sighting(Struct, gc=False):
-    """One appearance of a post. What the source does not say is "", UNKNOWN or None; times are in milliseconds."""
+class Merge(Enum):
+    """How a field's value is chosen among a post's sightings. An unknown value never replaces a known one."""
+
+    ANY = auto()  # it does not change, so any will do; the greatest is taken, so that order does not matter
+    LATEST = auto()  # as last seen
+    WITH_TEXT = auto()  # from the sighting that has the best text
+    FULLEST = auto()  # the longest list
+    DERIVED = auto()  # by a rule of its own, in `state.document`
+
+
+class About(NamedTuple):
+    type: str  # as a column: string, integer, float, boolean, timestamp or list
+    merge: Merge
+    meaning: str = ""  # none for a working field, which is stored with a leading underscore and is in no export
+
+
+ANY, LATEST, WITH_TEXT, FULLEST, DERIVED = Merge
+
+
+class Post(Struct, kw_only=True, gc=False):
+    """The fields, as a dialect fills them. A default stands for unknown, a flag is 1 or 0, and a time is milliseconds.
+
+    To add a field, declare it here and fill it in the dialects that have it.
+    """
+
+    id: Annotated[
+        str, About("string", DERIVED, "On X, decimal digits; on Bluesky and Mastodon, the URI. `_id` in MongoDB.")
+    ] = ""
+    platform: Annotated[str, About("string", DERIVED, "`x`, `bluesky` or `mastodon`.")] = "x"
+    url: Annotated[str, About("string", ANY, "Where the post can be read.")] = ""
+    created_at: Annotated[
+        int | None,
+        About("timestamp", DERIVED, "When it was posted, in UTC. Read from an X id if the source does not say."),
+    ] = None
+    # A dialect sets this where its source shows the kind but not the linked post's id.
+    kind: Annotated[int, About("string", DERIVED, "`retweet`, else `quote`, else `reply`, else `original`.")] = ORIGINAL
+    dialect: Annotated[str, About("string", DERIVED, "The dialect of the copy in `tweets`.")] = ""
+    collected: Annotated[
+        bool, About("boolean", DERIVED, "False if it was seen only inside another post or under `includes`.")
+    ] = True
+    deleted: Annotated[
+        None, About("boolean", DERIVED, "True if a notice deleted it, or the post that it retweets.")
+    ] = None
+
+    text: Annotated[
+        str | None,
+        About("string", DERIVED, "The whole text, with X's three HTML escapes undone. A retweet has the original's."),
+    ] = None
+    text_cut: Annotated[bool, About("boolean", DERIVED, "True if no copy of this post has all of the text.")] = False
+    lang: Annotated[
+        str, About("string", ANY, "The platform's language code. `in` and `iw` become `id` and `he`; `und` is null.")
+    ] = ""
+    client: Annotated[str, About("string", ANY, "The app that posted it.")] = ""
+    sensitive: Annotated[int, About("boolean", ANY, "Whether the platform marks it as sensitive.")] = UNKNOWN
+
+    author_id: Annotated[str, About("string", ANY, "The author's account id.")] = ""
+    author: Annotated[str, About("string", LATEST, "The author's handle, without @, as last seen.")] = ""
+    author_name: Annotated[str, About("string", LATEST, "The author's display name, as last seen.")] = ""
+    author_followers: Annotated[
+        int, About("integer", LATEST, "The author's followers, as last seen with this post.")
+    ] = UNKNOWN
+    author_verified: Annotated[
+        int, About("boolean", LATEST, "The source's `verified` flag, not a paid check mark that is kept apart.")
+    ] = UNKNOWN
+
+    # These come from a sighting's `counts`, which are taken together.
+    likes: Annotated[None, About("integer", DERIVED, "Likes. Like all six counts, null on a retweet.")] = None
+    retweets: Annotated[None, About("integer", DERIVED, "Retweets, reposts or boosts.")] = None
+    replies: Annotated[None, About("integer", DERIVED, "Replies.")] = None
+    quotes: Annotated[None, About("integer", DERIVED, "Quotes.")] = None
+    bookmarks: Annotated[None, About("integer", DERIVED, "Bookmarks.")] = None
+    views: Annotated[None, About("integer", DERIVED, "Views.")] = None
+    counted_at: Annotated[None, About("timestamp", DERIVED, "When the counts were captured, if the source says.")] = (
+        None
+    )
+
+    hashtags: Annotated[list[str] | None, About("list", WITH_TEXT, "In lower case, without # or repeats.")] = None
+    cashtags: Annotated[list[str] | None, About("list", WITH_TEXT, "In lower case, without $ or repeats.")] = None
+    # A dialect gives each handle's account id too, or "".
+    mentions: Annotated[
+        dict[str, str] | None, About("list", DERIVED, "Handles in lower case, without @ or repeats.")
+    ] = None
+    urls: Annotated[
+        list[str] | None, About("list", FULLEST, "Expanded links, other than those to the post's own media.")
+    ] = None
+    media: Annotated[list[str] | None, About("list", FULLEST, "URLs of pictures, and of each video's still.")] = None
+
+    conversation_id: Annotated[str, About("string", ANY, "The first post of the thread.")] = ""
+    reply_to_id: Annotated[
+        str, About("string", ANY, "The post replied to. On Mastodon, the server's own id unless the URI is known.")
+    ] = ""
+    reply_to_author: Annotated[str, About("string", ANY, "The handle replied to.")] = ""
+    reply_to_author_id: Annotated[str, About("string", ANY)] = ""
+    quote_of_id: Annotated[str, About("string", ANY, "The post quoted.")] = ""
+    quote_of_author: Annotated[str, About("string", ANY, "Its author's handle.")] = ""
+    quote_of_author_id: Annotated[str, About("string", ANY)] = ""
+    retweet_of_id: Annotated[str, About("string", ANY, "The post retweeted. Takeouts do not name it.")] = ""
+    retweet_of_author: Annotated[str, About("string", ANY, "Its author's handle.")] = ""
+    retweet_of_author_id: Annotated[str, About("string", ANY)] = ""
+    retweet_of_likes: Annotated[None, About("integer", DERIVED, "The original's likes, as this retweet saw them.")] = (
+        None
+    )
+    retweet_of_retweets: Annotated[
+        None, About("integer", DERIVED, "The original's retweets, as this retweet saw them.")
+    ] = None
+    edit_of_id: Annotated[str, About("string", ANY, "For an edit, the post's first version.")] = ""
+
+    place: Annotated[str, About("string", ANY, "The name of the place that it was tagged with.")] = ""
+    country: Annotated[str, About("string", ANY, "That place's two-letter country code.")] = ""
+    # These come from a sighting's `point`.
+    longitude: Annotated[
+        None, About("float", DERIVED, "The point that the source gives. A scraper may give one of the place's.")
+    ] = None
+    latitude: Annotated[None, About("float", DERIVED, "The point's latitude.")] = None
+
+
+class Sighting(Post, gc=False):
+    """One appearance of a post."""
 
     id: str
     dialect: str
     json: Json  # the post's own object within the record
     includes: Json | None = None  # the objects elsewhere in the record that it names
-    platform: str = "x"
-    collected: bool = True
     seen_at: int | None = None
-    created_at: int | None = None
-    kind: int = ORIGINAL  # for sources that show the kind but not the linked post's id
-    text: str | None = None
-    text_cut: bool = False
     text_rank: int = 1  # 0 where the tool altered the text, as twint does; the time of an edit that keeps the id
     listed: bool = True  # False where hashtags and mentions were read from the text
-    hashtags: list[str] | None = None
-    cashtags: list[str] | None = None
-    mentions: dict[str, str] | None = None  # handle to account id
-    urls: list[str] | None = None
-    media: list[str] | None = None
     counts: list[int] | None = None  # in the order of COUNTS; on a retweet, the original's
-    author: str = ""
-    author_name: str = ""
-    author_followers: int = UNKNOWN
-    author_verified: int = UNKNOWN
-    sensitive: int = UNKNOWN
     point: list[float] | None = None  # longitude, latitude
-    url: str = ""
-    lang: str = ""
-    client: str = ""
-    author_id: str = ""
-    conversation_id: str = ""
-    reply_to_id: str = ""
-    reply_to_author: str = ""
-    reply_to_author_id: str = ""
-    quote_of_id: str = ""
-    quote_of_author: str = ""
-    quote_of_author_id: str = ""
-    retweet_of_id: str = ""
-    retweet_of_author: str = ""
-    retweet_of_author_id: str = ""
-    edit_of_id: str = ""
-    place: str = ""
-    country: str = ""
     note_id: str = ""  # the takeout note that gave the text
 
 
@@ -155,128 +163,51 @@ class Notice(Struct, gc=False):
     detail: str = ""
 
 
-# All that sightings have shown of a post: the sorted set of segments that collected it, then the parts that change
-# from one sighting to the next, then a list of the parts that seldom do. Each part is the greatest value seen, under
-# Python's own order: "", UNKNOWN and [] are least, and a list starts with what ranks it.
-State = list[Any]
+class Field(NamedTuple):
+    name: str
+    type: str
+    meaning: str
+    merge: Merge = DERIVED
+    unknown: Any = None
 
-# A state as JSON, in `_state`. orjson reads it fastest, but leaves kilobytes to spare in what it writes.
-pack: Callable[[State], bytes] = json.Encoder().encode
-unpack: Callable[[bytes], State] = orjson.loads
-
-_CHANGING = range(1, 8)
-_RETWEET_OF = 7
+    @property
+    def stored_as(self) -> str:
+        return "_id" if self.name == "id" else self.name if self.meaning else f"_{self.name}"
 
 
-def state_of(s: Sighting, segment: str, rank: str) -> State:
-    """What one sighting in `segment` shows. `rank` orders collected copies, as in `tweets`."""
-    seen = s.seen_at or 0
-    text, counts, whole, mentions = s.text, s.counts, not s.text_cut, s.mentions or {}
+def _declared() -> list[Field]:
+    about = {name: hint.__metadata__[0] for name, hint in get_type_hints(Post, include_extras=True).items()}
     return [
-        [segment] if s.collected else [],
-        [rank, s.dialect],
-        [seen, counts] if counts and seen else [],
-        [_total(counts), counts] if counts and not seen else [],
-        [seen, s.author] if s.author else [],
-        ["\ufffd" not in s.author_name, seen, s.author_name] if s.author_name else [],
-        [] if s.author_followers == UNKNOWN else [seen, s.author_followers],
-        [] if s.author_verified == UNKNOWN else [seen, s.author_verified],
-        [
-            s.platform,
-            [] if s.created_at is None else [s.created_at],
-            ORIGINAL if s.kind == RETWEET else s.kind,
-            [] if text is None else [
-                whole, "\ufffd" not in text, s.text_rank, len(text), s.listed, text, s.kind == RETWEET,
-                s.hashtags or [], s.cashtags or [], [*mentions], [*mentions.values()],
-            ],
-            [] if s.urls is None else [s.text_rank or 1, len(s.urls), whole, s.listed, s.urls],
-            [] if s.media is None else [s.text_rank or 1, len(s.media), s.media],
-            s.point or [],
-            s.retweet_of_id, s.retweet_of_author, s.retweet_of_author_id,
-            s.reply_to_id, s.reply_to_author, s.reply_to_author_id,
-            s.quote_of_id, s.quote_of_author, s.quote_of_author_id,
-            s.sensitive, s.url, s.lang, s.client, s.author_id, s.conversation_id, s.edit_of_id, s.place, s.country,
-        ],
-    ]  # fmt: skip
+        Field(each.name, about[each.name].type, about[each.name].meaning, about[each.name].merge, each.default)
+        for each in structs.fields(Post)
+    ]
 
 
-def merge(a: State, b: State) -> State:
-    """What two states show together. Commutative, associative and idempotent."""
-    merged = a.copy()
-    if b[0] and a[0] != b[0]:
-        merged[0] = sorted({*a[0], *b[0]})
-    for part in _CHANGING:
-        if b[part] > a[part]:
-            merged[part] = b[part]
-    if a[-1] != b[-1]:
-        merged[-1] = list(map(max, a[-1], b[-1]))
-    return merged
+DECLARED = _declared()
+FIELDS = tuple(field for field in DECLARED if field.meaning)
 
+# Worked out from the text when a query first needs them, and dropped if a better text arrives.
+SCORES = (
+    Field("vader", "float", "VADER's compound score, from -1 to 1."),
+    Field("polarity", "float", "TextBlob's polarity, from -1 to 1."),
+    Field("subjectivity", "float", "TextBlob's subjectivity, from 0 to 1."),
+    Field(
+        "sentiment", "string", "`positive` if `vader` is at least 0.05, `negative` at -0.05 or less, else `neutral`."
+    ),
+)
+FROM_TEXT = (*(score.name for score in SCORES), "_words")
 
-def copy_rank(state: State) -> str:
-    """The rank of the best collected copy; "" if the post was never collected."""
-    rank: str = state[1][0]
-    return rank
+# The columns of a post in every export, with their types.
+COLUMNS = {field.name: field.type for field in (*FIELDS, *SCORES)}
 
-
-def retweet_of(state: State) -> str:
-    original: str = state[-1][_RETWEET_OF]
-    return original
-
-
-def document(post_id: str, state: State) -> Json:
-    """The post as `all_posts` shows it, but for `deleted`, which notices decide.
-
-    This runs for every post loaded. Filling a copy of a blank post takes half the time of a dict display.
-    """
-    segments, copy, timed, untimed, handle, name, followers, verified, lasting = state
-    (platform, created, kind, body, urls, media, point, retweet_of_id, retweet_of_author, retweet_of_author_id,
-     reply_to_id, reply_to_author, reply_to_author_id, quote_of_id, quote_of_author, quote_of_author_id,
-     sensitive, url, lang, client, author_id, conversation_id, edit_of_id, place, country) = lasting  # fmt: skip
-    post = _BLANK.copy()
-    post["_id"], post["_segments"], post["platform"] = post_id, segments, platform
-    post["collected"], post["dialect"] = copy[0] != "", copy[1]
-    post["lang"], post["client"], post["author_id"] = lang or None, client or None, author_id or None
-    if handle:
-        post["author"], post["_author"] = handle[1], handle[1].lower()
-    if platform == "x":
-        url = f"https://x.com/{handle[1] if handle else 'i'}/status/{post_id}"
-        created = created or _second_of(post_id)
-    post["url"], post["created_at"] = url or None, moment(created[0]) if created else None
-    post["author_name"], post["author_followers"] = name[2] if name else None, followers[1] if followers else None
-    post["author_verified"] = verified[1] == 1 if verified else None
-    post["urls"], post["media"] = urls[-1] if urls else None, media[-1] if media else None
-    if body:
-        post["text"], post["text_cut"] = body[5], not body[0]
-        post["hashtags"], post["cashtags"], post["mentions"], post["_mention_ids"] = body[7:]
-    if sensitive != UNKNOWN:
-        post["sensitive"] = sensitive == 1
-    if conversation_id or edit_of_id:
-        post["conversation_id"], post["edit_of_id"] = conversation_id or None, edit_of_id or None
-    if place or country or point:
-        post["place"], post["country"] = place or None, country or None
-        post["longitude"], post["latitude"] = point or (None, None)
-    if reply_to_id or reply_to_author or reply_to_author_id:
-        kind = max(kind, REPLY) if reply_to_id else kind
-        post["reply_to_id"], post["reply_to_author"] = reply_to_id or None, reply_to_author or None
-        post["_reply_to_author_id"] = reply_to_author_id or None
-    if quote_of_id:
-        kind, post["quote_of_id"] = QUOTE, quote_of_id
-        post["quote_of_author"], post["_quote_of_author_id"] = quote_of_author or None, quote_of_author_id or None
-    is_timed = timed and (not untimed or _total(timed[1]) >= untimed[0])
-    counts = [None if count == UNKNOWN else count for count in (timed if is_timed else untimed or _NO_COUNTS)[1]]
-    if retweet_of_id or (body and body[6]):
-        kind, post["retweet_of_id"] = RETWEET, retweet_of_id or None
-        post["retweet_of_author"], post["_retweet_of_author_id"] = (
-            retweet_of_author or None,
-            retweet_of_author_id or None,
-        )
-        post["retweet_of_likes"], post["retweet_of_retweets"] = counts[0], counts[1]
-    else:
-        post["likes"], post["retweets"], post["replies"], post["quotes"], post["bookmarks"], post["views"] = counts
-        post["counted_at"] = moment(timed[0]) if is_timed else None
-    post["kind"] = KINDS[kind]
-    return post
+# In `all_posts` for merging, searching and networks, and in no view or export.
+WORKING = {
+    "_author": "string",  # the handle in lower case
+    **{field.stored_as: field.type for field in DECLARED if not field.meaning},
+    "_mention_ids": "list",
+    "_segments": "list",  # the keys of the pieces of raw/ that collected it
+}
+HIDDEN = (*WORKING, "_words", "_state")
 
 
 def moment(milliseconds: int) -> datetime:
@@ -286,19 +217,5 @@ def moment(milliseconds: int) -> datetime:
 
 def time_in_id(post_id: str) -> int | None:
     """When X made this id, in milliseconds. Ids from before November 2010 hold no time."""
-    number = int(post_id)
+    number = int(post_id) if post_id.isdigit() else 0
     return (number >> 22) + _SNOWFLAKE_EPOCH if number > _FIRST_SNOWFLAKE else None
-
-
-def _second_of(post_id: str) -> list[int]:
-    made = time_in_id(post_id)
-    return [] if made is None else [made - made % 1000]
-
-
-def _total(counts: list[int]) -> int:
-    return sum(counts) + counts.count(UNKNOWN)
-
-
-_NO_COUNTS: list[Any] = [0, [UNKNOWN] * len(COUNTS)]
-_BLANK: Json = dict.fromkeys(["_id", *(field.name for field in FIELDS[1:]), *HIDDEN]) | {"deleted": False}
-del _BLANK["_words"]  # absent until they are found

@@ -22,9 +22,9 @@ from archiver.raw.segment import outline
 from benchmarks import dialects
 from benchmarks.bench import Bench, table
 from benchmarks.tweets import Stream
-from tests.collect.live.servers import Streamed
-from tests.collect.live.social_servers import MastodonServer
-from tests.collect.live.x_server import XServer
+from tests.support.servers import Streamed
+from tests.support.social_servers import MastodonServer
+from tests.support.x_server import XServer
 
 SAMPLE, BATCH = 5000, 25
 STEADY_RATE, STEADY_POSTS = 250, 3000  # X's stream at its fastest, for 12 seconds

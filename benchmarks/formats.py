@@ -11,12 +11,12 @@ import zipfile
 
 import orjson
 import psutil
-import zstandard
 from bson import CodecOptions
 from bson.raw_bson import RawBSONDocument
 
 from archiver.mongo.database import Database
 from archiver.workers import CORES
+from archiver.zstd import zstd
 from benchmarks import dialects
 from benchmarks.bench import table
 from benchmarks.importing import ours
@@ -84,7 +84,7 @@ FORMATS = {
 }
 PACKINGS = {
     "gzip": lambda content: gzip.compress(content, 1),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
     "zip": _zip,
     "xz": lambda content: lzma.compress(content, preset=0),
     "bz2": lambda content: bz2.compress(content, 1),

@@ -13,7 +13,8 @@ from itertools import accumulate
 from pathlib import Path
 
 import orjson
-import zstandard
+
+from archiver.zstd import zstd
 
 START = int(datetime(2024, 3, 4, tzinfo=UTC).timestamp() * 1000)
 DAY = 86_400_000
@@ -235,7 +236,7 @@ def demo():
                 {"delete": {"status": {"id_str": tweet["id_str"]}, "timestamp_ms": tweets[-1]["timestamp_ms"]}}
             )
         )
-    return zstandard.compress(b"\n".join(lines) + b"\n", 19)
+    return zstd.compress(b"\n".join(lines) + b"\n", 19)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -86,21 +85,6 @@ def embedded(tmp_path):
     with Archive(tmp_path / "embedded") as archive:
         yield archive
     archive.server.stop()
-
-
-def command(archive, *arguments):
-    """The command line that runs `archive ARGUMENTS` on this archive."""
-    mongo = ["--mongo", archive.external_uri] if archive.external_uri else []
-    return [sys.executable, "-m", "archiver", "--dir", str(archive.folder), *mongo, *map(str, arguments)]
-
-
-def run(archive, *arguments, status=0, **options):
-    """Run the real command, and check its exit status and that it shows no traceback."""
-    options = {"text": True, "timeout": 120, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}
-    done = subprocess.run(command(archive, *arguments), capture_output=True, **options)
-    assert "Traceback" not in str(done.stderr), done.stderr
-    assert done.returncode == status, done.stderr
-    return done
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from archiver import Archive, ArchiveError, settings
 from archiver.backup import Folder, backup
 from archiver.notify import notify
 from archiver.raw.recorder import Recorder
-from tests.conftest import run
-from tests.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
+from tests.support.commands import run
+from tests.support.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
 
 
 @pytest.fixture

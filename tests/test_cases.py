@@ -2,18 +2,14 @@
 
 import bz2
 import gzip
-import io
 import json
-import tarfile
-import zipfile
 from dataclasses import dataclass, field
 
 import pytest
 
 from archiver.load.ledger import IncompleteError
-from tests.invented import WHEN, WHEN_MS, delete, lines, page, post_id, posts, retweet, stored_bytes, tweet, v2
-
-LONG = "word " * 70 + "end"
+from tests.support.invented import WHEN, WHEN_MS, delete, lines, page, post_id, posts, retweet, stored_bytes, tweet, v2
+from tests.support.packed import LONG, TAKEOUT, own, tarred, ytd, zipped
 
 
 @dataclass
@@ -25,51 +21,11 @@ class Case:
     never_stored: list = field(default_factory=list)
 
 
-def zipped(members):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return out.getvalue()
-
-
-def tarred(members):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w") as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return out.getvalue()
-
-
-def ytd(kind, *items, part=0):
-    return f"window.YTD.{kind}.part{part} = {json.dumps(list(items), indent=2)}".encode()
-
-
-def own(number, text="hello", **fields):
-    counts = {"favorite_count": "2", "retweet_count": "0"}
-    return {"tweet": {"id_str": post_id(number), "created_at": WHEN, "full_text": text, **counts, **fields}}
-
-
 def seen(number, day, retweets):
     original = tweet(1, by="other", retweet_count=retweets, favorite_count=7)
     return lines(retweet(number, original, timestamp_ms=str(WHEN_MS + day * 86_400_000)))
 
 
-TAKEOUT = {
-    "data/tweets.js": ytd("tweets", own(1)),
-    "data/tweets-part1.js": ytd("tweets", own(2, LONG[:270] + "…"), part=1),
-    "data/note-tweet.js": ytd(
-        "note_tweet",
-        {"noteTweet": {"noteTweetId": post_id(77), "createdAt": "2023-09-08T04:16:00.000Z", "core": {"text": LONG}}},
-    ),
-    "data/account.js": ytd(
-        "account", {"account": {"email": "private@example.org", "username": "example", "accountId": "7"}}
-    ),
-    "data/direct-messages.js": ytd("direct_messages", {"dm": {"text": "a private message", "shared": tweet(50)}}),
-    "data/deleted-tweets.js": ytd("deleted_tweets", own(3, deleted_at=WHEN)),
-}
 WHOLE = {"full_text": "one two three #End", "entities": {"hashtags": [{"text": "End"}]}}
 ENVELOPE = {"id": 1, "source_platform": "twitter.com", "timestamp_collected": WHEN_MS}
 CAPTURED = {

@@ -15,10 +15,10 @@ from pymongo.errors import OperationFailure
 from archiver import Archive
 from archiver.mongo import install
 from archiver.progress import LOGGED
-from tests.cloud.emulators import free_port, is_listening
-from tests.collect.live.servers import until
-from tests.conftest import command, run
-from tests.invented import ids, post_id, save, tweet
+from tests.support.commands import command, run
+from tests.support.emulators import free_port, is_listening
+from tests.support.invented import ids, post_id, save, tweet
+from tests.support.servers import until
 
 pytestmark = pytest.mark.heavy
 

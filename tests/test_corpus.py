@@ -9,8 +9,8 @@ import hashlib
 import pytest
 
 from archiver.load.ledger import IncompleteError
-from tests.invented import ids
-from tests.mirror.engines import agreed, every_query
+from tests.support.engines import agreed, every_query
+from tests.support.invented import ids
 
 
 @pytest.fixture(scope="module")

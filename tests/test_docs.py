@@ -15,8 +15,8 @@ from archiver.post import FIELDS, SCORES
 from archiver.query import saved
 from archiver.shipped import shipped
 from benchmarks.tweets import Stream
-from tests.invented import lines, save
-from tests.test_cases import TAKEOUT, zipped
+from tests.support.invented import lines, save
+from tests.support.packed import TAKEOUT, zipped
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from archiver.buckets import Bucket
-from tests.cloud.emulators import PROJECT, cloud, new_bucket, new_dataset
-from tests.collect.live.servers import Answer, StandIn, Streamed
-from tests.collect.live.x_server import XServer, stream_line
-from tests.jobs.airflow_home import new_airflow
+from tests.support.airflow_home import new_airflow
+from tests.support.emulators import PROJECT, cloud, new_bucket, new_dataset
+from tests.support.servers import Answer, StandIn, Streamed
+from tests.support.x_server import XServer, stream_line
 
 __all__ = ["cloud"]
 

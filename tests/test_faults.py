@@ -3,7 +3,6 @@
 ARCHIVE_FAULT_ROUNDS sets how many times each is tried, and ARCHIVE_FAULT_SEED which instants are drawn.
 """
 
-import hashlib
 import os
 import random
 import resource
@@ -15,9 +14,8 @@ import time
 import pytest
 
 from benchmarks.tweets import Stream
-from tests.conftest import command, run
-from tests.invented import ids, save, stored_bytes
-from tests.mongo.test_server import wait_until
+from tests.support.commands import outcome, run, start, wait_until
+from tests.support.invented import ids, save, stored_bytes
 
 ROUNDS = range(int(os.environ.get("ARCHIVE_FAULT_ROUNDS", "1")))
 STREAM = list(Stream(3500, varied=False))
@@ -36,14 +34,6 @@ def inputs(tmp_path_factory):
     return save(folder / "a", *STREAM[:3000], b"junk"), save(folder / "b", *DELETIONS, *STREAM[2800:])
 
 
-def outcome(archive):
-    assert archive.verify().problems == []
-    digest, db = hashlib.sha256(), archive.database()
-    for name in ("all_posts", "tweets", "deletions"):
-        digest.update(b"".join(db[name].find_raw_batches(sort=[("_id", 1)])))
-    return digest.hexdigest()
-
-
 @pytest.fixture(scope="module")
 def clean(new_module_archive, inputs):
     archive = new_module_archive()
@@ -54,11 +44,6 @@ def clean(new_module_archive, inputs):
 @pytest.fixture(scope="module")
 def expected(clean):
     return outcome(clean)
-
-
-def start(archive, *arguments, **options):
-    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "start_new_session": True, **options}
-    return subprocess.Popen(command(archive, *arguments), **options)
 
 
 def kill_during(prepare, chance, *arguments, longest=1.5):

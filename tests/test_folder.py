@@ -11,8 +11,8 @@ from archiver import Archive
 from archiver.mongo import install
 from archiver.mongo.server import Server
 from archiver.progress import LOGGED
-from tests.conftest import command, run
-from tests.invented import ids, post_id, save, tweet
+from tests.support.commands import command, run
+from tests.support.invented import ids, post_id, save, tweet
 
 # Root may write whatever a file's mode says, unless it gives that up.
 AS_ANY_USER = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []

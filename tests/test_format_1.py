@@ -5,7 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
-from tests.invented import post_id, posts, save, tweet
+from tests.support.invented import post_id, posts, save, tweet
 
 FROZEN = Path(__file__).with_name("format-1")
 

@@ -4,7 +4,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from tests.invented import WHEN_MS, delete, post_id, posts, quote, retweet, save, stored_bytes, tweet
+from tests.support.invented import WHEN_MS, delete, post_id, posts, quote, retweet, save, stored_bytes, tweet
 
 ORIGINALS = range(4)
 # A message: what it is, the original that it is or embeds, when it was captured, and the likes that it saw.

@@ -13,8 +13,8 @@ from archiver import ArchiveError
 from archiver import notify as module
 from archiver.notify import Message, notify
 from archiver.own_files import SLACK_SENT
-from tests.conftest import run
-from tests.invented import post_id, retweet, save, tweet
+from tests.support.commands import run
+from tests.support.invented import post_id, retweet, save, tweet
 
 SECRET = "/services/T000/B000/dummysecret"
 BEST, GOOD, FINE = "Wonderful, amazing, the best day! I love it", "What a great day", "It is ok"

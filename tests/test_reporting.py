@@ -1,5 +1,3 @@
-import json
-import re
 import subprocess
 import sys
 
@@ -8,13 +6,10 @@ import pytest
 from archiver.errors import UsageError
 from archiver.reporting import report
 from archiver.reporting.panels import PANELS, timeline
-from tests.conftest import run
-from tests.invented import post_id
-from tests.web.conftest import HOSTILE, loaded  # noqa: F401
-
-
-def state_of(page):
-    return json.loads(re.search(r'<script id="state" type="application/json">(.*?)</script>', page)[1])
+from tests.support.commands import run
+from tests.support.dashboard import HOSTILE, state_of
+from tests.support.invented import post_id
+from tests.web.conftest import loaded  # noqa: F401
 
 
 @pytest.fixture

@@ -10,7 +10,18 @@ import sys
 
 import click
 
-from archiver.cli import automation, collecting, dashboard, database, demo, holdings, loading, querying, slips, upkeep
+from archiver.cli import (
+    automation,
+    collecting,
+    dashboard,
+    database,
+    demo,
+    holdings,
+    loading,
+    maintenance,
+    querying,
+    suggestions,
+)
 from archiver.cli.options import Session
 from archiver.errors import ArchiveError
 
@@ -51,9 +62,9 @@ for _command in (
     holdings.rejects,
     loading.load,
     loading.rebuild,
-    upkeep.restore,
-    upkeep.verify,
-    upkeep.erase,
+    maintenance.restore,
+    maintenance.verify,
+    maintenance.erase,
     *automation.COMMANDS,
     database.db,
 ):
@@ -70,7 +81,7 @@ def main() -> None:
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
-        if isinstance(error, click.UsageError) and (advice := slips.advice(error, sys.argv)):
+        if isinstance(error, click.UsageError) and (advice := suggestions.advice(error, sys.argv)):
             click.echo(advice, err=True)
         status = error.exit_code
     except (click.Abort, KeyboardInterrupt):

@@ -10,13 +10,12 @@ from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-import zstandard
-
 from archiver.durable import locked, replacing, sync
 from archiver.errors import ArchiveError, UsageError
 from archiver.progress import Progress
 from archiver.query.coverage import Coverage
 from archiver.query.result import Result
+from archiver.zstd import zstd
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -89,7 +88,7 @@ def new_file(destination: Destination) -> Iterator[BinaryIO]:
         if destination.extension.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
         elif destination.extension.endswith(".zst"):
-            file = stack.enter_context(zstandard.ZstdCompressor(write_checksum=True).stream_writer(file))
+            file = stack.enter_context(zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1}))
         yield cast(BinaryIO, file)
 
 

@@ -7,7 +7,8 @@ globals().update(dags("/srv/tweet-archive"))
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from archiver.archive import Archive, PathLike
+from archiver.archive import Archive
+from archiver.durable import PathLike
 from archiver.errors import UsageError, needs_extra
 from archiver.jobs import job as jobs
 from archiver.jobs.job import Job

@@ -1,16 +1,11 @@
 """Keeping the timetable. Each run is an `archive run` in a process of its own, which can crash or be stopped alone."""
 
-import logging
 import os
 import subprocess
 import sys
 import threading
 from datetime import UTC, datetime
 from typing import NoReturn
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
 
 from archiver import settings
 from archiver.archive import Archive
@@ -20,10 +15,8 @@ from archiver.jobs import job as jobs
 from archiver.jobs.job import Job
 from archiver.jobs.records import Record
 from archiver.jobs.steps import Run, prepare
-from archiver.jobs.timetable import Timetable
 from archiver.raw.sources import now
 
-_MOST_AT_ONCE = 64
 _POLL_SECONDS = 0.2
 
 
@@ -48,9 +41,10 @@ def schedule(archive: Archive, stop: threading.Event) -> None:
                         keeper.keep(_scheduled_jobs(archive))
                     except (ArchiveError, OSError) as error:
                         keeper.log(f"{error}\nThe timetable stays as it was.")
+                keeper.start_due()
         finally:
             stop.set()
-            keeper.timer.shutdown()
+            keeper.wait()
 
 
 def _owed(job: Job, record: Record) -> datetime | None:
@@ -74,33 +68,17 @@ def _scheduled_jobs(archive: Archive) -> list[Job]:
     return listed
 
 
-class _Crontab(BaseTrigger):  # type: ignore[misc]
-    """APScheduler's own CronTrigger starts the week on Monday, so "0 6 * * 1" would be a day late."""
-
-    def __init__(self, timetable: Timetable) -> None:
-        self._timetable = timetable
-
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
-        return next(self._timetable.after(previous_fire_time or now), None)
-
-
 class _Keeper:
     def __init__(self, archive: Archive, stop: threading.Event) -> None:
         self._archive, self._stop = archive, stop
         self._jobs: dict[str, Job] = {}
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns of each run that has to wait its turn
-        self.timer = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(_MOST_AT_ONCE)},
-            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
-        )
-        self.timer.start()
+        self._due: dict[str, datetime] = {}  # when each job is next to be looked at
+        self._running: dict[str, threading.Thread] = {}
 
     def log(self, message: str) -> None:
         self._archive.progress.say(f"{now()} {message}")
 
     def keep(self, listed: list[Job]) -> None:
-        self.timer.remove_all_jobs()
         self._jobs, time = {job.name: job for job in listed}, datetime.now(UTC)
         for job in listed:
             record = Record(self._archive.state, job.name)
@@ -109,8 +87,20 @@ class _Keeper:
                 start = time if "timetable" in known else record.time("last_success") or time
                 record.update(timetable=timetable, kept_until=start)
             self.log(f"{job.name} is next due at {next(job.timetable.after(time)).isoformat()}.")
-            trigger = _Crontab(job.timetable)
-            self.timer.add_job(self._catch_up, trigger, [job.name], id=job.name, next_run_time=time)
+        self._due = dict.fromkeys(self._jobs, time)
+
+    def start_due(self) -> None:
+        """A job that is still running is looked at again when it ends."""
+        time = datetime.now(UTC)
+        for name, due in self._due.items():
+            if due <= time and not (name in self._running and self._running[name].is_alive()):
+                self._due[name] = next(self._jobs[name].timetable.after(time))
+                self._running[name] = threading.Thread(target=self._catch_up, args=[name])
+                self._running[name].start()
+
+    def wait(self) -> None:
+        for thread in self._running.values():
+            thread.join()
 
     def _catch_up(self, name: str) -> None:
         record = Record(self._archive.state, name)

@@ -12,9 +12,9 @@ from time import sleep
 from archiver import backup
 from archiver.archive import Archive
 from archiver.buckets import Bucket, scheme_of
-from archiver.collect.importing import context_for
-from archiver.collect.live.environment import environment
+from archiver.environment import environment
 from archiver.errors import ArchiveError, UsageError
+from archiver.importing.storing import context_for
 from archiver.jobs.exporting import Export
 from archiver.jobs.job import Job, Step, as_list, mistakes_at
 from archiver.jobs.placeholders import filled

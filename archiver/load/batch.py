@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import orjson
 import xxhash
 
 from archiver.errors import DamageError
@@ -18,8 +17,9 @@ from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.erased import Erased
 from archiver.formats.reading import read_in_runs
 from archiver.formats.redaction import redact
-from archiver.load import documents
-from archiver.post import Json, Notice, Sighting, copy_rank, merge, moment, pack, state_of, unpack
+from archiver.load import documents, sightings
+from archiver.load.state import merge, pack, state_of, unpack
+from archiver.post import Json, Notice, Sighting, moment
 from archiver.raw.segment import Frame, outline, read_frame
 from archiver.raw.sources import Reading, segment_key
 from archiver.raw.store import RawStore
@@ -29,7 +29,6 @@ TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 _FULL = 32_000  # posts, notices or set-aside records in a batch
 _FULL_TEXT = 24 << 20  # bytes, of posts that are kept back
 _FULL_BYTES = 4 << 20  # of records, after which what cannot be merged any further is handed on
-_LISTED = 5_000  # sightings in one document
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
 _COUNTED_ONLY = ("event", "note")
 
@@ -90,7 +89,7 @@ class Batcher:
         context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
         where: Json = {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
         tally = dict.fromkeys(TALLIES, 0)
-        entries: list[list[Any]] = []
+        entries: list[sightings.Entry] = []
         line, counted = layout.get("line", 1), 0
         for run in read_in_runs(text, layout, context):
             for record, reason in self._add_run(run, text, where, tally, entries):
@@ -106,15 +105,20 @@ class Batcher:
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
-        tally["copies"] = sum(1 for entry in entries if entry[1])
-        self._list(where, entries)
+        tally["copies"] = sum(1 for entry in entries if entry.rank)
+        self._batch.sightings += sightings.documents(where, entries)
         self._batch.frames.append({"_id": part.key, **where, **tally, "redact": needs_redacting})
         self._length += len(text)
         if self._length >= _FULL_BYTES:
             self._hand_on()
 
     def _add_run(
-        self, run: list[tuple[Record, list[Item]]], text: bytes, where: Json, tally: Json, entries: list[list[Any]]
+        self,
+        run: list[tuple[Record, list[Item]]],
+        text: bytes,
+        where: Json,
+        tally: Json,
+        entries: list[sightings.Entry],
     ) -> list[tuple[Record, str]]:
         """Returns the records to set aside, each with the reason."""
         states, segment, view = self._batch.states, where["segment"], memoryview(text)
@@ -136,9 +140,9 @@ class Batcher:
                         self._retweets.add(item.id)
                     elif not known:
                         self._kept += len(packed)
-                    if rank and (known is None or rank > copy_rank(known)):
+                    if rank and (known is None or rank > known.copy.rank):
                         better.append((item, rank))
-                    entries.append([item.id, rank, start, end, item.seen_at, item.counts, item.note_id])
+                    entries.append(sightings.Entry(item.id, rank, start, end, item.seen_at, item.counts, item.note_id))
                 elif type(item) is Notice:
                     tally["notices"] += 1
                     self._notice(item, where, f"{start}:{item.post_id}")
@@ -148,15 +152,6 @@ class Batcher:
         tally["records"] += len(run)
         tally["garbled"] += sum(record.garbled for record, _ in run)
         return list(unread.values())
-
-    def _list(self, where: Json, entries: list[list[Any]]) -> None:
-        """Where each sighting lies. A document each would cost the server as much as the posts do."""
-        for start in range(0, len(entries), _LISTED):
-            some = entries[start : start + _LISTED]
-            packed = orjson.dumps(some)
-            key = f"{where['reading']}:{where['frame']}:{xxhash.xxh3_64_hexdigest(packed)}"
-            ids = list({entry[0]: None for entry in some})
-            self._batch.sightings.append({"_id": key, **where, "ids": ids, "entries": packed})
 
     def _notice(self, notice: Notice, where: Json, place: str) -> None:
         if notice.kind == "delete":

@@ -3,10 +3,9 @@
 Each function deletes the lists of sightings last. Until then it can be run again after a crash.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-import orjson
-
+from archiver.load import sightings
 from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 
@@ -23,11 +22,10 @@ def forget_erased(db: Database, erasure: Json) -> int:
     erased = set(erasure["ids"])
     rewritten = {(segment, frame) for segment, frame in erasure["frames"]}
     neighbours = set(erasure.get("neighbours", ()))
-    for listing in _listings(db, erased, "entries"):
-        rewritten.add((listing["segment"], listing["frame"]))
-        entries = orjson.loads(listing["entries"])
-        records = {entry[2] for entry in entries if entry[0] in erased}
-        neighbours.update(entry[0] for entry in entries if entry[2] in records)
+    for listing in sightings.listings(db, erased):
+        rewritten.add((listing.segment, listing.frame))
+        records = {entry.start for entry in listing.entries if entry.post_id in erased}
+        neighbours.update(entry.post_id for entry in listing.entries if entry.start in records)
     _forget_posts(db, erased)
     forgotten = _forget_posts(db, neighbours - erased)
     _unload(db, rewritten, _GIVEN_BY_FRAMES)
@@ -55,7 +53,8 @@ def _forget_posts(db: Database, ids: Iterable[str]) -> int:
     """Delete the posts, and the checkpoint of every frame that has a sighting of one."""
     forgotten = 0
     for some in chunks(ids):
-        _unload(db, {(listing["segment"], listing["frame"]) for listing in _listings(db, some)}, ["frames"])
+        listings = db["sightings"].find({"ids": {"$in": some}}, ["segment", "frame"])
+        _unload(db, {(listing["segment"], listing["frame"]) for listing in listings}, ["frames"])
         db["all_posts"].delete_many({"_id": {"$in": some}})
         forgotten += db["tweets"].delete_many({"_id": {"$in": some}}).deleted_count
     return forgotten
@@ -74,8 +73,3 @@ def _unload(db: Database, frames: set[FrameAt], collections: Iterable[str]) -> N
 def _mark_incomplete(db: Database, segments: Iterable[str]) -> None:
     for some in chunks(segments):
         db["segments"].update_many({"segment": {"$in": some}}, {"$set": {"incomplete": True}})
-
-
-def _listings(db: Database, ids: Iterable[str], *fields: str) -> Iterator[Json]:
-    for some in chunks(ids):
-        yield from db["sightings"].find({"ids": {"$in": some}}, ["segment", "frame", *fields], batch_size=20)

@@ -7,9 +7,10 @@ from pymongo import UpdateOne
 
 from archiver.load.batch import Batch
 from archiver.load.documents import Copy
+from archiver.load.state import State, document, merge, pack, unpack
 from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, chunks, insert_new
-from archiver.post import FROM_TEXT, Json, State, copy_rank, document, merge, moment, pack, retweet_of, unpack
+from archiver.post import FROM_TEXT, Json, moment
 
 _CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
@@ -46,7 +47,7 @@ def _stored_states(db: Database, ids: list[str]) -> dict[str, bytes]:
 def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, bytes]) -> int:
     fresh, better = [], []
     for post_id, copy in copies.items():
-        held = copy_rank(unpack(stored[post_id])) if post_id in stored else ""
+        held = unpack(stored[post_id]).copy.rank if post_id in stored else ""
         if not held:
             fresh.append(post_id)
         elif copy.rank > held:
@@ -86,7 +87,7 @@ def _write_posts(
                 updates[post_id] = UpdateOne(
                     {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, state)
                 )
-            originals[post_id] = retweet_of(state)
+            originals[post_id] = state.retweet_of_id
         # Also those that need no change: the loader that wrote them may have been killed before it said so.
         changes.touched(post_id for post_id in pending if post_id in stored)
         own = [copies[post["_id"]].own if post["_id"] in copies else None for post in inserts]

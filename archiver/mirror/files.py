@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-COLUMNS = {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING
+COLUMNS = (
+    {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING | {"_words": "string"}
+)
 HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
 # Columns that few queries need. Each is in a file of its own, row for row beside the others, with its name as suffix.
 BESIDE = ("words", "own")

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC
-from typing import NamedTuple
-
-import orjson
 
 from archiver.errors import ArchiveError, DamageError
 from archiver.formats.dialects.x_text import status_link
@@ -13,6 +10,7 @@ from archiver.formats.erased import Erased
 from archiver.formats.redaction import record_without
 from archiver.load.batch import part_of, read_part
 from archiver.load.erasures import erased_in
+from archiver.load.sightings import Entry, Listing, listings
 from archiver.mongo.database import Database
 from archiver.post import COUNTS, UNKNOWN, Json, moment
 from archiver.query.saved import POST_COLUMNS
@@ -20,19 +18,6 @@ from archiver.raw.store import RawStore
 
 _BLUESKY_POST = re.compile(r"(?:https://bsky\.app/profile|at:/)/([^/]+)/(?:app\.bsky\.feed\.)?post/(\w+)")
 _PROFILE = re.compile(r"https?://(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/@?([^/?#]+)/?(?:\?.*)?")
-
-
-class Place(NamedTuple):
-    """Where a sighting lies, and what it saw."""
-
-    reading: str
-    frame: int
-    rank: str  # "" for an embedded sighting
-    start: int
-    end: int
-    seen_at: int | None
-    counts: list[int] | None
-    note_id: str
 
 
 def id_in(name: str | int) -> str:
@@ -71,37 +56,29 @@ def post(db: Database, id_or_link: str | int) -> Json:
     return row | {name: row[name].replace(tzinfo=UTC) for name in times}
 
 
-def places(db: Database, post_id: str) -> Iterator[Place]:
-    for listing in db["sightings"].find({"ids": post_id}, {"ids": 0}, batch_size=20):
-        for entry in orjson.loads(listing["entries"]):
-            if entry[0] == post_id:
-                yield Place(listing["reading"], listing["frame"], *entry[1:])
+def _sightings(db: Database, post_id: str) -> Iterator[tuple[Listing, Entry]]:
+    return ((each, entry) for each in listings(db, [post_id]) for entry in each.entries if entry.post_id == post_id)
 
 
 def record(raw: RawStore, db: Database, post_id: str, *, without_deleted: bool = False) -> bytes:
     """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
-    best = max(places(db, post_id), key=lambda place: (place.rank, place.seen_at or 0, place.reading), default=None)
-    if not best:
+    if not (found := list(_sightings(db, post_id))):
         raise ArchiveError("That post's load did not finish. Run `archive load`.")
-    reading = raw.catalog().readings[best.reading]
+    listing, best = max(found, key=lambda each: (each[1].rank, each[1].seen_at or 0, each[0].reading))
+    reading = raw.catalog().readings[listing.reading]
     try:
-        decoded, layout, _ = read_part(raw, part_of(raw, reading, best.frame), erased_in(raw))
+        decoded, layout, _ = read_part(raw, part_of(raw, reading, listing.frame), erased_in(raw))
     except DamageError as error:
         raise DamageError(f"The record is in raw/{reading.segment}, but {error}. Run `archive verify`.") from None
-    if without_deleted and (deleted := _deleted_beside(db, best)):
+    beside = {"_id": {"$in": [entry.post_id for entry in listing.entries if entry.start == best.start]}}
+    if without_deleted and (deleted := set(db["all_posts"].distinct("_id", {**beside, "deleted": True}))):
         return record_without(decoded.text[best.start : best.end], layout, Erased(deleted))
     return decoded.stored(best.start, best.end)
 
 
-def _deleted_beside(db: Database, place: Place) -> set[str]:
-    listings = db["sightings"].find({"reading": place.reading, "frame": place.frame}, ["entries"])
-    ids = [entry[0] for each in listings for entry in orjson.loads(each["entries"]) if entry[2] == place.start]
-    return set(db["all_posts"].distinct("_id", {"_id": {"$in": ids}, "deleted": True}))
-
-
 def history(db: Database, post_id: str) -> list[Json]:
     """Each distinct observation of the counts, oldest first; those of unknown time come last."""
-    seen = {(place.seen_at, tuple(place.counts), place.rank != "") for place in places(db, post_id) if place.counts}
+    seen = {(each.seen_at, tuple(each.counts), each.rank != "") for _, each in _sightings(db, post_id) if each.counts}
     return [
         {
             "seen_at": None if at is None else moment(at).replace(tzinfo=UTC),

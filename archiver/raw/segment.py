@@ -14,10 +14,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 import xxhash
-import zstandard
 
 from archiver.errors import ArchiveError, DamageError
 from archiver.post import Json
+from archiver.zstd import zstd
 
 FORMAT = 1
 OPEN = ".open"
@@ -28,7 +28,11 @@ _SKIPPABLE, _TAG = bytes.fromhex("5a2a4d18"), b"twar"
 _HEAD = struct.Struct("<4sI4sII")  # magic number, size, tag, checksum of the size, checksum of the JSON
 _HEAD_PATTERN = re.compile(re.escape(_SKIPPABLE) + b"...." + _TAG, re.DOTALL)
 # As small as level 3 on tweets, and a third faster: repeats are long and far apart, so a wide window is what counts.
-_PACKING = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=16, write_content_size=1)
+_PACKING: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.window_log: 22,
+    zstd.CompressionParameter.hash_log: 16,
+}
 _SEARCH = 1 << 20
 _LARGEST_FRAME = 256 << 20
 _FIELDS: dict[str, Json] = {  # that each kind of block must have, with their least values
@@ -64,19 +68,18 @@ class Outline:
     end: int = 0  # in an open segment, what follows is a torn tail
 
 
-class _Zstd(threading.local):
-    """Making either takes longer than using it on a small file."""
+class _Compressors(threading.local):
+    """Making one takes longer than using it on a small file, so each thread keeps its own."""
 
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(compression_params=_PACKING)
-        self.decompressor = zstandard.ZstdDecompressor()
+        self.own = zstd.ZstdCompressor(options=_PACKING)
 
 
-_zstd = _Zstd()
+_compressors = _Compressors()
 
 
 def compress(data: bytes) -> bytes:
-    return _zstd.compressor.compress(data)
+    return _compressors.own.compress(data, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def block(content: Json) -> bytes:
@@ -132,9 +135,9 @@ def seal_block(frames: int, length: int, sha256: str) -> bytes:
 def read_frame(file: BinaryIO, frame: Frame) -> bytes:
     """A frame's content, checked against its note."""
     compressed = check_frame(file, frame)
-    with suppress(zstandard.ZstdError):
-        if zstandard.frame_content_size(compressed) == frame.length <= _LARGEST_FRAME:
-            return _zstd.decompressor.decompress(compressed)
+    with suppress(zstd.ZstdError):
+        if zstd.get_frame_info(compressed).decompressed_size == frame.length <= _LARGEST_FRAME:
+            return zstd.decompress(compressed)
     raise DamageError(f"frame {frame.number}, at byte {frame.offset:,}, is not what its note says")
 
 

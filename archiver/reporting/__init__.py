@@ -1,19 +1,21 @@
 """The dashboard as one file. `archiver.web` serves the same page live."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from archiver.archive import Archive, PathLike
-from archiver.durable import remove_drafts, replacing
+from archiver.durable import PathLike, remove_drafts, replacing
 from archiver.errors import UsageError
 from archiver.post import Json
 from archiver.query.coverage import Coverage
 from archiver.reporting.page import page
 from archiver.reporting.panels import PANELS, timeline
 
+if TYPE_CHECKING:
+    from archiver.archive import Archive
+
 
 def report(
-    archive: Archive, out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Any
+    archive: "Archive", out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Any
 ) -> Coverage | None:
     """Write the dashboard of the posts that pass the filter, whole or not at all. The file needs nothing else."""
     path = Path(out).expanduser()

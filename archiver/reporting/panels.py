@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from archiver.archive import Archive
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
 from archiver.query.result import Result
+
+if TYPE_CHECKING:
+    from archiver.archive import Archive
 
 INTERVALS = {
     "minute": timedelta(minutes=1),
@@ -34,7 +36,7 @@ class Panel:
     def parameters(self, interval: str | None) -> Json:
         return {**self.params, "interval": interval} if self.over_time else self.params
 
-    def result(self, archive: Archive, interval: str | None, filter: Json) -> Result:
+    def result(self, archive: "Archive", interval: str | None, filter: Json) -> Result:
         return archive.query(self.query, self.parameters(interval), limit=self.limit, **filter)
 
     def row(self, row: Json) -> Json:
@@ -54,7 +56,7 @@ PANELS = {
 }
 
 
-def timeline(archive: Archive, interval: str | None, filter: Json) -> Json:
+def timeline(archive: "Archive", interval: str | None, filter: Json) -> Json:
     """The length of a period, the finest that is readable unless one is asked for, and those that could be drawn."""
     if interval and interval not in INTERVALS:
         raise unknown("interval", interval, INTERVALS)

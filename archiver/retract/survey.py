@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import orjson
-
 from archiver.errors import ArchiveError, UsageError
 from archiver.formats.erased import Erased, mark_of, wording
+from archiver.load import sightings
 from archiver.load.erasures import erased_in
 from archiver.mongo.database import Database, chunks
 from archiver.post import EPOCH, MILLISECOND, Json
@@ -122,9 +121,8 @@ def _add_retweets(erasure: Erasure, db: Database) -> None:
 
 def _add_joined_notes(erasure: Erasure, db: Database) -> None:
     """The notes that gave a takeout's long posts their text."""
-    for some in chunks(list(erasure.ids)):
-        for listing in db["sightings"].find({"ids": {"$in": some}, "reading": {"$regex": r"\+"}}, batch_size=20):
-            erasure.ids |= {entry[-1] for entry in orjson.loads(listing["entries"]) if entry[0] in erasure.ids} - {""}
+    for listing in sightings.listings(db, list(erasure.ids), reading={"$regex": r"\+"}):  # a reading with context
+        erasure.ids |= {entry.note_id for entry in listing.entries if entry.note_id and entry.post_id in erasure.ids}
 
 
 def _notes_of(catalog: Catalog, account: set[str]) -> set[str]:

@@ -10,9 +10,8 @@ import sys
 import pytest
 
 from benchmarks.tweets import Stream
-from tests.conftest import command, run
-from tests.invented import ids, lines, post_id, save, tweet
-from tests.mongo.test_server import wait_until
+from tests.support.commands import command, run, wait_until
+from tests.support.invented import ids, lines, post_id, save, tweet
 
 HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 \x9b31m \u202e"
 

@@ -1,3 +1,3 @@
-from tests.cloud.emulators import cloud
+from tests.support.emulators import cloud
 
 __all__ = ["cloud"]

@@ -6,9 +6,9 @@ import pytest
 
 from archiver import ArchiveError
 from archiver.buckets import Bucket
-from tests.cloud.emulators import PROJECT, new_bucket, new_dataset
-from tests.conftest import run
-from tests.invented import delete, post_id, save, tweet
+from tests.support.commands import run
+from tests.support.emulators import PROJECT, new_bucket, new_dataset
+from tests.support.invented import delete, post_id, save, tweet
 
 pytestmark = pytest.mark.heavy
 

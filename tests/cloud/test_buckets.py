@@ -10,9 +10,9 @@ from archiver import ArchiveError
 from archiver.backup import backup
 from archiver.buckets import Bucket
 from archiver.jobs.running import run as run_jobs
-from tests.cloud.emulators import new_bucket
-from tests.conftest import run
-from tests.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
+from tests.support.commands import run
+from tests.support.emulators import new_bucket
+from tests.support.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
 
 pytestmark = pytest.mark.heavy
 

@@ -7,7 +7,7 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 from archiver import enrich
 from archiver.enrich import words
 from archiver.progress import LOGGED
-from tests.invented import post_id, posts, retweet, save, tweet
+from tests.support.invented import post_id, posts, retweet, save, tweet
 
 GOOD, BAD, FLAT = "I LOVE this wonderful day!! :)", "What an awful, terrible mess", "The ferry leaves at noon"
 

@@ -10,15 +10,15 @@ import networkx as nx
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 
 from archiver import ArchiveError
 from archiver.errors import UsageError
 from archiver.export import xlsx
 from archiver.query import result
 from archiver.query.saved import POST_COLUMNS
-from tests.conftest import run
-from tests.invented import WHEN_MS, post_id, quote, retweet, save, tweet
+from archiver.zstd import zstd
+from tests.support.commands import run
+from tests.support.invented import WHEN_MS, post_id, quote, retweet, save, tweet
 
 pytestmark = pytest.mark.usefixtures("each_way")
 
@@ -89,7 +89,7 @@ def test_json_compressed_or_not_and_an_id_list(held, tmp_path):
     rows = [json.loads(line) for line in content.splitlines()]
     assert ([row["text"] for row in rows], list(rows[0])) == (TEXTS, list(POST_COLUMNS))
     assert gzip.decompress((tmp_path / "a.jsonl.gz").read_bytes()) == content
-    assert zstandard.decompress((tmp_path / "a.jsonl.zst").read_bytes(), 1 << 20) == content
+    assert zstd.decompress((tmp_path / "a.jsonl.zst").read_bytes()) == content
     assert json.loads((tmp_path / "a.json").read_text()) == rows
     assert (tmp_path / "ids.txt").read_text().split() == IDS
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.invented import post_id, save, tweet
+from tests.support.invented import post_id, save, tweet
 
 NAMING = (
     "at://did:plc:janejanejane/app.bsky.feed.post/3k", "did:plc:janejanejane", "did:web:jane.example", "@jane.doe",

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from archiver.formats.containers import frames, json_text, python_repr
 from archiver.formats.containers.record import TOO_DEEP, TOO_LARGE
-from tests.formats.reading import items, outcome
-from tests.invented import WHEN_MS, lines, page, post_id, retweet, tweet, v2
+from tests.support.invented import WHEN_MS, lines, page, post_id, retweet, tweet, v2
+from tests.support.reading import items, outcome
 
 TEXT = 'é 東京 }{ "q" \\ ]\n,\'s 😀'
 TWEETS = [retweet(number, tweet(900, TEXT)) if number % 3 else tweet(number, TEXT) for number in range(1, 41)]

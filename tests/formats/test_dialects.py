@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from archiver.formats.dialects import dialects
 from archiver.formats.dialects.takeout import index_notes
 from archiver.formats.dialects.values import Context, as_time
-from archiver.post import Notice, Sighting, document, merge, state_of
-from tests.formats.reading import assert_has, items, outcome, posts_in
-from tests.invented import WHEN, WHEN_MS, lines, page, post_id, quote, retweet, tweet, v2
+from archiver.load.state import document, merge, state_of
+from archiver.post import Notice, Sighting
+from tests.support.invented import WHEN, WHEN_MS, lines, page, post_id, quote, retweet, tweet, v2
+from tests.support.reading import assert_has, items, outcome, posts_in
 
 AT = datetime(2023, 9, 8, 4, 16)
 LINK, PHOTO = "https://news.example/a", "https://pbs.example/p.jpg"

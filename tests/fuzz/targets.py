@@ -22,16 +22,17 @@ from archiver.formats.dialects.values import Context
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import redact
 from archiver.load import documents
-from archiver.post import Notice, Sighting, document, merge, moment, state_of
+from archiver.load.state import document, merge, state_of
+from archiver.post import Notice, Sighting, moment
 from archiver.query import aggregation
 from archiver.query.filter import Filter
 from archiver.query.saved import SavedQuery
 from archiver.raw import journal, segment
 from tests.formats import test_dialects
 from tests.formats.test_containers import TWEETS
-from tests.invented import delete, lines, page, post_id, quote, tweet, v2
 from tests.query.test_filter import SEARCHES
-from tests.test_cases import own, tarred, zipped
+from tests.support.invented import delete, lines, page, post_id, quote, tweet, v2
+from tests.support.packed import own, tarred, zipped
 
 
 def _load(items):

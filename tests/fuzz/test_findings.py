@@ -11,7 +11,7 @@ from archiver.formats.erased import Erased
 from archiver.formats.redaction import redact
 from archiver.raw import journal, segment
 from tests.fuzz import targets
-from tests.invented import lines, post_id, quote, tweet
+from tests.support.invented import lines, post_id, quote, tweet
 
 
 @pytest.mark.parametrize("target", [targets.containers, targets.dialects, targets.segments, targets.filters])

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.collect.live.x_server import XServer
-from tests.invented import save, tweet
+from tests.support.invented import save, tweet
+from tests.support.x_server import XServer
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from archiver.jobs import health
-from tests.collect.live.x_server import TOKEN, XServer
-from tests.invented import ids
-from tests.jobs.airflow_home import new_airflow
+from tests.support.airflow_home import new_airflow
+from tests.support.invented import ids
+from tests.support.x_server import TOKEN, XServer
 
 pytestmark = pytest.mark.heavy
 

@@ -10,9 +10,9 @@ from archiver import ArchiveError
 from archiver.jobs import health, running
 from archiver.jobs.records import Record
 from archiver.raw.recorder import Recorder
-from tests.collect.live.x_server import TOKEN
-from tests.conftest import run
-from tests.invented import ids, lines, post_id, save, tweet
+from tests.support.commands import run
+from tests.support.invented import ids, lines, post_id, save, tweet
+from tests.support.x_server import TOKEN
 
 
 def wrote(archive, **options):

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from archiver.jobs import health
 from archiver.jobs.records import Record
-from tests.collect.live.servers import until
-from tests.conftest import command, run
-from tests.invented import ids, post_id, save, tweet
+from tests.support.commands import command, run
+from tests.support.invented import ids, post_id, save, tweet
+from tests.support.servers import until
 
 YEAR = datetime.now(UTC).year
 

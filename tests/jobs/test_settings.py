@@ -9,8 +9,8 @@ from archiver.cli import cli
 from archiver.errors import UsageError
 from archiver.jobs import job, running
 from archiver.jobs.timetable import Timetable
-from tests.conftest import run
-from tests.invented import save, tweet
+from tests.support.commands import run
+from tests.support.invented import save, tweet
 
 FIRST = '[jobs.daily]\nsteps = [{ import = "in.jsonl" }, %s]\n'
 EXPORT = FIRST % '{ export = "posts", to = "a.csv", %s }'

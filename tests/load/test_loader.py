@@ -9,8 +9,8 @@ from archiver import Archive, ArchiveError
 from archiver.formats.containers import frames
 from archiver.load import batch, loader
 from benchmarks.tweets import Stream
-from tests.conftest import command, run
-from tests.invented import delete, ids, page, post_id, posts, retweet, save, tweet, v2
+from tests.support.commands import command, run
+from tests.support.invented import delete, ids, page, post_id, posts, retweet, save, tweet, v2
 
 
 def contents(archive):

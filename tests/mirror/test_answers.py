@@ -16,10 +16,10 @@ from archiver.mirror.layers import Mirror
 from archiver.query import columnar, execution
 from benchmarks import dialects
 from benchmarks.tweets import Stream
-from tests.conftest import run
-from tests.invented import delete, page, post_id, retweet, save, tweet, v2
-from tests.mirror.engines import ONLY_MONGODB, agreed, every_query, only_mongodb, only_the_mirror
-from tests.test_cases import own
+from tests.support.commands import run
+from tests.support.engines import ONLY_MONGODB, agreed, every_query, only_mongodb, only_the_mirror
+from tests.support.invented import delete, page, post_id, retweet, save, tweet, v2
+from tests.support.packed import own
 
 STREAM = list(Stream(600, varied=False, days=3))
 

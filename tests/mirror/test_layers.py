@@ -14,8 +14,8 @@ from archiver.mirror.layers import Mirror
 from archiver.mongo.database import Database, Unreachable
 from archiver.query import columnar
 from benchmarks.tweets import Stream
-from tests.invented import delete, post_id, retweet, save, tweet
-from tests.mirror.engines import agreed, only_the_mirror
+from tests.support.engines import agreed, only_the_mirror
+from tests.support.invented import delete, post_id, retweet, save, tweet
 
 EVERY = {"include_deleted": True, "include_embedded": True}
 

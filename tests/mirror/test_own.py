@@ -7,8 +7,8 @@ import pytest
 from archiver.load import batch, loader
 from archiver.mirror import own
 from archiver.query import columnar
-from tests.invented import delete, post_id, retweet, save, tweet
-from tests.mirror.engines import agreed, only_mongodb
+from tests.support.engines import agreed, only_mongodb
+from tests.support.invented import delete, post_id, retweet, save, tweet
 
 QUERY = "favorited-retweets-v1"
 

@@ -9,9 +9,9 @@ from archiver.enrich import mirrored
 from archiver.load import loader
 from archiver.mirror import files
 from archiver.query import columnar
-from tests.conftest import run
-from tests.invented import delete, post_id, save, tweet
-from tests.mirror.engines import agreed, only_the_mirror
+from tests.support.commands import run
+from tests.support.engines import agreed, only_the_mirror
+from tests.support.invented import delete, post_id, save, tweet
 
 COUNTS = {"tide": 300, **{f"boat{number}x": 1 for number in range(300)}}
 

@@ -5,9 +5,8 @@ from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 
 from archiver import Archive
-from tests.conftest import run
-from tests.invented import ids, post_id, save, tweet
-from tests.mongo.test_server import wait_until
+from tests.support.commands import run, wait_until
+from tests.support.invented import ids, post_id, save, tweet
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,12 @@ import pytest
 from pymongo import MongoClient
 
 from archiver import Archive
-from archiver.collect import importing, inputs
+from archiver.importing import importing, inputs
 from archiver.mongo.install import mongod
 from archiver.progress import LOGGED
 from benchmarks.tweets import Stream
-from tests.conftest import run
-from tests.invented import save
-from tests.mongo.test_server import wait_until
-from tests.test_faults import outcome, start
+from tests.support.commands import outcome, run, start, wait_until
+from tests.support.invented import save
 
 pytestmark = pytest.mark.heavy
 

@@ -8,15 +8,8 @@ from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 
 from archiver import Archive
-from tests.conftest import command, run
-from tests.invented import ids, post_id, save, tweet
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+from tests.support.commands import command, run, wait_until
+from tests.support.invented import ids, post_id, save, tweet
 
 
 def test_commands_started_at_once_share_one_private_server(embedded, tmp_path):

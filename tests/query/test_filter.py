@@ -1,8 +1,8 @@
 import pytest
 
 from archiver.errors import UsageError
-from tests.invented import delete, ids, post_id, quote, retweet, save, tweet
-from tests.mirror.engines import agreed
+from tests.support.engines import agreed
+from tests.support.invented import delete, ids, post_id, quote, retweet, save, tweet
 
 LINK = {"urls": [{"expanded_url": "https://News.example/a?b=1"}], "media": [{"media_url_https": "https://p.example/1"}]}
 POSTS = [

@@ -12,8 +12,8 @@ import pytest
 
 from archiver import ArchiveError
 from archiver.errors import UsageError
-from tests.conftest import run
-from tests.invented import post_id, save, tweet
+from tests.support.commands import run
+from tests.support.invented import post_id, save, tweet
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from archiver.errors import UsageError
 from archiver.query import saved
 from archiver.shipped import shipped
 from benchmarks.tweets import Stream
-from tests.invented import page, post_id, retweet, save, tweet, v2
-from tests.test_cases import own
+from tests.support.invented import page, post_id, retweet, save, tweet, v2
+from tests.support.packed import own
 
 pytestmark = pytest.mark.usefixtures("each_way")
 

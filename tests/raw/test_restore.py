@@ -2,8 +2,8 @@ import gzip
 import io
 import tarfile
 
-from tests.conftest import run
-from tests.invented import lines, save, tweet
+from tests.support.commands import run
+from tests.support.invented import lines, save, tweet
 
 
 def tree(folder):

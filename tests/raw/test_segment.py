@@ -5,7 +5,6 @@ import tracemalloc
 import duckdb
 import pandas as pd
 import pytest
-import zstandard
 
 from archiver import ArchiveError
 from archiver.errors import DamageError
@@ -13,7 +12,8 @@ from archiver.raw import journal
 from archiver.raw.segment import SegmentWriter, outline, read_frame
 from archiver.raw.sources import Source
 from archiver.raw.store import RawStore
-from tests.invented import lines, post_id, save, tweet
+from archiver.zstd import zstd
+from tests.support.invented import lines, post_id, save, tweet
 
 FRAMES = [lines(tweet(number)) for number in range(3)]
 
@@ -47,7 +47,7 @@ def test_ordinary_tools_read_a_segment(archive, tmp_path):
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(content))
     archive.import_files(tmp_path / "a.jsonl.gz")
     path = archive.raw.folder / "imported" / f"{hashlib.sha256(content).hexdigest()}.zst"
-    assert zstandard.ZstdDecompressor().stream_reader(path.read_bytes(), read_across_frames=True).read() == content
+    assert zstd.decompress(path.read_bytes()) == content
     assert list(pd.read_json(path, lines=True, dtype=False)["id_str"]) == [post_id(1), post_id(2)]
     assert duckdb.execute("SELECT count(*) FROM read_ndjson(?)", [str(path)]).fetchone() == (2,)
 

@@ -8,9 +8,22 @@ import pytest
 
 from archiver.formats.containers import frames
 from archiver.raw.store import RawStore
-from tests.conftest import run
-from tests.invented import delete, ids, lines, page, post_id, posts, quote, retweet, save, stored_bytes, tweet, v2
-from tests.test_cases import LONG, TAKEOUT, own, ytd, zipped
+from tests.support.commands import run
+from tests.support.invented import (
+    delete,
+    ids,
+    lines,
+    page,
+    post_id,
+    posts,
+    quote,
+    retweet,
+    save,
+    stored_bytes,
+    tweet,
+    v2,
+)
+from tests.support.packed import LONG, TAKEOUT, own, ytd, zipped
 
 SECRET = "the regrettable words of a victim"
 VICTIM = tweet(1, SECRET, by="victim", favorite_count=3)

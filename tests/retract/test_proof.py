@@ -9,10 +9,10 @@ from archiver import ArchiveError
 from archiver.formats import pruning
 from archiver.load.loader import Loader
 from archiver.retract import erase
-from tests.conftest import run
-from tests.invented import ids, lines, page, post_id, posts, quote, save, stored_bytes, tweet, v2
-from tests.retract.planted import CONTAINERS, DIALECTS, MARK, TEXT, cut_copies
-from tests.test_cases import own, ytd
+from tests.support.commands import run
+from tests.support.invented import ids, lines, page, post_id, posts, quote, save, stored_bytes, tweet, v2
+from tests.support.packed import own, ytd
+from tests.support.planted import CONTAINERS, DIALECTS, MARK, TEXT, cut_copies
 
 EVERYTHING = {"include_embedded": True, "include_deleted": True}
 

@@ -7,9 +7,9 @@ import pytest
 import requests
 
 from archiver.web.access import Access
-from tests.conftest import command, run
-from tests.invented import post_id
-from tests.web.conftest import serving
+from tests.support.commands import command, run
+from tests.support.dashboard import serving
+from tests.support.invented import post_id
 
 TOKEN = "dummy-token"
 PATHS = ["/", "/api/panel/posts", "/api/progress", "/download/posts.csv", f"/record?id={post_id(1)}"]

@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 from archiver.reporting import report
 from benchmarks.dashboard import chromium
-from tests.invented import post_id, save, tweet
-from tests.web.conftest import HOSTILE, serving
+from tests.support.dashboard import HOSTILE, serving
+from tests.support.invented import post_id, save, tweet
 
 pytestmark = pytest.mark.heavy
 

@@ -10,9 +10,8 @@ import requests
 from archiver.enrich import sentiment
 from archiver.query.rows import to_json
 from archiver.reporting.panels import PANELS
-from tests.invented import delete, page, post_id, quote, save, tweet, v2
-from tests.test_reporting import state_of
-from tests.web.conftest import HOSTILE, harbour, serving
+from tests.support.dashboard import HOSTILE, harbour, serving, state_of
+from tests.support.invented import delete, page, post_id, quote, save, tweet, v2
 
 
 def get(url, path, status=200, **params):

@@ -3,16 +3,12 @@
 import bz2
 import lzma
 import re
-import sys
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from archiver.zstd import zstd
 
 STEP = 1 << 20
 ENDS_EARLY = "ends early"

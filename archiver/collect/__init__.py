@@ -1,1 +1,0 @@
-"""From files and services to raw/."""

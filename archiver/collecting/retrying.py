@@ -1,0 +1,100 @@
+"""Trying again: a request a few times, and a stream for as long as the run lasts."""
+
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import TypeVar
+
+from archiver.collecting.run import Ended, Run
+from archiver.errors import ArchiveError
+
+Answer = TypeVar("Answer")
+
+RATE_LIMITED = 429
+
+_TRIES = 6
+_LONGEST_WAIT = 320
+_STEADY_SECONDS = 30  # a connection that lasted this long starts the back-off afresh
+
+
+class Outage(Exception):
+    """A failure that may pass. `status` is None if no HTTP answer came; `reset` is when a rate limit ends."""
+
+    def __init__(self, reason: str, status: int | None = None, reset: float | None = None) -> None:
+        super().__init__(reason)
+        self.status, self.reset = status, reset
+
+    @property
+    def seconds_to_reset(self) -> float:
+        """0 if the server named no time, or one that by our clock has passed."""
+        return min(self.reset - time.time() + 1, 3600) if self.reset and self.reset > time.time() else 0
+
+
+def patiently(run: Run, service: str, request: Callable[[], Answer]) -> Answer:
+    """Wait out any number of rate limits, and a few failures."""
+    failures = 0
+    for attempt in count():
+        try:
+            return request()
+        except Outage as outage:
+            seconds = outage.seconds_to_reset or min(2**attempt, _LONGEST_WAIT)
+            if outage.status == RATE_LIMITED:
+                run.progress.say(f"{service}'s rate limit is reached. Waiting {_span(seconds)}.")
+            elif (failures := failures + 1) < _TRIES:
+                run.progress.say(f"{service} did not answer ({outage}). Trying again in {_span(seconds)}.")
+            else:
+                raise ArchiveError(
+                    f"{service} did not answer in {_TRIES} tries ({outage}). Run the command again to carry on."
+                ) from None
+            run.wait(seconds)
+    raise AssertionError("unreachable")
+
+
+def keep_connected(run: Run, service: str, listen: Callable[[Callable[[], str]], None]) -> None:
+    """Call `listen` again whenever it returns or raises Outage, until the run ends.
+
+    `listen` is given a function to call once it is connected, which returns why the connection was down.
+    """
+    reason, connected_at, has_connected = "", None, False
+    failures: dict[int | None, int] = {}
+
+    def connected() -> str:
+        nonlocal connected_at, has_connected
+        connected_at, has_connected = time.monotonic(), True
+        return reason or "the collector was not running"
+
+    try:
+        while not run.ended:
+            connected_at, outage = None, Outage("the server closed the connection")
+            try:
+                listen(connected)
+            except Outage as error:
+                outage = error
+            if run.ended and has_connected:
+                return
+            if connected_at is not None and time.monotonic() - connected_at > _STEADY_SECONDS:
+                failures.clear()
+            family = outage.status if outage.status in (None, RATE_LIMITED) else 500
+            seconds = outage.seconds_to_reset or _back_off(family, failures.get(family, 0))
+            failures[family] = failures.get(family, 0) + 1
+            if connected_at is not None or seconds >= 5 or str(outage) != reason:
+                when = f" in {_span(seconds)}" if seconds >= 1 else ""
+                run.progress.say(f"No connection to {service} ({outage}). Connecting again{when}.")
+            reason = str(outage)
+            run.wait(seconds)
+    except Ended:
+        pass
+    if reason and not has_connected and not run.stop.is_set():
+        raise ArchiveError(f"{service} could not be reached ({reason}). Check the address and the network.")
+
+
+def _back_off(status: int | None, earlier: int) -> float:
+    """X's documented schedule, which suits the other services too."""
+    if status is None:
+        return min(0.25 * earlier, 16)
+    first, longest = (60, 960) if status == RATE_LIMITED else (5, _LONGEST_WAIT)
+    return float(min(first * 2**earlier, longest))
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,100 @@
+"""Reading X's pages within a run's budget, and resuming at the page where a run ended."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from archiver.collecting.run import Run
+from archiver.collecting.x.api import Api, Page, Rejected, charge
+from archiver.errors import ArchiveError, UsageError
+from archiver.formats.dialects.values import as_id, as_object, as_text
+from archiver.post import Json
+
+_LARGEST_PAGE = 100  # the full archive allows 500, but not with every field
+
+
+class Spent(Exception):
+    """This subject's share of the run is used up, and there is more to read."""
+
+
+@dataclass
+class Pager:
+    api: Api
+    run: Run
+    smallest: int  # the fewest posts that the endpoint can be asked for
+    token_name: str
+    pause: float = 0  # seconds between requests
+    route: str = ""
+    _allowance: int = 0  # the present subject may go on until the run has read this many posts
+    _has_asked: bool = False
+
+    def share_out(self, subjects: Sequence[str], read: Callable[[str], None]) -> None:
+        """Read each subject with an equal part of the budget, and give what one leaves to the others.
+
+        A subject that X rejects does not keep the others from being read.
+        """
+        run = self.run
+        if run.left < self.smallest:
+            raise UsageError(f"X sends at least {self.smallest} posts at a time here. Raise --max-posts to that.")
+        waiting, problems = list(dict.fromkeys(subjects)), []
+        while waiting and run.left >= self.smallest and not run.ended:
+            turn, waiting = waiting, []
+            for number, name in enumerate(turn):
+                share = max(self.smallest, run.left // (len(turn) - number))
+                self._allowance = run.collected.posts + min(share, run.left)
+                try:
+                    read(name)
+                except Spent:
+                    waiting.append(name)
+                except Rejected as refusal:
+                    problems.append(f"X refused {name!r}: {refusal.said}.")
+        run.collected.more = bool(waiting)
+        if problems:
+            raise ArchiveError("\n".join(problems))
+
+    def pages(self, parameters: Json, place: Json) -> Iterator[tuple[Page, Json]]:
+        """Each page from `place` on, newest first, with the place after it. The last place has no token."""
+        while True:
+            page = self._page(parameters, place)
+            meta = as_object(page.body.get("meta"))
+            if not page.posts and not meta:
+                raise Rejected(self.api.explain(page.body), page.body)
+            charge(self.run, page.body, posts=len(page.posts))
+            ids = [as_id(post.get("id")) for post in page.posts] + [place.get("newest"), place.get("oldest")]
+            place = {
+                "route": self.route,
+                "token": as_text(meta.get("next_token")),
+                "newest": max(filter(None, ids), key=int, default=None),
+                "oldest": min(filter(None, ids), key=int, default=None),
+                "read": place.get("read", 0) + len(page.posts),
+            }
+            yield page, place
+            if not place["token"]:
+                return
+
+    def left(self) -> int:
+        """How many posts the present subject may still read. Raises Spent if that is less than a page."""
+        left = self._allowance - self.run.collected.posts
+        if left < self.smallest or self.run.ended:
+            raise Spent
+        return left
+
+    def _page(self, parameters: Json, place: Json) -> Page:
+        if place.get("token") and place["route"] == self.route:
+            try:
+                return self._ask({**parameters, self.token_name: place["token"]})
+            except Rejected as refusal:
+                if not refusal.is_about("next_token", "pagination_token"):
+                    raise
+        # Where the token has lapsed, the oldest id that was read marks the same place.
+        if place.get("oldest"):
+            parameters = {key: value for key, value in parameters.items() if key != "end_time"}
+            parameters["until_id"] = place["oldest"]
+        return self._ask(parameters)
+
+    def _ask(self, parameters: Json) -> Page:
+        left = self.left()
+        self.run.wait(self.pause * self._has_asked)
+        self._has_asked = True
+        # A page is made smaller if that lets the last one be large enough to ask for.
+        size = left if left <= _LARGEST_PAGE else min(_LARGEST_PAGE, left - self.smallest)
+        return self.api.posts(self.run, self.route, {**parameters, "max_results": size})

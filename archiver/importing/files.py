@@ -1,0 +1,306 @@
+"""Storing files: unpack each, keep those that hold posts or notices, and list them as sources."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import IO, Any, cast
+
+from archiver.formats import reading
+from archiver.formats.containers import bundles, captures, frames, streams
+from archiver.formats.containers.decoding import decode
+from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
+from archiver.formats.dialects.values import Context, Unreadable
+from archiver.importing import takeouts
+from archiver.importing.inputs import Input
+from archiver.post import Json
+from archiver.progress import Progress
+from archiver.raw.segment import SegmentWriter, compress
+from archiver.raw.sources import Source, imported
+from archiver.raw.store import RawStore
+from archiver.workers import CORES, Outcome, in_order
+
+DEEPEST = 8  # layers of compression, zip and tar
+BOMB_BYTES, BOMB_RATIO = 256 << 20, 800
+
+_THREADS = min(CORES, 4)
+_SMALL_MEMBER = 8 << 20  # read whole and handed to another thread
+_COMMIT_SECONDS = 2
+_thread = threading.local()
+
+
+@dataclass(slots=True)
+class Stored:
+    """What became of one file that the user named or that a folder held."""
+
+    input: Input
+    sources: list[Source] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # name to reason
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    stands_alone: bool = True  # False if what it gives depends on the files beside it
+    gave_context: bool = False
+    read: int = 0
+    unpacked: int = 0
+
+
+class _Refused(Exception):
+    """The file is past a limit."""
+
+
+class _Stopped(Exception):
+    """The import is ending early."""
+
+
+class Intake:
+    """Decompression, hashing and compression release the GIL, so threads are enough to use every core."""
+
+    def __init__(self, raw: RawStore, progress: Progress, context: Json) -> None:
+        self._raw, self._progress, self._context = raw, progress, context
+        self._takeouts = takeouts.Takeouts()
+        self._ready: list[Source] = []
+        self._commit_at = time.monotonic() + _COMMIT_SECONDS
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._files, self._members, self._frames = (ThreadPoolExecutor(_THREADS) for _ in range(3))
+        self.added: list[Source] = []
+
+    def store(self, inputs: list[Input]) -> list[Stored]:
+        def start(file: Input) -> Future[Stored]:
+            if file.size and not file.remote and _is_quick(file.name, file.size):
+                return _done(self._input(file))
+            return self._files.submit(self._input, file)
+
+        try:
+            stored = list(in_order(start, inputs, ahead=256))
+            self._ready += self._takeouts.finish()
+        finally:
+            self._stopping.set()
+            for pool in (self._files, self._members, self._frames):
+                pool.shutdown()
+            self.added += self._raw.add_sources(sorted(self._ready, key=lambda source: source.name))
+        return stored
+
+    def _input(self, file: Input) -> Stored:
+        stored = Stored(file)
+        if self._stopping.is_set():
+            return stored
+        try:
+            opened = file.open()
+        except OSError as error:
+            stored.problems.append(f"{file.name} could not be opened: {error.strerror or error}.")
+            return stored
+        with opened:
+            metered = cast(IO[bytes], _Metered(opened, stored, self._progress))
+            try:
+                self._unpack(file.name, Stream(metered.read), stored, 0, metered if file.size else None)
+            except _Refused as error:
+                stored.problems.append(f"{file.name} was refused: {error}. If it is genuine, unpack it first.")
+            except takeouts.Mixed as error:
+                stored.problems.append(f"{file.name} was not stored: {error}")
+        self._progress.advance(max(0, (file.size or 0) - stored.read))
+        return stored
+
+    def _unpack(self, name: str, stream: Stream, stored: Stored, depth: int, file: IO[bytes] | None = None) -> None:
+        shown = name
+        while depth <= DEEPEST and (inner := streams.decompressed(name, stream)):
+            (name, stream), depth, file = inner, depth + 1, None
+        if depth > DEEPEST:
+            raise _Refused(f"it is packed more than {DEEPEST} layers deep")
+        with ExitStack() as stack:
+            if bundles.is_zip(stream):
+                members = bundles.zip_members(file or self._spool(stream, stored, stack))
+            elif bundles.is_tar(stream):
+                members = bundles.tar_members(stream)
+            else:
+                if (bodies := captures.response_bodies(stream)) is not None:
+                    name, stream = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream)
+                    stored.notes.append(f"Of {shown}, only the responses that hold posts are stored, and no request.")
+                self._file(name, shown, stream, stored, is_member=shown != stored.input.name)
+                return
+            try:
+                self._each_member(name, members, stored, depth + 1)
+                if stream.damage:
+                    raise Damaged(stream.damage)
+            except Damaged as error:
+                stored.problems.append(f"{shown} {error}. All that could be read was stored.")
+
+    def _each_member(self, name: str, members: Iterator[tuple[str, Stream]], stored: Stored, depth: int) -> None:
+        is_nested = getattr(_thread, "is_on_member", False)
+
+        def unpack(member_name: str, stream: Stream) -> None:
+            _thread.is_on_member = True
+            self._unpack(member_name, stream, stored, depth)
+
+        def start(member: tuple[str, Stream]) -> Future[None]:
+            member_name, stream = f"{name}/{member[0].removeprefix('./')}", member[1]
+            self._count(stored, 512)
+            size = 0 if is_nested else len(stream.peek(_SMALL_MEMBER + 1))
+            if size <= _SMALL_MEMBER and not _is_quick(member_name, size):
+                return self._members.submit(unpack, member_name, stream)
+            self._unpack(member_name, stream, stored, depth)
+            return _done(None)
+
+        damage: list[Damaged] = []
+
+        def until_damage() -> Iterator[tuple[str, Stream]]:
+            try:
+                for member in members:
+                    if "__MACOSX/" in member[0]:
+                        stored.skipped[f"{name}/__MACOSX/"] = "a program's own folder"
+                    else:
+                        yield member
+            except Damaged as error:
+                damage.append(error)
+
+        for _ in in_order(start, until_damage(), ahead=2 * _THREADS):
+            pass
+        if damage:
+            raise damage[0]
+
+    def _spool(self, stream: Stream, stored: Stored, stack: ExitStack) -> IO[bytes]:
+        """A zip's directory is at its end, so one that comes as a stream is set down first."""
+        spool = stack.enter_context(tempfile.SpooledTemporaryFile(_SMALL_MEMBER, dir=str(self._raw.folder)))  # noqa: SIM115
+        while chunk := stream.read(1 << 20):
+            self._count(stored, spool.write(chunk))
+        return spool
+
+    def _file(self, name: str, shown: str, stream: Stream, stored: Stored, is_member: bool) -> None:
+        def read(size: int) -> bytes:
+            data = stream.read(size)
+            self._count(stored, len(data))
+            return data
+
+        pieces = frames.cut(read)
+        first = next(pieces, (b"", {}))
+        role = takeouts.role(*first)
+        stored.stands_alone &= is_member or not role
+        source, lines = None, 0
+        pieces = takeouts.unmixed(chain([first], pieces), role)
+        if role == takeouts.ACCOUNT:
+            self._takeouts.add_account(name, *next(pieces))
+            stored.gave_context = True
+        elif role == takeouts.PRIVATE:
+            for _ in pieces:
+                pass
+            stored.skipped[shown] = "a part of a takeout that holds no posts"
+        else:
+            source, lines = self._segment(name, pieces, lambda why: stored.skipped.update({shown: why}))
+        if stream.damage:
+            stored.problems.append(f"{shown} {_damage(stream.damage, lines)}")
+        if source:
+            source.damage = stream.damage
+            stored.sources.append(source)
+            self._list(source, role)
+
+    def _segment(
+        self, name: str, pieces: Iterator[tuple[bytes, Json]], skip: Callable[[str], None]
+    ) -> tuple[Source | None, int]:
+        """Write a file's frames, unless none holds a post or notice. Also returns how many whole lines it has."""
+        data, layout = first = next(pieces)
+        encoding = self._context.get("encoding")
+        reason, second = _why_not(data, layout, encoding), next(pieces, None)
+        if reason and (not second or b"\0" in frames.as_utf8(data[:4096], layout).strip(b"\0")):
+            skip(reason)
+            return None, 0
+        with self._raw.drafting({}) as writer:
+            if second:
+                packed = in_order(lambda piece: self._frames.submit(_packed, piece), chain([first, second], pieces), 2)
+            for data, layout, compressed in packed if second else [_packed(first)]:
+                reason = reason and _why_not(data, layout, encoding) and reason
+                writer.append(data, {"layout": layout}, compressed)
+            if reason:
+                skip(reason)
+                return None, 0
+            lines = layout["line"] - 1 + frames.count_lines(frames.as_utf8(data, layout))
+            return self._keep(name, writer), lines
+
+    def _keep(self, name: str, writer: SegmentWriter) -> Source:
+        segment = imported(writer.sha256)
+        if not self._raw.holds_whole(segment):
+            self._raw.publish(writer, segment)
+        return Source(name, segment, writer.length, dict(self._context))
+
+    def _list(self, source: Source, role: str | None) -> None:
+        """Sources are committed in groups, because each commit waits for the disk and reads the whole list."""
+        with self._lock:
+            if role == takeouts.NOTES:
+                self._takeouts.add_notes(source)
+            (self._takeouts.waiting if role == takeouts.POSTS else self._ready).append(source)
+            if (start := time.monotonic()) > self._commit_at:
+                self.added += self._raw.add_sources(self._ready)
+                self._ready, end = [], time.monotonic()
+                self._commit_at = end + max(_COMMIT_SECONDS, 5 * (end - start))
+
+    def _count(self, stored: Stored, unpacked: int) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+        stored.unpacked += unpacked
+        if stored.unpacked > max(BOMB_BYTES, BOMB_RATIO * stored.read):
+            raise _Refused(f"it unpacks to more than {BOMB_RATIO} times its size, as a decompression bomb does")
+
+
+class _Metered:
+    """A file that reports how much of it has been read."""
+
+    def __init__(self, file: IO[bytes], stored: Stored, progress: Progress) -> None:
+        self._file, self._stored, self._progress = file, stored, progress
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self._stored.read += len(data)
+        self._progress.advance(len(data))
+        return data
+
+
+def _is_quick(name: str, size: int) -> bool:
+    """Whether a file is so little work that threads would only queue for the GIL."""
+    return size < (1 << 11 if streams.SUFFIX.search(name) else 1 << 18)
+
+
+def _done(outcome: Outcome) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
+    future.set_result(outcome)
+    return future
+
+
+def _damage(what: str, lines: int) -> str:
+    if what == ENDS_EARLY:
+        place = f"after line {lines:,}" if lines else "before any post"
+        return (
+            f"{what}, {place}: the download may be incomplete. Import the whole file later and nothing will be doubled."
+        )
+    return f"{what}. {lines:,} lines could be read. Import a sound copy later and nothing will be doubled."
+
+
+def _with_posts(bodies: Iterator[Stream]) -> Iterator[bytes]:
+    """Those of a capture's response bodies that are JSON and hold a post or a notice, each on a new line."""
+    for body in bodies:
+        head = body.peek(_SMALL_MEMBER)
+        if head.lstrip()[:1] in (b"{", b"[") and not _why_not(head, {}, None):
+            while piece := body.read(streams.STEP):
+                yield piece
+            yield b"\n"
+
+
+def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
+    return *piece, compress(piece[0])
+
+
+def _why_not(data: bytes, layout: Json, encoding: str | None) -> str | None:
+    """Why this frame is no reason to store its file; None if it holds a post or a notice."""
+    reasons: dict[str, None] = {}
+    for _, items in reading.read(decode(data, layout, encoding).text, layout, Context()):
+        for item in items:
+            if type(item) is not Unreadable:
+                return None
+            reasons[item.reason] = None
+    telling = [reason for reason in reasons if reason not in reading.VAGUE_REASONS]
+    return next(iter(telling or reasons), "empty")

@@ -1,0 +1,116 @@
+"""The storing half of `archive import`."""
+
+import codecs
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+import xxhash
+
+from archiver.durable import replacing
+from archiver.errors import UsageError
+from archiver.importing.archives import adopt
+from archiver.importing.files import Intake, Stored
+from archiver.importing.inputs import Input, Inputs
+from archiver.post import READER_VERSION, Json
+from archiver.raw.sources import Source
+from archiver.raw.store import RawStore
+from archiver.stores import Stores
+
+
+@dataclass
+class Imported:
+    sources: list[Source] = field(default_factory=list)  # of every file with posts or notices, new or not
+    added: list[Source] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def context_for(encoding: str | None) -> Json:
+    try:
+        name = codecs.lookup(encoding or "utf-8").name
+        b"{".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise UsageError(f"There is no text encoding {encoding!r}. Try cp1252, latin-1 or mac-roman.") from None
+    return {} if name.startswith("utf") else {"encoding": name}  # Unicode's encodings are known from the bytes
+
+
+def store(stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[int], None]) -> Imported:
+    """Put the inputs into raw/. Files are remembered by size, times and inode, so that they are not read again."""
+    raw, memory = stores.raw, stores.state / "imported.json"
+    result = Imported(skipped=dict(inputs.skipped), problems=list(inputs.problems))
+    unread = _not_held(raw, inputs.files, context, memory, result)
+    sizes = [file.size for files in (unread, *(other.raw.values() for other in inputs.archives)) for file in files]
+    stores.progress.start("Storing", None if None in sizes else sum(size or 0 for size in sizes))
+    on_reading(sum(size or 0 for size in sizes))
+    intake = Intake(raw, stores.progress, context)
+    outcomes = intake.store(unread)
+    result.added += intake.added
+    has_posts = any(stored.sources for stored in outcomes)
+    for stored in outcomes:
+        _account(stored, result, has_posts=has_posts and stored.gave_context)
+    for other in inputs.archives:
+        adopted = adopt(stores, other, is_recovery=len(inputs.archives) == 1 and not raw.sources())
+        result.sources += adopted.sources
+        result.added += adopted.added
+        result.skipped |= adopted.skipped
+        result.notes += adopted.notes
+        result.problems += adopted.problems
+    if not result.sources and not result.problems:
+        result.problems.append("No file there holds a post or a notice, so nothing was stored.")
+    _remember(outcomes, context, memory)
+    return result
+
+
+def _not_held(raw: RawStore, files: list[Input], context: Json, memory: Path, result: Imported) -> list[Input]:
+    """The files that must be read. What the others gave before is added to `result`."""
+    remembered, catalog = _recalled(memory), raw.catalog()
+    listed = {source.identity: source for source in catalog.sources if not catalog.is_overruled(source)}
+    unread = []
+    for file in files:
+        sources, skipped = remembered.pop(_key(file, context), ((), {}))
+        if sources and all(each in listed and raw.holds_whole(listed[each].segment) for each in sources):
+            result.sources += [listed[each] for each in sources]
+            result.skipped |= skipped
+        else:
+            unread.append(file)
+    return unread
+
+
+def _recalled(memory: Path) -> Json:
+    """For each file's key, the identities of its sources, and what was skipped in it."""
+    with suppress(FileNotFoundError, orjson.JSONDecodeError):
+        return dict(orjson.loads(memory.read_bytes()))
+    return {}
+
+
+def _remember(outcomes: list[Stored], context: Json, memory: Path) -> None:
+    learnt = {
+        _key(stored.input, context): ([each.identity for each in stored.sources], stored.skipped)
+        for stored in outcomes
+        if stored.input.stamp and stored.sources and stored.stands_alone and not stored.problems + stored.notes
+    }
+    if learnt:
+        memory.parent.mkdir(mode=0o700, exist_ok=True)
+        with replacing(memory) as draft:
+            draft.write_bytes(orjson.dumps(_recalled(memory) | learnt))
+
+
+def _account(stored: Stored, result: Imported, has_posts: bool) -> None:
+    result.sources += stored.sources
+    result.notes += stored.notes
+    result.problems += stored.problems
+    if stored.sources or stored.problems or not stored.input.named or has_posts:
+        result.skipped |= stored.skipped
+    else:
+        why = next(iter(stored.skipped.values())) if len(stored.skipped) == 1 else None
+        result.problems.append(
+            f"{stored.input.name} holds no post or notice{f' ({why})' if why else ''}, so it was not stored."
+        )
+
+
+def _key(file: Input, context: Json) -> str:
+    return xxhash.xxh3_128_hexdigest(orjson.dumps([file.name, file.stamp, context, READER_VERSION]))

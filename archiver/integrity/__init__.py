@@ -1,0 +1,1 @@
+"""Checking raw/, and the database against it."""

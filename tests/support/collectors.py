@@ -1,0 +1,44 @@
+"""Running a collector, and reading what it stored."""
+
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from archiver.collecting import collect
+from archiver.raw.recorder import messages_in
+from tests.support.commands import command
+
+
+def stored(archive):
+    """Every message in raw/, in order."""
+    frames = [frame for source in archive.raw.sources() for frame in archive.raw.content(source.segment)]
+    return [message for note, data in frames for message in messages_in(data, note)]
+
+
+def gaps(archive):
+    return list(archive.query("gaps"))
+
+
+@contextmanager
+def collecting(archive, *arguments, **options):
+    """A collector in a thread, which is stopped in order at the end. Yields its future."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(collect, archive, *arguments, stop=stop, **options)
+        try:
+            yield running
+        finally:
+            stop.set()
+        running.result()
+
+
+@contextmanager
+def started(archive, *arguments, **options):
+    """The real command in a process of its own, which is killed at the end if it still runs."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command(archive, "collect", *arguments), **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
