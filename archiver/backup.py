@@ -16,7 +16,7 @@ from archiver.load.erasures import erased_in
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.segment import OPEN, outline
-from archiver.raw.sources import COLLECTED, IMPORTED, Source
+from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, segments_in
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ class Folder:
         (self.path / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(self.path / name) as draft:
             shutil.copyfile(file, draft)
+
+    def remove(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
 
     def tidy(self) -> None:
         for kind in (IMPORTED, COLLECTED):
@@ -139,7 +142,7 @@ class _Copy:
     def segments(self, check: bool) -> None:
         raw, done, progress = self._raw, self.done, self._archive.progress
         entries = self._our_list(SOURCES)
-        names = {entry["segment"]: entry["name"] for entry in entries}
+        names = {segment: reading.name for segment, reading in Catalog(entries).segments().items()}
         still_open = {segment for segment in names if (raw.folder / (segment + OPEN)).exists()}
         progress.start("Backing up", sum(map(raw.size, names)))
         for segment, name in names.items():
@@ -162,9 +165,13 @@ class _Copy:
         if still_open:
             done.notes.append("What a running collector has not yet sealed is left for the next backup.")
         # The list only grows: what the backup has and we have lost is what a backup is for.
-        copied = [entry for entry in entries if f"raw/{entry['segment']}" in self._held]
-        listed = {Source(**entry).identity: entry for entry in (*self._their_list(SOURCES), *copied)}
-        self._write(f"raw/{SOURCES}", b"".join(map(journal.encode, listed.values())))
+        copied = [entry for entry in entries if all(f"raw/{segment}" in self._held for segment in segments_in(entry))]
+        lines = {journal.encode(entry): entry for entry in (*self._their_list(SOURCES), *copied)}
+        self._write(f"raw/{SOURCES}", b"".join(lines))
+        catalog = Catalog(lines.values())
+        for segment in catalog.listed_segments - catalog.segments().keys():
+            if f"raw/{segment}" in self._held:
+                self._place.remove(f"raw/{segment}")
 
     def own_files(self) -> None:
         for name in own_files.found_in(self._archive.folder):

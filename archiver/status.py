@@ -7,13 +7,12 @@ from archiver.load.ledger import tallies
 from archiver.load.plan import Plan
 from archiver.mongo.database import Database
 from archiver.post import Json
-from archiver.raw.sources import Source, segment_key
+from archiver.raw.sources import Source
 from archiver.raw.store import RawStore
 
 
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
-    sources = raw.sources()
-    segments = {source.segment: source for source in sources}
+    catalog = raw.catalog()
     groups = db.census()
 
     def count(**which: bool) -> int:
@@ -28,8 +27,8 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
         **{end: live[end].replace(tzinfo=UTC) if live.get(end) else None for end in ("first", "last")},
         "notices": totals.get("notices", 0),
         "set_aside": db["rejects"].count_documents({}),
-        "sources": len({(source.name, source.segment) for source in sources}),
-        "raw_bytes": sum(map(raw.size, segments)),
+        "sources": len(catalog.versions()),
+        "raw_bytes": sum(map(raw.size, catalog.segments())),
         "frames_to_load": len(todo.parts),
         "problems": list(todo.damage.values()),
     }
@@ -37,11 +36,11 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
 
 def sources(raw: RawStore, db: Database) -> list[Json]:
     catalog = raw.catalog()
-    listed = list({(source.name, source.segment): source for source in catalog.sources}.values())
+    listed = catalog.versions()
 
     def row(source: Source, tally: dict[str, int]) -> Json:
         return {
-            "name": source.name,
+            "name": source.shown_name,
             "added_at": source.added_at,
             "bytes": source.length,
             "records": tally["records"],
@@ -49,14 +48,19 @@ def sources(raw: RawStore, db: Database) -> list[Json]:
             "notices": tally["notices"],
             "set_aside": tally["set_aside"],
             "damage": source.damage,
-            "segment": f"raw/{source.segment}",
+            "segment": f"raw/{source.segments[0]}",
+            "segments": [f"raw/{segment}" for segment in source.segments],
+            "sha256": source.pieces[-1].sha256,
         }
 
     return list(map(row, listed, tallies(db, catalog, listed)))
 
 
 def rejects(db: Database, of: list[Source]) -> Iterator[Json]:
-    names = {segment_key(source.segment): source.name for source in reversed(of)}
+    """Each once, under the oldest of these sources that holds it."""
+    holders = {piece.key: (source.shown_name, piece.line) for source in reversed(of) for piece in source.pieces}
     for reject in db["rejects"].find().sort("_id"):
-        if reject["segment"] in names:
-            yield {"source": names[reject["segment"]], **{key: reject[key] for key in ("line", "reason", "excerpt")}}
+        if reject["piece"] in holders:
+            name, first_line = holders[reject["piece"]]
+            line = first_line + reject["line"] - 1
+            yield {"source": name, "line": line, "reason": reject["reason"], "excerpt": reject["excerpt"]}

@@ -131,7 +131,7 @@ def flat_out(bench, name):
         loaded = time.time()
     raw, notes, stored = bench.archive(name).raw, [], 0
     for source in raw.sources():
-        with raw.open(source.segment) as file:
+        with raw.open(source.segments[0]) as file:
             notes += [frame.note for frame in outline(file).frames]
             stored = os.fstat(file.fileno()).st_mtime
     start = notes[0]["received"] / 1000

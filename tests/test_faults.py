@@ -142,7 +142,7 @@ def test_collect_killed(archive, inputs, chance):
     process.communicate()
     archive.rebuild()
     assert acknowledged <= set(ids(archive))
-    assert messages.startswith(b"".join(data for _, data in archive.raw.content(archive.raw.sources()[0].segment)))
+    assert messages.startswith(b"".join(data for _, data in archive.raw.content(archive.raw.sources()[0].segments[0])))
     run(archive, "collect", "stdin", input=messages, text=False)
     assert (len(ids(archive)), archive.verify().problems) == (3000, [])
 

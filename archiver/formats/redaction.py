@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from archiver.formats import pruning, reading
+from archiver.formats.containers import frames
 from archiver.formats.containers.decoding import Decoded
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context, Unreadable
@@ -45,7 +46,7 @@ def redact(frame: Decoded, layout: Json, erased: Erased) -> tuple[bytes, Json]:
 
 def record_without(record: bytes, layout: Json, erased: Erased) -> bytes:
     """A record written again without the erased posts: empty if nothing else is in it, and itself if they are not."""
-    as_row = {"table": {**layout["table"], "skip": 0}} if "table" in layout else {}
+    as_row = frames.of_one_record(layout)
     hidden = record.decode(errors="surrogateescape").translate(_HIDE).encode()
     parsed, items = next(reading.read(hidden, as_row, Context()))
     value = pruning.without(parsed.value, items, erased)

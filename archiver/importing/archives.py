@@ -1,5 +1,6 @@
 """Taking in another archive, or a backup of our own: segments are copied as they are, with their sources."""
 
+import hashlib
 import shutil
 from dataclasses import dataclass, field, replace
 
@@ -9,8 +10,9 @@ from archiver.errors import DamageError, plural
 from archiver.importing.inputs import SEGMENT, Input, OtherArchive
 from archiver.post import Json
 from archiver.raw import journal
+from archiver.raw.content import ContentReader
 from archiver.raw.segment import OPEN, check_format, outline, read_frame, sound_frames
-from archiver.raw.sources import Source, imported
+from archiver.raw.sources import Catalog, Source, imported
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, lacks_posts, lineage_in
 from archiver.stores import Stores
 
@@ -41,7 +43,8 @@ def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool) -> Adopted:
             f"The other archive's files lack what its {plural(len(foreign), 'erasure')} took. Nothing was erased here."
         )
     sources, renamed = _sources(other, adopted), {}
-    for segment, source in {source.segment: source for source in sources}.items():
+    holders = {segment: source for source in sources for segment in source.segments}
+    for segment, source in holders.items():
         copy = other.raw.get(segment) or other.raw.get(segment + OPEN)
         if copy:
             renamed[segment] = _copy(raw, segment, copy, is_erased_here=bool(erasures) and not foreign)
@@ -50,7 +53,9 @@ def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool) -> Adopted:
             state = "damaged" if copy else "missing"
             adopted.problems.append(f"The other archive's {segment}, which holds {source.name}, is {state}.")
     raw.recover()
-    adopted.sources = [each for source in sources if raw.size((each := _renamed(source, renamed)).segment)]
+    reader, moved = ContentReader(raw), {segment: name for segment, name in renamed.items() if name != segment}
+    held = [source for source in sources if all(raw.size(moved.get(each, each)) for each in source.segments)]
+    adopted.sources = [_renamed(source, moved, reader) for source in held]
     adopted.added = raw.add_sources(adopted.sources)
     return adopted
 
@@ -65,10 +70,11 @@ def _entries(other: OtherArchive, name: str, adopted: Adopted) -> list[Json]:
 
 
 def _sources(other: OtherArchive, adopted: Adopted) -> list[Source]:
-    sources = [Source(**entry) for entry in _entries(other, SOURCES, adopted) if SEGMENT.fullmatch(entry["segment"])]
-    listed = {source.segment for source in sources}
-    unlisted = [name for name in other.raw if SEGMENT.fullmatch(name) and name not in listed]  # their lines were lost
-    return sources + [Source(name.rpartition("/")[2].removesuffix(".zst"), name) for name in unlisted]
+    catalog = Catalog(_entries(other, SOURCES, adopted))
+    sources = [source for source in catalog.sources if all(map(SEGMENT.fullmatch, source.segments))]
+    # The lines of these were lost.
+    unlisted = [name for name in other.raw if SEGMENT.fullmatch(name) and name not in catalog.listed_segments]
+    return sources + [Source.of_segment(name.rpartition("/")[2].removesuffix(".zst"), name) for name in unlisted]
 
 
 def _recover(stores: Stores, other: OtherArchive, identity: list[Json], erasures: list[Json], adopted: Adopted) -> None:
@@ -97,11 +103,20 @@ def _recover(stores: Stores, other: OtherArchive, identity: list[Json], erasures
     journal.append(stores.raw.folder / ERASURES, lambda _: [each for each in erasures if each not in known], mends="id")
 
 
-def _renamed(source: Source, renamed: dict[str, str]) -> Source:
-    notes = (
-        {"notes": sorted(renamed.get(each, each) for each in listed)} if (listed := source.context.get("notes")) else {}
-    )
-    return replace(source, segment=renamed.get(source.segment, source.segment), context=source.context | notes)
+def _renamed(source: Source, moved: dict[str, str], reader: ContentReader) -> Source:
+    """The source as it is held here, where its redacted segments have other names and are other content."""
+    if notes := source.context.get("notes"):
+        source.context["notes"] = sorted(moved.get(segment, segment) for segment in notes)
+    if moved.keys().isdisjoint(source.segments):
+        return source
+    pieces, digest = [], hashlib.sha256()
+    for piece in source.pieces:
+        piece, length = piece._replace(segment=moved.get(piece.segment, piece.segment)), 0
+        for data in reader.read([piece]):
+            digest.update(data)
+            length += len(data)
+        pieces.append(piece._replace(length=length, sha256=digest.hexdigest()))
+    return replace(source, pieces=tuple(pieces))
 
 
 class _Abandon(Exception):

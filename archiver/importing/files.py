@@ -3,24 +3,26 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, cast
 
 from archiver.formats import reading
 from archiver.formats.containers import bundles, captures, frames, streams
-from archiver.formats.containers.decoding import decode
+from archiver.formats.containers.decoding import decode, is_utf8
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
 from archiver.formats.dialects.values import Context, Unreadable
 from archiver.importing import takeouts
 from archiver.importing.inputs import Input
+from archiver.importing.pieces import Cut, PieceWriter, Written
 from archiver.post import Json
 from archiver.progress import Progress
-from archiver.raw.segment import SegmentWriter, compress
-from archiver.raw.sources import Source, imported
+from archiver.raw.sources import Source
+from archiver.raw.staging import Staging
 from archiver.raw.store import RawStore
 from archiver.workers import CORES, Outcome, in_order
 
@@ -29,6 +31,8 @@ BOMB_BYTES, BOMB_RATIO = 256 << 20, 800
 
 _THREADS = min(CORES, 4)
 _SMALL_MEMBER = 8 << 20  # read whole and handed to another thread
+_HEAD = 1 << 18  # bytes that tell a file's layout
+_SHARES_OF_A_FRAME = 64  # a file is small if this many fit a frame
 _COMMIT_SECONDS = 2
 _thread = threading.local()
 
@@ -59,14 +63,16 @@ class _Stopped(Exception):
 class Intake:
     """Decompression, hashing and compression release the GIL, so threads are enough to use every core."""
 
-    def __init__(self, raw: RawStore, progress: Progress, context: Json) -> None:
-        self._raw, self._progress, self._context = raw, progress, context
+    def __init__(self, raw: RawStore, staging: Staging, progress: Progress, template: Source) -> None:
+        """Each source gets the template's context, dataset and import id."""
+        self._raw, self._staging, self._progress, self._template = raw, staging, progress, template
         self._takeouts = takeouts.Takeouts()
         self._ready: list[Source] = []
         self._commit_at = time.monotonic() + _COMMIT_SECONDS
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._files, self._members, self._frames = (ThreadPoolExecutor(_THREADS) for _ in range(3))
+        self._writer = PieceWriter(raw, staging, self._frames)
         self.added: list[Source] = []
 
     def store(self, inputs: list[Input]) -> list[Stored]:
@@ -77,12 +83,12 @@ class Intake:
 
         try:
             stored = list(in_order(start, inputs, ahead=256))
-            self._ready += self._takeouts.finish()
+            self._ready += self._writer.flush_small() + self._takeouts.finish()
         finally:
             self._stopping.set()
             for pool in (self._files, self._members, self._frames):
                 pool.shutdown()
-            self.added += self._raw.add_sources(sorted(self._ready, key=lambda source: source.name))
+            self.added += self._raw.add_sources(sorted(self._ready, key=lambda source: source.name), self._staging)
         return stored
 
     def _input(self, file: Input) -> Stored:
@@ -118,9 +124,9 @@ class Intake:
                 members = bundles.tar_members(stream)
             else:
                 if (bodies := captures.response_bodies(stream)) is not None:
-                    name, stream = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream)
+                    name, stream, file = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream), None
                     stored.notes.append(f"Of {shown}, only the responses that hold posts are stored, and no request.")
-                self._file(name, shown, stream, stored, is_member=shown != stored.input.name)
+                self._file(name, shown, stream, stored, None if stored.input.remote else file)
                 return
             try:
                 self._each_member(name, members, stored, depth + 1)
@@ -169,72 +175,99 @@ class Intake:
             self._count(stored, spool.write(chunk))
         return spool
 
-    def _file(self, name: str, shown: str, stream: Stream, stored: Stored, is_member: bool) -> None:
+    def _file(self, name: str, shown: str, stream: Stream, stored: Stored, file: IO[bytes] | None) -> None:
+        """`file` is the stream's own, if it is a plain file in which one can seek."""
+        head = stream.peek(_HEAD)
+        layout = frames.sniff(head)
+        role = takeouts.role(head, layout)
+        stored.stands_alone &= shown != stored.input.name or not role
+        template, written = self._template, Written(stream)
+        source = Source(
+            name, (), dict(template.context), None, stored.input.folder, template.dataset, template.import_id
+        )
+        reason = None
+        if role == takeouts.ACCOUNT:
+            self._takeouts.add_account(name, *next(takeouts.unmixed(self._cut(written, stored), role)))
+            stored.gave_context = True
+        elif role == takeouts.PRIVATE:
+            deque(takeouts.unmixed(self._cut(written, stored), role), 0)
+            reason = "a part of a takeout that holds no posts"
+        elif self._can_share(source, head, layout, role) and not (reason := _why_not(head, {}, None)):
+            self._count(stored, len(head))
+            source.damage, written.line = stream.damage, frames.count_lines(head) + 1
+            stored.sources.append(source)
+            self._list(self._writer.add_small(source, head), None)
+        elif not reason and not (reason := self._write(source, written, stored, file, layout, role)):
+            source.damage = written.stream.damage
+            stored.sources.append(source)
+            self._list([source], role)
+        if reason:
+            stored.skipped[shown] = reason
+        if damage := written.stream.damage:
+            stored.problems.append(f"{shown} {_damage(damage, written.line - 1)}")
+
+    def _can_share(self, source: Source, head: bytes, layout: Json, role: str | None) -> bool:
+        """Whether it is a small file that needs nothing but its bytes to be read, and has no version to grow from."""
+        if (
+            len(head) >= frames.FRAME_BYTES // _SHARES_OF_A_FRAME
+            or layout
+            or role
+            or source.context
+            or not is_utf8(head)
+        ):
+            return False
+        earlier = self._writer.earlier_version(source.name, source.folder)
+        return not earlier or (len(earlier.pieces) == 1 and (earlier.length or 0) >= len(head))
+
+    def _write(
+        self, source: Source, written: Written, stored: Stored, file: IO[bytes] | None, layout: Json, role: str | None
+    ) -> str | None:
+        """Give the source its pieces, or return why the file holds no post or notice."""
+        encoding, reason = source.context.get("encoding"), None
+
+        def checked(cut: Cut) -> Cut:
+            nonlocal reason
+            for data, frame_layout in cut:
+                reason = reason and _why_not(data, frame_layout, encoding) and reason
+                yield data, frame_layout
+
+        with ExitStack() as stack:
+            if earlier := self._writer.earlier_version(source.name, source.folder):
+                self._writer.reuse(earlier, written, file, layout, stack)
+            cut = takeouts.unmixed(
+                self._cut(written, stored, frames.continued(layout) if written.pieces else None), role
+            )
+            if earlier and written.pieces:
+                source.folder = earlier.folder or source.folder  # it is the same file, wherever it has moved
+            else:
+                first = list(islice(cut, 2)) or [(b"", {})]
+                reason = _why_not(*first[0], encoding)
+                if reason and (len(first) == 1 or b"\0" in frames.as_utf8(first[0][0][:4096], layout).strip(b"\0")):
+                    return reason
+                cut = checked(chain(first, cut))
+            self._writer.write(frames.with_unfinished_end(cut), written)
+        if not reason:
+            source.pieces = self._writer.settled(written.pieces)
+        return reason
+
+    def _cut(self, written: Written, stored: Stored, layout: Json | None = None) -> Cut:
         def read(size: int) -> bytes:
-            data = stream.read(size)
+            data = written.stream.read(size)
             self._count(stored, len(data))
             return data
 
-        pieces = frames.cut(read)
-        first = next(pieces, (b"", {}))
-        role = takeouts.role(*first)
-        stored.stands_alone &= is_member or not role
-        source, lines = None, 0
-        pieces = takeouts.unmixed(chain([first], pieces), role)
-        if role == takeouts.ACCOUNT:
-            self._takeouts.add_account(name, *next(pieces))
-            stored.gave_context = True
-        elif role == takeouts.PRIVATE:
-            for _ in pieces:
-                pass
-            stored.skipped[shown] = "a part of a takeout that holds no posts"
-        else:
-            source, lines = self._segment(name, pieces, lambda why: stored.skipped.update({shown: why}))
-        if stream.damage:
-            stored.problems.append(f"{shown} {_damage(stream.damage, lines)}")
-        if source:
-            source.damage = stream.damage
-            stored.sources.append(source)
-            self._list(source, role)
+        return frames.cut(read, layout)
 
-    def _segment(
-        self, name: str, pieces: Iterator[tuple[bytes, Json]], skip: Callable[[str], None]
-    ) -> tuple[Source | None, int]:
-        """Write a file's frames, unless none holds a post or notice. Also returns how many whole lines it has."""
-        data, layout = first = next(pieces)
-        encoding = self._context.get("encoding")
-        reason, second = _why_not(data, layout, encoding), next(pieces, None)
-        if reason and (not second or b"\0" in frames.as_utf8(data[:4096], layout).strip(b"\0")):
-            skip(reason)
-            return None, 0
-        with self._raw.drafting({}) as writer:
-            if second:
-                packed = in_order(lambda piece: self._frames.submit(_packed, piece), chain([first, second], pieces), 2)
-            for data, layout, compressed in packed if second else [_packed(first)]:
-                reason = reason and _why_not(data, layout, encoding) and reason
-                writer.append(data, {"layout": layout}, compressed)
-            if reason:
-                skip(reason)
-                return None, 0
-            lines = layout["line"] - 1 + frames.count_lines(frames.as_utf8(data, layout))
-            return self._keep(name, writer), lines
-
-    def _keep(self, name: str, writer: SegmentWriter) -> Source:
-        segment = imported(writer.sha256)
-        if not self._raw.holds_whole(segment):
-            self._raw.publish(writer, segment)
-        return Source(name, segment, writer.length, dict(self._context))
-
-    def _list(self, source: Source, role: str | None) -> None:
+    def _list(self, sources: list[Source], role: str | None) -> None:
         """Sources are committed in groups, because each commit waits for the disk and reads the whole list."""
         with self._lock:
             if role == takeouts.NOTES:
-                self._takeouts.add_notes(source)
-            (self._takeouts.waiting if role == takeouts.POSTS else self._ready).append(source)
+                self._takeouts.add_notes(*sources)
+            (self._takeouts.waiting if role == takeouts.POSTS else self._ready).extend(sources)
             if (start := time.monotonic()) > self._commit_at:
-                self.added += self._raw.add_sources(self._ready)
+                self.added += self._raw.add_sources(self._ready, self._staging)
                 self._ready, end = [], time.monotonic()
-                self._commit_at = end + max(_COMMIT_SECONDS, 5 * (end - start))
+                self._commit_at = end + max(_COMMIT_SECONDS, 10 * (end - start))
 
     def _count(self, stored: Stored, unpacked: int) -> None:
         if self._stopping.is_set():
@@ -288,10 +321,6 @@ def _with_posts(bodies: Iterator[Stream]) -> Iterator[bytes]:
             while piece := body.read(streams.STEP):
                 yield piece
             yield b"\n"
-
-
-def _packed(piece: tuple[bytes, Json]) -> tuple[bytes, Json, bytes]:
-    return *piece, compress(piece[0])
 
 
 def _why_not(data: bytes, layout: Json, encoding: str | None) -> str | None:

@@ -25,6 +25,7 @@ SEGMENT = re.compile(r"(?:imported|collected)/\w[\w.-]*\.zst")
 
 _IN_RAW = re.compile(rf"{SEGMENT.pattern}(?:\{OPEN})?|{IDENTITY}|{SOURCES}|{ERASURES}|\w+\.lock")
 _WORKING_FILES = "another archive's working files"
+_FOLDERS_KEPT = 3
 _SETTLED_NS = 2_000_000_000  # some file systems keep times to two seconds
 
 
@@ -36,6 +37,7 @@ class Input:
     named: bool = False  # by the user, and not just found in a folder
     stamp: str | None = None  # if this is the same next time, so is the content
     remote: bool = False
+    folder: str | None = None  # the last few folders above its name
 
 
 @dataclass
@@ -73,7 +75,8 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
             found.update(map(str, takeouts.companions(path)))
             named.add(str(path))
     in_order = sorted(found | named, key=lambda path: path.replace("/", "\0"))  # a folder's files stay together
-    files = [_local(path, base, path in named) for path in in_order] + _remote(buckets)
+    folder = _last_folders(base.removeprefix(str(Path.home())))
+    files = [_local(path, base, folder, path in named) for path in in_order] + _remote(buckets)
     if "-" in names:
         files.append(Input("stdin", lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), named=True))
     _set_archives_apart(files, inputs)
@@ -128,9 +131,14 @@ def _name(path: str, base: str) -> str:
     return os.fsencode(path.removeprefix(base).lstrip("/")).decode(errors="replace")
 
 
-def _local(path: str, base: str, named: bool) -> Input:
+def _last_folders(path: str) -> str | None:
+    """Enough to tell files of one name apart, and no more of the user's paths than that."""
+    return "/".join(_name(path, "").split("/")[-_FOLDERS_KEPT:]) or None
+
+
+def _local(path: str, base: str, folder: str | None, named: bool) -> Input:
     name = _name(path, base)
-    file = Input(name, lambda: open(path, "rb"), named=named)  # noqa: PTH123, SIM115
+    file = Input(name, lambda: open(path, "rb"), named=named, folder=folder)  # noqa: PTH123, SIM115
     with suppress(OSError):  # reported when it is opened
         if stat.S_ISREG((facts := os.stat(path)).st_mode):  # noqa: PTH116
             file.size = facts.st_size
@@ -149,7 +157,7 @@ def _remote(buckets: list[Bucket]) -> list[Input]:
             raise UsageError(f"There is nothing at {bucket.url}. Nothing was imported.")
         for key, (size, version) in objects.items():
             name, stamp = f"{root.relative_to(base)}/{key}".rstrip("/"), version and f"{size} {version}"
-            files.append(Input(name, partial(bucket.open, key), size, not key, stamp, remote=True))
+            files.append(Input(name, partial(bucket.open, key), size, not key, stamp, True, _last_folders(base)))
     return files
 
 

@@ -1,9 +1,11 @@
 """The storing half of `archive import`."""
 
 import codecs
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import orjson
@@ -15,6 +17,7 @@ from archiver.importing.archives import adopt
 from archiver.importing.files import Intake, Stored
 from archiver.importing.inputs import Input, Inputs
 from archiver.post import READER_VERSION, Json
+from archiver.raw import staging
 from archiver.raw.sources import Source
 from archiver.raw.store import RawStore
 from archiver.stores import Stores
@@ -46,8 +49,13 @@ def store(stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[i
     sizes = [file.size for files in (unread, *(other.raw.values() for other in inputs.archives)) for file in files]
     stores.progress.start("Storing", None if None in sizes else sum(size or 0 for size in sizes))
     on_reading(sum(size or 0 for size in sizes))
-    intake = Intake(raw, stores.progress, context)
-    outcomes = intake.store(unread)
+    try:
+        with staging.opened(raw.folder) as staged:
+            intake = Intake(raw, staged, stores.progress, Source("", (), context, import_id=secrets.token_hex(8)))
+            outcomes = intake.store(unread)
+    except BaseException:
+        raw.recover()  # which deletes what was staged, and so frees a disk that it may have filled
+        raise
     result.added += intake.added
     has_posts = any(stored.sources for stored in outcomes)
     for stored in outcomes:
@@ -67,12 +75,14 @@ def store(stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[i
 
 def _not_held(raw: RawStore, files: list[Input], context: Json, memory: Path, result: Imported) -> list[Input]:
     """The files that must be read. What the others gave before is added to `result`."""
-    remembered, catalog = _recalled(memory), raw.catalog()
-    listed = {source.identity: source for source in catalog.sources if not catalog.is_overruled(source)}
+    if not (remembered := _recalled(memory)):
+        return files
+    catalog, is_whole = raw.catalog(), cache(raw.holds_whole)
+    listed = {key: source for key, source in catalog.by_identity.items() if not catalog.is_overruled(source)}
     unread = []
     for file in files:
         sources, skipped = remembered.pop(_key(file, context), ((), {}))
-        if sources and all(each in listed and raw.holds_whole(listed[each].segment) for each in sources):
+        if sources and all(each in listed and all(map(is_whole, listed[each].segments)) for each in sources):
             result.sources += [listed[each] for each in sources]
             result.skipped |= skipped
         else:

@@ -86,7 +86,7 @@ class Takeouts:
                 self.owners[folder if "account" in record.value else folder.parent.parent] = owner
 
     def add_notes(self, source: Source) -> None:
-        self.notes.setdefault(PurePosixPath(source.name).parent, []).append(source.segment)
+        self.notes.setdefault(PurePosixPath(source.name).parent, []).extend(source.segments)
 
     def finish(self) -> list[Source]:
         for source in self.waiting:

@@ -12,18 +12,20 @@ from archiver.load.plan import damaged, lag
 from archiver.mongo.database import Database, Unreachable
 from archiver.progress import Progress
 from archiver.raw import journal
+from archiver.raw.content import ContentReader
 from archiver.raw.segment import OPEN, outline, read_frame
-from archiver.raw.sources import COLLECTED, IMPORTED, Reading
+from archiver.raw.sources import COLLECTED, IMPORTED, Reading, Source, imported
+from archiver.raw.staging import STAGING
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, belongs
 from archiver.workers import CORES, Workers, in_order
 
 _LISTS = (IDENTITY, SOURCES, ERASURES)
-_OURS = {*_LISTS, IMPORTED, COLLECTED, "lists.lock", "load.lock", ".DS_Store"}
+_OURS = {*_LISTS, IMPORTED, COLLECTED, STAGING, "lists.lock", "load.lock", ".DS_Store"}
 
 
 @dataclass
 class Verified:
-    fingerprint: str = ""  # the SHA-256 of the sorted SHA-256s of the segments' content
+    fingerprint: str = ""  # the SHA-256 of the sorted SHA-256s of the sources' content
     segments: int = 0
     bytes: int = 0
     posts: int = 0
@@ -32,7 +34,7 @@ class Verified:
 
 def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progress: Progress) -> Verified:
     """The caller has the database alone."""
-    if sum(raw.size(source.segment) for source in raw.sources()) > 2 << 20:
+    if sum(map(raw.size, raw.catalog().segments())) > 2 << 20:
         workers.warm_up("archiver.integrity.compare")
     verified, parts = _check_raw(raw, progress)
     if verified.problems:  # posts that came from what is now damaged would only seem to be extra
@@ -58,7 +60,8 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
     verified = Verified()
     files = [f"{kind}/{path.name}" for kind in (IMPORTED, COLLECTED) for path in sorted((raw.folder / kind).glob("*"))]
     readings: dict[str, list[Reading]] = {}
-    for reading in raw.catalog().readings.values():
+    catalog = raw.catalog()
+    for reading in catalog.readings.values():
         readings.setdefault(reading.segment, []).append(reading)
     verified.problems += _list_problems(raw) + _foreign(raw, files, set(readings))
     progress.start("Checking raw/", sum(raw.size(segment) for segment in readings))
@@ -72,16 +75,33 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
         each = [Part(other, part.frame) for other in of_segment for part in parts]
         return each, [damaged(reading, fault) for fault in faults], sha256
 
-    sound, hashes = [], set()
+    sound, hashes = [], {}
     with ThreadPoolExecutor(CORES) as threads:
-        for parts, problems, sha256 in in_order(lambda each: threads.submit(check, each), readings.values()):
+        checked = in_order(lambda each: threads.submit(check, each), readings.values())
+        for segment, (parts, problems, sha256) in zip(readings, checked, strict=True):
             sound += parts
-            hashes.add(sha256)
+            hashes[segment] = sha256
             verified.problems += problems
             verified.bytes += sum({part.frame.number: part.frame.length for part in parts}.values())
     verified.segments = len(readings)
-    verified.fingerprint = hashlib.sha256("\n".join(sorted(hashes)).encode()).hexdigest()
+    if not verified.problems:
+        reader = ContentReader(raw)
+        contents = {_content_hash(source, hashes, reader, verified) for source in catalog.versions()}
+        verified.fingerprint = hashlib.sha256("\n".join(sorted(contents)).encode()).hexdigest()
     return verified, sound
+
+
+def _content_hash(source: Source, hashes: dict[str, str], reader: ContentReader, verified: Verified) -> str:
+    """The SHA-256 of what `restore` gives. `hashes` has that of each segment's content, which was just read."""
+    first = source.pieces[0]
+    if len(source.pieces) == 1 and not first.member:
+        return hashes[first.segment]
+    if not first.member and all(imported(hashes[segment]) == segment for segment in source.segments):
+        return source.content  # nothing was erased from it, so its many versions need not be read again
+    sha256 = reader.sha256(source.pieces)
+    if sha256 != source.content and not reader.is_redacted:
+        verified.problems.append(f"{source.shown_name} is not what was imported. Import the original file again.")
+    return sha256
 
 
 def _check_segment(raw: RawStore, reading: Reading, progress: Progress) -> tuple[list[Part], list[str], str]:

@@ -65,7 +65,7 @@ def _silent_collectors(archive: "Archive", now: datetime) -> Iterator[str]:
         with suppress(FileNotFoundError):
             written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
             if now - written > _SILENCE:
-                names = (each.name for each in archive.raw.sources() if each.segment == f"{COLLECTED}/{path.stem}")
+                names = (each.name for each in archive.raw.sources() if each.content == f"{COLLECTED}/{path.stem}")
                 yield f"The collector {next(names, path.stem)} has gone quiet: nothing since {_shown(written)}."
 
 

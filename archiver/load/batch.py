@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
+from msgspec import json
 
 from archiver.errors import DamageError
 from archiver.formats.containers import frames
@@ -42,6 +43,12 @@ class Part(NamedTuple):
     @property
     def key(self) -> str:
         return f"{self.reading.key}:{self.frame.number}"
+
+
+class _Place(NamedTuple):
+    where: Json  # the frame's reading, segment and number
+    piece: str
+    offset: int  # of the piece within the frame
 
 
 @dataclass
@@ -88,40 +95,55 @@ class Batcher:
         text = decoded.text
         context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
         where: Json = {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
-        tally = dict.fromkeys(TALLIES, 0)
         entries: list[sightings.Entry] = []
+        checkpoint = {"_id": part.key, **where, "redact": needs_redacting}
+        if "members" in layout:
+            members = {
+                key: self._add_piece(_Place(where, key, start), text[start:end], {}, context, entries)
+                for key, start, end in frames.members(layout)
+            }
+            tally = {name: sum(each[name] for each in members.values()) for name in TALLIES}
+            checkpoint["members"] = json.encode({key: list(each.values()) for key, each in members.items()})
+        else:
+            tally = self._add_piece(_Place(where, where["segment"], 0), text, layout, context, entries)
+        for number, notice in enumerate(frame.note.get("notices", ())):
+            tally["notices"] += 1
+            self._notice(Notice(**notice), where, f"note:{number}")
+        self._batch.sightings += sightings.documents(where, entries)
+        self._batch.frames.append(checkpoint | tally)
+        self._length += len(text)
+        if self._length >= _FULL_BYTES:
+            self._hand_on()
+
+    def _add_piece(
+        self, place: _Place, text: bytes, layout: Json, context: Context, entries: list[sightings.Entry]
+    ) -> dict[str, int]:
+        """Add as much of one piece as the frame holds, and return its tallies."""
+        tally = dict.fromkeys(TALLIES, 0)
         line, counted = layout.get("line", 1), 0
         for run in read_in_runs(text, layout, context):
-            for record, reason in self._add_run(run, text, where, tally, entries):
+            for record, reason in self._add_run(run, text, place, tally, entries):
                 tally["set_aside"] += 1
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
-                self._reject(text, record, where, line, reason)
+                self._reject(text, record, place, line, reason)
             batch = self._batch
             if (
                 len(batch.states) + len(batch.deletions) + len(batch.notices) + len(batch.rejects) >= _FULL
                 or self._kept > _FULL_TEXT
             ):
                 self.flush()
-        for number, notice in enumerate(frame.note.get("notices", ())):
-            tally["notices"] += 1
-            self._notice(Notice(**notice), where, f"note:{number}")
-        tally["copies"] = sum(1 for entry in entries if entry.rank)
-        self._batch.sightings += sightings.documents(where, entries)
-        self._batch.frames.append({"_id": part.key, **where, **tally, "redact": needs_redacting})
-        self._length += len(text)
-        if self._length >= _FULL_BYTES:
-            self._hand_on()
+        return tally
 
     def _add_run(
         self,
         run: list[tuple[Record, list[Item]]],
         text: bytes,
-        where: Json,
+        place: _Place,
         tally: Json,
         entries: list[sightings.Entry],
     ) -> list[tuple[Record, str]]:
         """Returns the records to set aside, each with the reason."""
-        states, segment, view = self._batch.states, where["segment"], memoryview(text)
+        states, view, (where, piece, offset) = self._batch.states, memoryview(text), place
         better: list[tuple[Sighting, str]] = []
         unread: dict[int, tuple[Record, str]] = {}
         for record, items in run:
@@ -130,7 +152,7 @@ class Batcher:
             for item in items:
                 if type(item) is Sighting:
                     rank = documents.rank(item, digest) if item.collected else ""
-                    state = state_of(item, segment, rank)
+                    state = state_of(item, piece, rank)
                     if end - start > _LARGEST_POST // 8 and len(pack(state)) > _LARGEST_POST:
                         unread[start] = record, "a post whose text and lists take more than 2 MiB"
                         continue
@@ -142,10 +164,15 @@ class Batcher:
                         self._kept += len(packed)
                     if rank and (known is None or rank > known.copy.rank):
                         better.append((item, rank))
-                    entries.append(sightings.Entry(item.id, rank, start, end, item.seen_at, item.counts, item.note_id))
+                    entries.append(
+                        sightings.Entry(
+                            item.id, rank, offset + start, offset + end, item.seen_at, item.counts, item.note_id
+                        )
+                    )
+                    tally["copies"] += item.collected
                 elif type(item) is Notice:
                     tally["notices"] += 1
-                    self._notice(item, where, f"{start}:{item.post_id}")
+                    self._notice(item, where, f"{offset + start}:{item.post_id}")
                 elif type(item) is Unreadable:
                     unread[start] = record, item.reason
         self._batch.copies.update({s.id: documents.copy_of(s, rank) for s, rank in better})
@@ -170,12 +197,11 @@ class Batcher:
                 "detail": notice.detail or None,
             })  # fmt: skip
 
-    def _reject(self, text: bytes, record: Record, where: Json, line: int, reason: str) -> None:
+    def _reject(self, text: bytes, record: Record, place: _Place, line: int, reason: str) -> None:
         self._batch.rejects.append({
-            "_id": f"{where['segment']}:{where['frame']:08}:{line:012}:{record.start:09}",
-            **where,
-            "start": record.start,
-            "end": record.end,
+            "_id": f"{place.where['segment']}:{place.where['frame']:08}:{place.offset + record.start:09}",
+            **place.where,
+            "piece": place.piece,
             "line": line,
             "reason": reason,
             "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),

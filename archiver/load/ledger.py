@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from msgspec import json
+
 from archiver.errors import ArchiveError
 from archiver.load.batch import TALLIES
 from archiver.load.task import Loaded
@@ -42,9 +44,11 @@ class Ledger:
         progress: Progress,
     ) -> "Ledger":  # fmt: skip
         """Counts every file that was named, also those that an earlier import loaded."""
-        ours, segments = Loaded(new_posts=loaded.new_posts), {source.segment for source in sources}
-        for some in chunks(sources):
-            ours.count(tallies(db, catalog, some))
+        ours, segments = (
+            Loaded(new_posts=loaded.new_posts),
+            {segment for source in sources for segment in source.segments},
+        )
+        ours.count(tallies(db, catalog, sources))
         for segment, damage in loaded.damage.items():
             if segment in segments:
                 ours.damage[segment] = damage
@@ -68,15 +72,13 @@ class IncompleteError(ArchiveError):
 
 def tallies(db: Database, catalog: Catalog, sources: list[Source]) -> list[dict[str, int]]:
     """What each source's loaded frames held."""
-    keys = [[reading.key for reading in catalog.readings_of(source)] for source in sources]
-    sums = {name: {"$sum": f"${name}"} for name in TALLIES}
-    by_reading = {
-        group["_id"]: group
-        for some in chunks({key for each in keys for key in each})
-        for group in db["frames"].aggregate(
-            [{"$match": {"reading": {"$in": some}}}, {"$group": {"_id": "$reading", **sums}}]
-        )
-    }
-    return [
-        {name: sum(by_reading[key][name] for key in each if key in by_reading) for name in TALLIES} for each in keys
-    ]
+    keys = [[(catalog.reading_of(source, piece).key, piece.key) for piece in source.pieces] for source in sources]
+    held: dict[tuple[str, str], list[list[int]]] = {}
+    for readings in chunks({reading for each in keys for reading, _ in each}):
+        for frame in db["frames"].find({"reading": {"$in": readings}}):
+            whole = {frame["segment"]: [frame[name] for name in TALLIES]}
+            for piece, tally in (json.decode(frame["members"]) if "members" in frame else whole).items():
+                held.setdefault((frame["reading"], piece), []).append(tally)
+    nothing = [0] * len(TALLIES)
+    of_sources = ([nothing, *(tally for key in each for tally in held.get(key, ()))] for each in keys)
+    return [dict(zip(TALLIES, map(sum, zip(*rows, strict=True)), strict=True)) for rows in of_sources]

@@ -21,7 +21,7 @@ class Plan:
     parts: list[Part] = field(default_factory=list)
     started: list[Reading] = field(default_factory=list)  # every reading that is not known to be wholly loaded
     sizes: dict[str, int] = field(default_factory=dict)  # of each of those that is sealed and whole, by reading
-    stale: list[str] = field(default_factory=list)  # loaded, but since given another encoding or another file
+    stale: list[str] = field(default_factory=list)  # loaded, but since replaced, or given another encoding
     open: list[Reading] = field(default_factory=list)
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
@@ -41,10 +41,10 @@ def damaged(reading: Reading, what: object) -> str:
 def plan(raw: RawStore, db: Database) -> Plan:
     # The database is read first, so that what a running import adds meanwhile cannot make it seem ahead.
     loaded = {each["_id"]: each for each in db["segments"].find()}
-    readings, found = raw.catalog().readings, Plan()
+    catalog, found = raw.catalog(), Plan()
+    readings = catalog.readings
     if unlisted := loaded.keys() - readings.keys():
-        segments = {segment_key(reading.segment) for reading in readings.values()}
-        if extra := {loaded[key]["segment"] for key in unlisted} - segments:
+        if extra := {loaded[key]["segment"] for key in unlisted} - set(map(segment_key, catalog.listed_segments)):
             raise ahead(plural(len(extra), "source"))
         found.stale += sorted(unlisted)
     for key, reading in readings.items():

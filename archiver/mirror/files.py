@@ -24,7 +24,7 @@ HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the 
 # Columns that few queries need. Each is in a file of its own, row for row beside the others, with its name as suffix.
 BESIDE = ("words", "own")
 
-_ROW_GROUP_BYTES = 7 << 20  # a query holds several copies of one for each core
+_ROW_GROUP_BYTES = 32 << 20
 
 
 def arrow_type(kind: str, tz: str | None = None) -> "pa.DataType":

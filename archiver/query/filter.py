@@ -14,7 +14,7 @@ from bson.errors import BSONError
 from archiver.errors import UsageError, unknown
 from archiver.post import FIELDS, Json
 from archiver.query.times import When, instant, zone
-from archiver.raw.sources import Source, segment_key
+from archiver.raw.sources import Source
 
 _AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)""")
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
@@ -102,16 +102,20 @@ def select_sources(name: str, sources: list[Source]) -> list[Source]:
     wanted = re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower().strip("/"))
 
     def is_named(source: Source) -> bool:
-        path = f"/{source.name.lower()}/"
+        path = f"/{source.shown_name.lower()}/"
+        if "/" in wanted and f"/{source.folder}/{source.name}".lower().endswith(f"/{wanted}"):
+            return True
         return f"/{wanted}/" in path or f"/{wanted}." in path or ("*" in wanted and fnmatchcase(path, f"*/{wanted}/*"))
 
     if found := list(filter(is_named, sources)):
         return found
-    raise unknown("source", name, {source.name for source in sources})
+    raise unknown("source", name, {source.shown_name for source in sources})
 
 
 def _from_source(name: str, sources: list[Source]) -> Json:
-    return {"_segments": {"$in": sorted({segment_key(source.segment) for source in select_sources(name, sources)})}}
+    return {
+        "_segments": {"$in": sorted({piece.key for source in select_sources(name, sources) for piece in source.pieces})}
+    }
 
 
 def _extended(pairs: list[tuple[str, Any]]) -> Any:

@@ -61,7 +61,7 @@ def append(path: Path, choose: Callable[[Iterator[Json]], Iterable[Json]], mends
         if not chosen:
             return
         added = b"".join(map(encode, chosen))
-        marks = [orjson.dumps(entry[key]) for entry in chosen for key in (mends, "name") if key in entry]
+        marks = [orjson.dumps(entry[key]) for entry in chosen for key in (mends, "name") if entry.get(key)]
         mended = {line for line in journal.damaged.values() if any(mark in line for mark in marks)}
         if mended or not content.endswith(b"\n"):
             lines = content.removesuffix(journal.torn).split(b"\n")

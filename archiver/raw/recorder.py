@@ -15,7 +15,7 @@ import xxhash
 from archiver.durable import sync
 from archiver.errors import DamageError
 from archiver.post import Json
-from archiver.raw.segment import OPEN, SegmentWriter, outline
+from archiver.raw.segment import OPEN, SEGMENT_BYTES, SegmentWriter, outline
 from archiver.raw.sources import COLLECTED, Source
 from archiver.raw.store import ERASURES, RawStore
 
@@ -23,7 +23,7 @@ _FRAME_BYTES = 4 << 20
 _SYNC_SECONDS = 0.25
 _CURSOR_SECONDS = 5  # a cursor that moves past nothing worth keeping is in no hurry
 # A loader reads all of an open segment's notes each time that it looks, so their number is limited too.
-_SEGMENT_BYTES, _SEGMENT_SECONDS, _SEGMENT_FRAMES = 1 << 30, 3600, 2000
+_SEGMENT_SECONDS, _SEGMENT_FRAMES = 3600, 2000
 
 
 def now_ms() -> int:
@@ -83,7 +83,9 @@ class Recorder:
 
     def segments(self) -> list[str]:
         """This subject's segments, newest first."""
-        return [source.segment for source in reversed(self._raw.sources()) if f"-{self._subject}-" in source.segment]
+        return [
+            each for source in reversed(self._raw.sources()) for each in source.segments if f"-{self._subject}-" in each
+        ]
 
     def last_cursor(self) -> Json:
         """The newest cursor that a run on this subject stored; empty if there is none."""
@@ -155,18 +157,19 @@ class Recorder:
         writer.sync()
         self._messages, self._notices, self._cursor, self._size = [], [], None, 0
         self._line, self._written = self._line + lines, time.monotonic()
-        if writer.length >= _SEGMENT_BYTES or writer.frames >= _SEGMENT_FRAMES:
+        if writer.length >= SEGMENT_BYTES or writer.frames >= _SEGMENT_FRAMES:
             self._seal()
 
     def _open(self) -> SegmentWriter:
         file = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{self._subject}-{secrets.token_hex(3)}.jsonl"
-        source = Source(f"{self._kind}/{file}", f"{COLLECTED}/{file}.zst")
+        segment = f"{COLLECTED}/{file}.zst"
+        source = Source.of_segment(f"{self._kind}/{file}", segment)
         self._line, self._opened, self._erasures = 1, time.monotonic(), self._raw.size(ERASURES)
-        header = {"segment": source.segment, "name": source.name, "origin": self._origin}
-        self._writer = SegmentWriter(self._raw.folder / (source.segment + OPEN), header)
+        header = {"segment": segment, "name": source.name, "origin": self._origin}
+        self._writer = SegmentWriter(self._raw.folder / (segment + OPEN), header)
         self._writer.sync()
         self._raw.add_sources([source])
-        self._on_segment(source.segment)
+        self._on_segment(segment)
         return self._writer
 
     def _seal(self) -> None:

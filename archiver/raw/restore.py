@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from archiver.durable import remove_drafts, replacing
 from archiver.errors import DamageError
 from archiver.progress import Progress
-from archiver.raw.segment import outline, read_frame
-from archiver.raw.sources import Source, imported
-from archiver.raw.store import RawStore, belongs
+from archiver.raw.content import ContentReader
+from archiver.raw.sources import Source
+from archiver.raw.store import RawStore
 
 
 @dataclass
@@ -33,9 +33,9 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
     """
     versions: dict[str, dict[str, Source]] = {}
     for source in reversed(list(sources)):
-        versions.setdefault(safe_name(source.name), {}).setdefault(source.segment, source)
+        versions.setdefault(safe_name(source.shown_name), {}).setdefault(source.content, source)
     progress.start("Restoring", sum(source.length or 0 for group in versions.values() for source in group.values()))
-    restored = Restored()
+    restored, reader = Restored(), ContentReader(raw)
     folder.mkdir(parents=True, exist_ok=True)
     remove_drafts(folder)
     for name, group in sorted(versions.items()):
@@ -45,12 +45,12 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
                 continue
             path = folder / name
             if age:
-                path = path.with_stem(f"{path.stem}~{PurePosixPath(source.segment).name[:8]}")
+                path = path.with_stem(f"{path.stem}~{PurePosixPath(source.content).name[:8]}")
             try:
-                _write(raw, source, path, folder, restored, progress)
+                _write(raw, reader, source, path, folder, restored, progress)
                 written.append(path)
             except (DamageError, OSError) as error:
-                restored.problems.append(f"{name} was not restored from raw/{source.segment}: {error}.")
+                restored.problems.append(f"{name} was not restored from raw/{_unsound(raw, source)}: {error}.")
     return restored
 
 
@@ -60,38 +60,39 @@ def safe_name(name: str) -> str:
     return "/".join(part.encode()[-200:].decode(errors="ignore") for part in parts) or "unnamed"
 
 
-def _write(raw: RawStore, source: Source, path: Path, folder: Path, restored: Restored, progress: Progress) -> None:
+def _write(
+    raw: RawStore, reader: ContentReader, source: Source, path: Path, folder: Path, restored: Restored,
+    progress: Progress,
+) -> None:  # fmt: skip
     if not path.parent.resolve().is_relative_to(folder.resolve()):
         raise OSError("a link leads out of the output folder")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with raw.open(source.segment) as file:
-        found = outline(file)
-        if not belongs(source.segment, found.header, found.seal):
-            raise DamageError("another file has taken its place")
-        is_intact = not found.damage and raw.is_intact(source.segment)
-        if not is_intact:
-            path = path.with_name(f"{path.name}.damaged")
-            restored.problems.append(
-                f"raw/{source.segment} is damaged, so {path.name} lacks some of {source.name}. "
-                "Import the original file again to mend it."
-            )
-        try:
-            with replacing(path) as draft:
-                with draft.open("wb") as out:
-                    for frame in found.frames:
-                        try:
-                            progress.advance(out.write(read_frame(file, frame)))
-                        except DamageError:
-                            if is_intact:
-                                raise
-                if path.exists() or path.is_symlink():
-                    raise _Unwanted(path.is_file() and filecmp.cmp(draft, path, shallow=False))
-        except _Unwanted as same:
-            if not same.args[0]:
-                raise FileExistsError(f"{path} exists and differs; it was left alone") from None
+    lacks_start = source.pieces[0].line > 1
+    if lacks_start or not all(piece.member or raw.is_intact(piece.segment) for piece in source.pieces):
+        path = path.with_name(f"{path.name}.damaged")
+    try:
+        with replacing(path) as draft:
+            with draft.open("wb") as out:
+                for data in reader.read(source.pieces):
+                    progress.advance(out.write(data))
+            if path.exists() or path.is_symlink():
+                raise _Unwanted(path.is_file() and filecmp.cmp(draft, path, shallow=False))
+    except _Unwanted as same:
+        if not same.args[0]:
+            raise FileExistsError(f"{path} exists and differs; it was left alone") from None
     restored.files.append(str(path))
-    if found.header and found.header.get("redacted"):
+    if reader.is_redacted:
         restored.redacted.append(str(path))
+    if reader.damaged or lacks_start:
+        restored.problems.append(
+            f"raw/{reader.damaged[0] if reader.damaged else 'sources.jsonl'} is damaged, so {path.name} lacks some of "
+            f"{source.shown_name}. Import the original file again to mend it."
+        )
+
+
+def _unsound(raw: RawStore, source: Source) -> str:
+    """The segment to name when the source cannot be restored."""
+    return next((segment for segment in source.segments if not raw.is_intact(segment)), source.segments[0])
 
 
 def _grew_from(path: Path, older: Source) -> bool:
@@ -102,4 +103,4 @@ def _grew_from(path: Path, older: Source) -> bool:
         while chunk := file.read(min(left, 1 << 20)):
             digest.update(chunk)
             left -= len(chunk)
-    return imported(digest.hexdigest()) == older.segment
+    return digest.hexdigest() == older.content

@@ -7,7 +7,8 @@ import re
 import struct
 import threading
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -19,8 +20,9 @@ from archiver.errors import ArchiveError, DamageError
 from archiver.post import Json
 from archiver.zstd import zstd
 
-FORMAT = 1
+FORMAT = 2
 OPEN = ".open"
+SEGMENT_BYTES = 256 << 20  # of content, after which a new one is begun: an erasure writes a whole segment again
 
 # Some readers know zstd only by a data frame's magic number, so a segment starts with an empty one.
 _EMPTY_FRAME = bytes.fromhex("28b52ffd2000010000")
@@ -95,7 +97,7 @@ class SegmentWriter:
     def __init__(self, path: Path, header: Json) -> None:
         self.path = path
         self.frames = self.length = 0
-        self._hash = hashlib.sha256()
+        self.digest = hashlib.sha256()
         self._file = _create_locked(path)
         self._file.write(_EMPTY_FRAME + block({"block": "header", "format": FORMAT, **header}))
 
@@ -106,13 +108,13 @@ class SegmentWriter:
         note = {"block": "note", "frame": self.frames, **note, **sizes}
         self._file.write(block(note))
         self._file.write(compressed)
-        self._hash.update(data)
+        self.digest.update(data)
         self.frames = note["frame"] + 1
         self.length += len(data)
 
     @property
     def sha256(self) -> str:
-        return self._hash.hexdigest()
+        return self.digest.hexdigest()
 
     def sync(self) -> None:
         self._file.flush()
@@ -126,6 +128,16 @@ class SegmentWriter:
 
     def close(self) -> None:
         self._file.close()
+
+    @contextmanager
+    def discarding(self) -> Iterator["SegmentWriter"]:
+        """For a draft: afterwards it is deleted, unless it has been given another name."""
+        try:
+            yield self
+        finally:
+            self.path.unlink(missing_ok=True)
+            with suppress(OSError):  # on a full disk, closing fails as the write did
+                self.close()
 
 
 def seal_block(frames: int, length: int, sha256: str) -> bytes:
@@ -194,9 +206,9 @@ def sound_frames(file: BinaryIO, found: Outline) -> set[int]:
 
 
 def check_format(version: Any, where: str) -> None:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ArchiveError(
-            f"{where} has format version {version}, and this program knows only version {FORMAT}. "
+            f"{where} has format version {version}, and this program knows only those up to {FORMAT}. "
             "Upgrade tweet-archive to open it."
         )
 

@@ -1,7 +1,12 @@
 """Sources, which say what is stored under which name, and readings, which say how the loader reads it."""
 
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import NamedTuple, Self
 
 import orjson
 import xxhash
@@ -9,6 +14,8 @@ import xxhash
 from archiver.post import Json
 
 IMPORTED, COLLECTED = "imported", "collected"
+
+_OPTIONAL = ("context", "damage", "folder", "dataset", "import_id")
 
 
 def now() -> str:
@@ -25,20 +32,82 @@ def segment_key(segment: str) -> str:
     return xxhash.xxh3_64_hexdigest(segment.encode())
 
 
+class Piece(NamedTuple):
+    """A run of a source's bytes: a whole segment, or a small file in a segment that several share."""
+
+    segment: str  # its path within raw/
+    length: int | None = None  # before any erasure; None for a collector's segment
+    sha256: str | None = None  # of the source from its start to the end of this piece
+    line: int = 1  # the source's line on which it starts
+    member: str | None = None  # the small file's key within the segment
+
+    @property
+    def key(self) -> str:
+        """Its name in MongoDB. A small file has the same whether or not it shares its segment."""
+        return self.member or segment_key(self.segment)
+
+
 @dataclass(slots=True)
 class Source:
     """A named version of some content: an imported file, or one segment of a collector's messages."""
 
     name: str
-    segment: str  # its path within raw/
-    length: int | None = None
+    pieces: tuple[Piece, ...]
     context: Json = field(default_factory=dict)  # what a reader needs beside the bytes, such as a takeout's owner
     damage: str | None = None  # why the file could not be read to its end
+    folder: str | None = None  # the last few folders above its name
+    dataset: str | None = None
+    import_id: str | None = None  # the same for all that one command brought
     added_at: str = field(default_factory=now)
+    distinct_name: str = ""  # set by the catalog, if a file from another folder has the same name
+
+    @classmethod
+    def of_segment(cls, name: str, segment: str, length: int | None = None) -> Self:
+        sha256 = segment[len(IMPORTED) + 1 : -len(".zst")] if segment.startswith(IMPORTED) else None
+        return cls(name, (Piece(segment, length, sha256),))
+
+    @property
+    def shown_name(self) -> str:
+        return self.distinct_name or self.name
+
+    @property
+    def content(self) -> str:
+        """Names its bytes: their SHA-256 or, for a collector's, their segment."""
+        return self.pieces[-1].sha256 or self.pieces[-1].segment
+
+    @property
+    def length(self) -> int | None:
+        return None if self.pieces[0].length is None else sum(piece.length or 0 for piece in self.pieces)
+
+    @property
+    def segments(self) -> list[str]:
+        return [piece.segment for piece in self.pieces]
 
     @property
     def identity(self) -> str:
-        return f"{Reading(self.segment, self.context, self.name).key} {self.name}"
+        """A later line with the same identity takes this source's place."""
+        parts = [self.name, self.content, self.context, self.dataset]
+        return xxhash.xxh3_128_hexdigest(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS))
+
+    def entry(self, earlier: "Source | None" = None) -> Json:
+        """Its line in the list. The pieces that it shares with an earlier version are not written again."""
+        first, entry = self.pieces[0], {"name": self.name}
+        if first.member:
+            held: Json = {
+                "segment": first.segment,
+                "length": first.length,
+                "sha256": first.sha256,
+                "member": first.member,
+            }
+        else:
+            held = {"segment": first.segment, "length": first.length}
+        if len(self.pieces) > 1:
+            pairs = zip(self.pieces, earlier.pieces if earlier else (), strict=False)
+            kept = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+            held = {"extends": earlier.content, "kept": kept} if earlier and kept else {}
+            held["pieces"] = [piece._asdict() for piece in self.pieces[kept:]]
+        optional = {name: value for name in _OPTIONAL if (value := getattr(self, name))}
+        return {**entry, **held, **optional, "added_at": self.added_at}
 
 
 @dataclass(slots=True)
@@ -58,24 +127,88 @@ class Reading:
 
 
 class Catalog:
-    """The listed sources, oldest first, and the readings that they call for.
+    """What the lines of sources.jsonl add up to: the sources, oldest first, and the readings that they call for."""
 
-    A segment's bytes are in one encoding, so the one that was named last holds for all of its readings.
-    """
+    def __init__(self, entries: Iterable[Json]) -> None:
+        self.by_identity: dict[str, Source] = {}
+        self.encodings: dict[str, str] = {}  # a segment's bytes are in one encoding, so the last that was named holds
+        self.listed_segments: set[str] = set()  # also those that no source needs any more
+        pieces_of: dict[str, tuple[Piece, ...]] = {}
+        for entry in entries:
+            if "withdraws" in entry:
+                for identity in entry["withdraws"]:
+                    self.by_identity.pop(identity, None)
+            elif (source := _source_in(entry, pieces_of)).pieces:
+                pieces_of[source.content] = source.pieces
+                self.by_identity[source.identity] = source
+                self.listed_segments.update(source.segments)
+                if "encoding" in source.context:
+                    self.encodings |= dict.fromkeys(source.segments, str(source.context["encoding"]))
+        self.sources = list(self.by_identity.values())
+        _tell_apart(self.sources)
 
-    def __init__(self, sources: list[Source]) -> None:
-        self.sources = sources
-        self.encodings = {each.segment: each.context["encoding"] for each in sources if "encoding" in each.context}
-        self.readings = {reading.key: reading for source in sources for reading in self.readings_of(source)}
+    @property
+    def readings(self) -> dict[str, Reading]:
+        """By key. Thousands of small files can share one."""
+        pieces = ((source, piece) for source in self.sources for piece in source.pieces)
+        distinct = {(piece.segment, repr(source.context)): (source, piece) for source, piece in pieces}
+        readings = (self.reading_of(source, piece) for source, piece in distinct.values())
+        return {reading.key: reading for reading in readings}
 
-    def readings_of(self, source: Source) -> list[Reading]:
-        encoding = {"encoding": self.encodings[source.segment]} if source.segment in self.encodings else {}
-        return [Reading(source.segment, source.context | encoding, source.name)]
+    def reading_of(self, source: Source, piece: Piece) -> Reading:
+        encoding = {"encoding": self.encodings[piece.segment]} if piece.segment in self.encodings else {}
+        return Reading(piece.segment, source.context | encoding, source.shown_name)
+
+    def segments(self) -> dict[str, Reading]:
+        """One reading of each segment that some source needs."""
+        return {reading.segment: reading for reading in self.readings.values()}
+
+    def versions(self) -> list[Source]:
+        """One source for each name and content, whatever its context and dataset."""
+        return list({(source.name, source.content): source for source in self.sources}.values())
+
+    def holding(self, keys: set[str]) -> list[Source]:
+        """The sources that have a piece with one of these keys."""
+        return [source for source in self.sources if any(piece.key in keys for piece in source.pieces)]
 
     def is_overruled(self, source: Source) -> bool:
         """Whether another encoding has been named for this source's bytes since."""
-        return source.context.get("encoding") not in (None, self.encodings.get(source.segment))
+        named = source.context.get("encoding")
+        return named is not None and any(self.encodings.get(segment) != named for segment in source.segments)
 
-    def segments(self) -> dict[str, Reading]:
-        """One reading of each segment."""
-        return {reading.segment: reading for reading in self.readings.values()}
+
+def segments_in(entry: Json) -> list[str]:
+    """The segments that one line of the list names itself."""
+    return [piece["segment"] for piece in entry.get("pieces", [entry]) if "segment" in piece]
+
+
+def _source_in(entry: Json, pieces_of: dict[str, tuple[Piece, ...]]) -> Source:
+    if "pieces" in entry:
+        source = Source(entry["name"], tuple(Piece(**piece) for piece in entry["pieces"]))
+        if "extends" in entry and entry["extends"] not in pieces_of:
+            source.damage = "lacks its start, whose line in sources.jsonl is damaged"
+        source.pieces = pieces_of.get(entry.get("extends", ""), ())[: entry.get("kept")] + source.pieces
+    elif "member" in entry:
+        piece = Piece(sys.intern(entry["segment"]), entry["length"], entry["sha256"], member=entry["member"])
+        source = Source(entry["name"], (piece,))
+    else:
+        source = Source.of_segment(entry["name"], entry["segment"], entry["length"])
+    for name in (*_OPTIONAL, "added_at"):
+        if value := entry.get(name):
+            setattr(source, name, sys.intern(value) if type(value) is str else value)
+    return source
+
+
+def _tell_apart(sources: list[Source]) -> None:
+    """Files of one name from several folders are shown with as many of their folders as it takes."""
+    first: dict[str, str] = {}
+    folders: dict[str, set[str]] = {}
+    for source in sources:
+        if source.folder and first.setdefault(source.name, source.folder) != source.folder:
+            folders.setdefault(source.name, {first[source.name]}).add(source.folder)
+    for source in sources:
+        if source.folder and source.name in folders:
+            own, others = PurePosixPath(source.folder).parts, folders[source.name] - {source.folder}
+            endings = (own[-depth:] for depth in range(1, len(own) + 1))
+            unique = (end for end in endings if all(PurePosixPath(each).parts[-len(end) :] != end for each in others))
+            source.distinct_name = "/".join([*next(unique, own), source.name])

@@ -5,8 +5,7 @@ import os
 import secrets
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +15,7 @@ import xxhash
 from archiver.durable import abandoned, locked, remove_drafts, replacing, sync
 from archiver.errors import DamageError
 from archiver.post import Json
-from archiver.raw import journal
+from archiver.raw import journal, staging
 from archiver.raw.segment import (
     FORMAT,
     OPEN,
@@ -31,8 +30,6 @@ from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, Source, imported
 
 IDENTITY, SOURCES, ERASURES = "archive.json", "sources.jsonl", "erasures.jsonl"
 STRAYS = "unnamed"
-
-_SYNCS = 16  # at once: the disk commits the files that wait together
 
 
 class RawStore:
@@ -76,48 +73,74 @@ class RawStore:
     def descend_from(self, ids: set[str]) -> None:
         """Note that this archive was recovered from those, so that it may carry on their backups."""
         if new := sorted(ids - self.lineage()):
+            self.raise_format()
             journal.append(self.folder / IDENTITY, lambda _: [{"recovered_from": new}], mends="recovered_from")
 
     def catalog(self) -> Catalog:
-        return Catalog(self.sources())
+        return Catalog(journal.entries(self.folder / SOURCES))
 
     def sources(self) -> list[Source]:
         """Every source, oldest first."""
-        return [Source(**entry) for entry in journal.entries(self.folder / SOURCES)]
+        return self.catalog().sources
 
-    def add_sources(self, sources: list[Source]) -> list[Source]:
-        """Commit sources whose segments are in place. Returns those that were not yet listed."""
-        new: dict[str, Source] = {}
-        for source in sources:
-            new.setdefault(source.identity, source)
-        segments = {source.segment for source in sources}
-        files = list({f"{self.folder}/{source.segment}" for source in sources if source.length is not None})
-        with ThreadPoolExecutor(_SYNCS) as threads:
-            list(threads.map(lambda first: list(map(sync, files[first::_SYNCS])), range(min(_SYNCS, len(files)))))
+    def raise_format(self) -> None:
+        """Before the first write to an archive in an older format, which an older program could then misread."""
+        path = self.folder / IDENTITY
+        if any(entry.get("format", FORMAT) < FORMAT for entry in journal.entries(path)):
+            with locked(self.folder / "lists.lock"), replacing(path) as draft:
+                first, *rest = journal.entries(path)
+                draft.write_bytes(b"".join(map(journal.encode, [first | {"format": FORMAT}, *rest])))
 
-        def unlisted(listed: Iterator[Json]) -> Iterator[Json]:
-            held = Catalog([Source(**entry) for entry in listed if entry["segment"] in segments])
-            for source in held.sources:
-                if not held.is_overruled(source):
-                    new.pop(source.identity, None)
-            for source in new.values():
-                yield {name: getattr(source, name) for name in Source.__slots__}
+    def add_sources(self, sources: list[Source], staged: staging.Staging | None = None) -> list[Source]:
+        """List sources whose segments are in place or staged. Returns those that were not yet listed."""
+        if not sources:
+            return []
+        added: list[Source] = []
+        replaced: list[Source] = []
 
-        self.sync_folders()
+        def unlisted(entries: Iterator[Json]) -> list[Json]:
+            catalog, lines = Catalog(entries), {}
+            newest = {source.name: source for source in catalog.sources if not source.damage}
+            needed = set[str]()
+            for source in sources:
+                listed = catalog.by_identity.get(identity := source.identity)
+                if listed and listed.pieces != source.pieces and all(map(self.holds_whole, listed.segments)):
+                    source.pieces = listed.pieces  # another import has stored it meanwhile
+                needed.update(source.segments)
+                is_held = listed and listed.pieces == source.pieces and not catalog.is_overruled(listed)
+                if not is_held and identity not in lines:
+                    lines[identity] = source.entry(newest.get(source.name))
+                    (replaced if listed else added).append(source)
+            if staged:
+                staged.publish(needed)
+            self.sync_folders()
+            return list(lines.values())
+
+        self.raise_format()
         journal.append(self.folder / SOURCES, unlisted, mends="segment")
-        return list(new.values())
+        if replaced:
+            self.delete_unneeded()
+        return added
+
+    def delete_unneeded(self) -> None:
+        """Delete the segments that no source needs any more, or that a dead import placed but did not list."""
+        with locked(self.folder / "lists.lock"), staging.abandoned_segments(self.folder) as unlisted:
+            found = journal.read(self.folder / SOURCES)
+            catalog = Catalog(found.entries)
+            for segment in () if found.damaged else (catalog.listed_segments | unlisted) - catalog.segments().keys():
+                (self.folder / segment).unlink(missing_ok=True)
 
     def list_strays(self) -> list[Source]:
-        """Make a source of each segment that has none, as a killed import leaves them. Their names are lost."""
-        listed, strays = {source.segment for source in self.sources()}, []
+        """Make a source of each segment that has none, as a killed import of format 1 left. Its name is lost."""
+        listed, strays = self.catalog().listed_segments, []
         for path in (self.folder / IMPORTED).glob(f"{'[0-9a-f]' * 64}.zst"):
             if (segment := imported(path.stem)) not in listed:
                 with self.open(segment) as file:
                     length = sum(frame.length for frame in outline(file).frames)
-                strays.append(Source(f"{STRAYS}/{path.stem}", segment, length))
+                strays.append(Source.of_segment(f"{STRAYS}/{path.stem}", segment, length))
         if strays and journal.read(self.folder / SOURCES).damaged:  # the damaged line may still show the name
             raise DamageError(f"raw/{SOURCES} is damaged, so not every file can be searched. Run `archive verify`.")
-        return self.add_sources(strays) if strays else []
+        return self.add_sources(strays)
 
     def sync_folders(self) -> None:
         for kind in (IMPORTED, COLLECTED):
@@ -157,21 +180,13 @@ class RawStore:
         with self.open(segment) as file:
             return not lacks_posts(outline(file).header)
 
-    @contextmanager
-    def drafting(self, header: Json) -> Iterator[SegmentWriter]:
+    def drafting(self, header: Json) -> AbstractContextManager[SegmentWriter]:
         """A segment with no name yet. It is deleted unless `publish` names it."""
-        writer = SegmentWriter(self.folder / f"{IMPORTED}/{secrets.token_hex(8)}.zst{OPEN}", header)
-        try:
-            yield writer
-        finally:
-            writer.path.unlink(missing_ok=True)
-            with suppress(OSError):  # on a full disk, closing fails as the write did
-                writer.close()
+        return SegmentWriter(self.folder / f"{IMPORTED}/{secrets.token_hex(8)}.zst{OPEN}", header).discarding()
 
     def publish(self, writer: SegmentWriter, segment: str) -> None:
-        """Name a draft. A new segment is synced when its source is added; one that replaces another, now."""
-        writer.seal(sync=self.size(segment) > 0)
-        os.replace(writer.path, f"{self.folder}/{segment}")  # noqa: PTH105
+        writer.seal()
+        writer.path.replace(self.folder / segment)
 
     def stamp(self) -> str:
         """A cheap value that changes whenever there is something new to load."""
@@ -185,6 +200,8 @@ class RawStore:
         if not self.is_writable():
             return
         remove_drafts(self.folder)
+        if staging.has_abandoned(self.folder):
+            self.delete_unneeded()
         for kind in (IMPORTED, COLLECTED):
             remove_drafts(self.folder / kind)
             for path in (self.folder / kind).glob(f"*{OPEN}"):
@@ -213,7 +230,7 @@ class RawStore:
                 file.flush()
             os.fsync(file.fileno())
         if found.header:
-            self.add_sources([Source(found.header["name"], segment, context=found.header.get("context", {}))])
+            self.add_sources([Source.of_segment(found.header["name"], segment)])
         path.replace(self.folder / segment)
         sync(path.parent)
 

@@ -43,7 +43,8 @@ class Copy:
 
     reading: Reading
     frame: int
-    line: int
+    piece: str
+    line: int = 0  # within the piece
     record: str | None = None  # its hash, if it could not be parsed
     note_id: str | None = None
     strings: set[str] = field(default_factory=set)  # hashes
@@ -100,15 +101,19 @@ def _search(search: _Search) -> list[Copy]:
         text = decoded.text
         is_wanted = (segment_key(part.reading.segment), part.frame.number) in search.to_parse or "overlong" in layout
         if is_wanted or b"noteTweetId" in text or search.sought.erased.named_in(text):
-            found += _in_frame(part, text, layout, search.sought)
+            if "members" in layout:
+                for key, start, end in frames.members(layout):
+                    found += _in_piece(part, key, text[start:end], {}, search.sought)
+            else:
+                found += _in_piece(part, segment_key(part.reading.segment), text, layout, search.sought)
     return found
 
 
-def _in_frame(part: Part, text: bytes, layout: Json, sought: Sought) -> Iterator[Copy]:
+def _in_piece(part: Part, piece: str, text: bytes, layout: Json, sought: Sought) -> Iterator[Copy]:
     records: list[tuple[Record, list[Item]]] = [(Record(0, len(text)), [Unreadable("")])]
     line, counted = layout.get("line", 1), 0
     for record, items in records if "overlong" in layout else read(text, layout, Context()):
-        content, copy = text[record.start : record.end], Copy(part.reading, part.frame.number, 0)
+        content, copy = text[record.start : record.end], Copy(part.reading, part.frame.number, piece)
         if all(type(item) is Unreadable for item in items):
             copy.record = record_hash(content) if _shows_sought(content, sought) else None
             is_copy = copy.record is not None
@@ -133,8 +138,7 @@ def _examine(copy: Copy, content: bytes, record: Record, items: list[Item], layo
     if remainder is content:
         copy.strings = strings_in(record.value, items, named, sought)
     elif remainder:
-        as_row = {"table": {**layout["table"], "skip": 0}} if "table" in layout else {}
-        for left, left_items in read(remainder, as_row, Context()):
+        for left, left_items in read(remainder, frames.of_one_record(layout), Context()):
             copy.strings |= strings_in(left.value, left_items, named, sought)
     return remainder is not content or bool(copy.strings)
 

@@ -39,6 +39,7 @@ def carry_out(stores: Stores, loader: Loader, workers: Workers, erasure: Erasure
             # The texts wait in the database for the proof, which another command may have to make.
             batches = list(chunks(erasure.texts.by_id.values(), 500)) or [[]]
             db.durable("erasing").insert_many([{"erasure": entry["id"], "texts": texts} for texts in batches])
+            raw.raise_format()
             journal.append(raw.folder / ERASURES, lambda _: [entry], mends="id")
         loaded = loader.load_alone()
     # A collector seals its open segment when it sees a new erasure, and only then can that one be rewritten.
@@ -97,15 +98,13 @@ def _copies(stores: Stores, workers: Workers, entry: Json) -> list[str]:
     texts = Texts(Text(*text) for each in db["erasing"].find({"erasure": entry["id"]}) for text in each["texts"])
     sought, catalog = Sought(Erased(set(entry["ids"]), set(entry["records"])), texts), stores.raw.catalog()
     keys = {segment for segment, _ in frames}
-    names = {source.name for source in catalog.sources if segment_key(source.segment) in keys}
-    readings = {
-        reading.segment: reading
-        for source in catalog.sources
-        if source.name in names
-        for reading in catalog.readings_of(source)
-    }
-    found = find_copies(stores.raw, db, sought, list(readings.values()), workers, stores.progress, frames)
-    places = [f"in {copy.reading.name}, at line {copy.line:,} (raw/{copy.reading.segment})" for copy in found]
+    holders = [source for source in catalog.sources if not keys.isdisjoint(map(segment_key, source.segments))]
+    readings = {piece.segment: catalog.reading_of(source, piece) for source in holders for piece in source.pieces}
+    starts = {piece.key: (source.shown_name, piece.line) for source in holders for piece in source.pieces}
+    places = []
+    for copy in find_copies(stores.raw, db, sought, list(readings.values()), workers, stores.progress, frames):
+        name, first_line = starts.get(copy.piece, (copy.reading.name, 1))
+        places.append(f"in {name}, at line {first_line + copy.line - 1:,} (raw/{copy.reading.segment})")
     return places + _in_database(db, entry, sought)
 
 

@@ -64,8 +64,7 @@ def survey(stores: Stores, workers: Workers, names: Iterable[str], author: str |
         erasure.copies = find_copies(stores.raw, db, sought, readings, workers, stores.progress)
     erasure.ids -= already
     erasure.set_aside = sum(copy.record is not None for copy in erasure.copies)
-    segments = {copy.reading.segment for copy in erasure.copies}
-    erasure.sources = sorted({source.name for source in catalog.sources if source.segment in segments})
+    erasure.sources = sorted({source.shown_name for source in catalog.holding({copy.piece for copy in erasure.copies})})
     return erasure
 
 

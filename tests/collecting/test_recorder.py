@@ -35,7 +35,7 @@ def test_segments_rotate_and_each_subject_finds_its_own_last_cursor(raw, monkeyp
             for cursor in ({query: 1}, {query: 2}, None):
                 recorder.add([b"0123456789"], cursor)
                 recorder.flush()
-    assert [raw.is_intact(source.segment) for source in raw.sources()] == [True] * 6
+    assert [raw.is_intact(source.segments[0]) for source in raw.sources()] == [True] * 6
     assert [Recorder(raw, "search", {"query": query}).last_cursor() for query in "abc"] == [{"a": 2}, {"b": 2}, {}]
 
 
@@ -61,4 +61,4 @@ def test_a_write_that_fails_in_the_background_ends_the_run_and_moves_no_cursor(r
         until(lambda: failures)
     raw.recover()
     assert recorder.last_cursor() == {"at": 1}
-    assert raw.is_intact(raw.sources()[0].segment)
+    assert raw.is_intact(raw.sources()[0].segments[0])

@@ -25,7 +25,7 @@ def problems(archive):
 
 
 def segment(archive):
-    return archive.raw.folder / archive.raw.sources()[0].segment
+    return archive.raw.folder / archive.raw.sources()[0].segments[0]
 
 
 def test_the_fingerprint_depends_on_content_alone(new_archive, tmp_path):

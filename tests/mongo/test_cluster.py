@@ -11,7 +11,7 @@ import pytest
 from pymongo import MongoClient
 
 from archiver import Archive
-from archiver.importing import importing, inputs
+from archiver.importing import inputs
 from archiver.mongo.install import mongod
 from archiver.progress import LOGGED
 from benchmarks.tweets import Stream
@@ -118,9 +118,7 @@ def test_followers_divide_the_work_and_outlive_a_dead_loader_and_shard(cluster, 
         sharded.load()
         followers = [start(sharded, "load", "--follow", "--json", stdout=subprocess.PIPE) for _ in range(3)]
         time.sleep(3)
-        importing.store(
-            sharded.raw, inputs.gather(paths, sharded.folder), {}, tmp_path / "seen", LOGGED, lambda _: None
-        )
+        storing.store(sharded.stores, inputs.gather(paths, sharded.folder), {}, lambda _: None)
         wait_until(lambda: sharded.database()["tweets"].count_documents({}))
         os.killpg(followers[0].pid, signal.SIGKILL)
         cluster.kill("two")

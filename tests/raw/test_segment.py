@@ -83,8 +83,8 @@ def test_a_sealed_segment_that_is_cut_anywhere_is_damaged(tmp_path):
 
 
 def test_an_unknown_format_is_refused(tmp_path):
-    written(tmp_path / "a.zst", header={"format": 2})
-    with pytest.raises(ArchiveError, match="format version 2"):
+    written(tmp_path / "a.zst", header={"format": 3})
+    with pytest.raises(ArchiveError, match="format version 3"):
         readable(tmp_path / "a.zst")
 
 
@@ -112,10 +112,10 @@ def test_a_list_tells_a_torn_append_from_a_flipped_bit():
 def test_appending_after_a_torn_line_loses_nothing(tmp_path):
     raw = RawStore(tmp_path / "raw")
     raw.create()
-    raw.add_sources([Source("a", "imported/a.zst")])
+    raw.add_sources([Source.of_segment("a", "imported/a.zst")])
     with (raw.folder / "sources.jsonl").open("ab") as file:
         file.write(b'{"name":"to')
-    raw.add_sources([Source("b", "imported/b.zst"), Source("a", "imported/a.zst")])
+    raw.add_sources([Source.of_segment("b", "imported/b.zst"), Source.of_segment("a", "imported/a.zst")])
     assert [source.name for source in raw.sources()] == ["a", "b"]
     assert not journal.read(raw.folder / "sources.jsonl").damaged
 
@@ -123,11 +123,11 @@ def test_appending_after_a_torn_line_loses_nothing(tmp_path):
 def test_a_long_list_of_sources_takes_little_memory(tmp_path):
     raw = RawStore(tmp_path / "raw")
     raw.create()
-    raw.add_sources([Source(f"tweets/{n}.json", f"imported/{n:064}.zst") for n in range(5000)])
+    raw.add_sources([Source.of_segment(f"tweets/{n}.json", f"imported/{n:064}.zst") for n in range(5000)])
     tracemalloc.start()
     try:
-        raw.add_sources([Source("one more", "imported/a.zst")])
+        raw.add_sources([Source.of_segment("one more", "imported/a.zst")])
         assert len(raw.sources()) == 5001
-        assert tracemalloc.get_traced_memory()[1] < 5000 * 600
+        assert tracemalloc.get_traced_memory()[1] < 5000 * 1200
     finally:
         tracemalloc.stop()

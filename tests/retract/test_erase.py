@@ -2,12 +2,11 @@ import csv
 import io
 import json
 import random
-import sys
 
 import pytest
 
 from archiver.formats.containers import frames
-from archiver.raw.store import RawStore
+from archiver.raw.sources import imported
 from tests.support.commands import run
 from tests.support.invented import (
     delete,
@@ -98,7 +97,7 @@ def test_an_erased_post_is_nowhere_and_stays_out(archive, tmp_path, form):
 
 def test_neighbours_keep_their_bytes_and_only_the_segments_that_hold_it_are_rewritten(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", tweet(10), VICTIM, tweet(11)), save(tmp_path / "b", quote(12, tweet(13))))
-    untouched = archive.raw.folder / archive.raw.sources()[1].segment
+    untouched = archive.raw.folder / archive.raw.sources()[1].segments[0]
     before = untouched.stat()
     run(archive, "erase", post_id(1), "--yes")
     assert (untouched.stat().st_ino, untouched.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
@@ -124,7 +123,7 @@ def test_it_stays_out_of_new_files_and_of_a_mended_one(archive, tmp_path, monkey
     archive.erase([post_id(1), post_id(99)])
     archive.import_files(save(tmp_path / "b", retweet(20, VICTIM), tweet(99, SECRET), tweet(21)))
     assert is_gone(archive)
-    (archive.raw.folder / archive.raw.sources()[0].segment).unlink()
+    (archive.raw.folder / archive.raw.sources()[0].segments[0]).unlink()
     archive.import_files(tmp_path / "a")
     assert is_gone(archive)
     assert (ids(archive), archive.verify().problems) == ([*SURVIVORS, post_id(21)], [])
@@ -213,13 +212,13 @@ def test_a_rewritten_neighbour_keeps_its_text_in_any_encoding_and_container(arch
 
 
 @pytest.mark.parametrize("which", [{"ids": [post_id(1)]}, {"author": "victim"}])
-def test_it_reaches_what_a_killed_import_left_unlisted(archive, tmp_path, which):
+def test_it_reaches_what_a_killed_import_of_format_1_left_unlisted(archive, tmp_path, which):
     archive.import_files(save(tmp_path / "a", tweet(10)))
     paths = save(tmp_path / "b", VICTIM, tweet(11)), save(tmp_path / "c", retweet(2, VICTIM))
-    with pytest.MonkeyPatch.context() as killed:
-        killed.setattr(RawStore, "add_sources", lambda *_: sys.exit())
-        with pytest.raises(SystemExit):
-            archive.import_files(*paths)
+    for path in paths:
+        with archive.raw.drafting({}) as writer:
+            writer.append(path.read_bytes(), {"layout": {"line": 1}})
+            archive.raw.publish(writer, imported(writer.sha256))
     assert "belongs to no source, like 1 more" in archive.verify().problems[0]
     assert archive.erase(**which).posts == 1
     assert is_gone(archive)

@@ -12,7 +12,7 @@ from tests.support.commands import command
 
 def stored(archive):
     """Every message in raw/, in order."""
-    frames = [frame for source in archive.raw.sources() for frame in archive.raw.content(source.segment)]
+    frames = [frame for source in archive.raw.sources() for frame in archive.raw.content(source.segments[0])]
     return [message for note, data in frames for message in messages_in(data, note)]
 
 

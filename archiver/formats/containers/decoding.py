@@ -56,7 +56,7 @@ class Decoded:
 
 def decode(data: bytes, layout: Json, encoding: str | None = None) -> Decoded:
     """`encoding` is the one that the user named. It is used only for records that are not valid UTF-8."""
-    if "encoding" in layout or not encoding or _is_utf8(data):
+    if "encoding" in layout or not encoding or is_utf8(data):
         return Decoded(data, frames.as_utf8(data, layout), [_Stretch(0, 0, layout.get("encoding"))])
     texts: list[bytes] = []
     stretches: list[_Stretch] = []
@@ -80,7 +80,7 @@ def _parts(record: bytes) -> Iterator[tuple[bytes, bool]]:
         yield piece.encode(errors="surrogateescape"), number % 2 == 1
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     return data.isascii() or data.decode(errors="replace").encode() == data
 
 

@@ -6,6 +6,7 @@ A frame's *layout* says what its bytes do not: the encoding, a table's columns, 
 import codecs
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -16,16 +17,18 @@ from archiver.post import Json
 
 FRAME_BYTES = 4 << 20
 
+_WORTH_KEEPING = 4096  # bytes before an unfinished line
+
 # Valid JSON never has one object straight after another, so this is between records whatever came before.
 _BETWEEN_LINES = re.compile(rb"\}[ \t\r]*\n(?=\s*\{)")
 _MEMBER = re.compile(rb'"[^"\\\n]{1,100}"\s*:')
 _AFTER_OVERLONG = re.compile(rb"\n(?=[^\s\]}])")
 
 
-def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
-    """The frames, each with its layout, that add up to all that `read` gives."""
+def cut(read: Callable[[int], bytes], layout: Json | None = None) -> Iterator[tuple[bytes, Json]]:
+    """The frames, each with its layout, that add up to all that `read` gives. `layout` is for the rest of a file."""
     buffer = read(FRAME_BYTES * 5 // 4)
-    layout = _sniff(buffer)
+    layout = sniff(buffer) if layout is None else layout
     line, wanted = 1, FRAME_BYTES
     overlong: re.Pattern[bytes] | None = None  # how the end of a record past the limit will be known
     while buffer:
@@ -50,9 +53,57 @@ def cut(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Json]]:
         frame, buffer, wanted = buffer[:size], buffer[size:], FRAME_BYTES
         yield frame, {**layout, **marks, "line": line}
         line += count_lines(text[:end] if "encoding" in layout else frame)
-        if "table" in layout:
-            layout = {**layout, "table": {**layout["table"], "skip": 0}}
+        layout = continued(layout)
         buffer = buffer or read(FRAME_BYTES)
+
+
+def continued(layout: Json) -> Json:
+    """The layout of what comes after the start of a file, which has no title or header."""
+    return {**layout, "table": {**layout["table"], "skip": 0}} if "table" in layout else layout
+
+
+def of_one_record(layout: Json) -> Json:
+    """The layout with which to read one of a frame's records again, alone and as UTF-8."""
+    return {"table": continued(layout)["table"]} if "table" in layout else {}
+
+
+def members(layout: Json) -> Iterator[tuple[str, int, int]]:
+    """Each small file in a frame that several share: its key, start and end."""
+    start = 0
+    for key, length in zip(layout["members"], layout["lengths"], strict=True):
+        yield key, start, start + length
+        start += length + 1
+
+
+def with_unfinished_end(frames: Iterator[tuple[bytes, Json]]) -> Iterator[tuple[bytes, Json]]:
+    """The same bytes, but a last line that is still being written is a frame of its own, marked `unfinished`."""
+    last = next(frames, None)
+    for frame in frames:
+        yield last or frame
+        last = frame
+    if not last:
+        return
+    data, layout = last
+    start = data.rfind(b"\n") + 1
+    is_line = "table" in layout or data.startswith(b"{", start)
+    if start and is_line and not layout.keys() & {"encoding", "overlong"} and len(data) > _WORTH_KEEPING:
+        rest = continued(layout)
+        if not ends_between_records(data[start:], rest) and ends_between_records(data[:start], layout):
+            yield data[:start], layout
+            last = data[start:], {**rest, "line": layout["line"] + count_lines(data[:start]), "unfinished": True}
+    yield last
+
+
+def ends_between_records(data: bytes, layout: Json) -> bool:
+    """Whether more could follow these bytes and be read alone."""
+    text = as_utf8(data, layout)
+    if "overlong" in layout or ("table" in layout and text and not text.endswith((b"\n", b"\r"))):
+        return False
+    last = deque(records(text, layout), 1)
+    if not last or not last[0].problem:
+        return True
+    line = text[last[0].start :]  # a bad line is over once it has ended, unless it may be part of a longer record
+    return "table" not in layout and line.endswith(b"\n") and line.count(b"\n") == 1 and len(line.strip()) > 1
 
 
 def records(text: bytes, layout: Json) -> Iterator[Record]:
@@ -93,7 +144,8 @@ def _stored_length(text: bytes, layout: Json) -> int:
     return len(recoded(text, "utf-8", layout["encoding"]) if "encoding" in layout else text)
 
 
-def _sniff(head: bytes) -> Json:
+def sniff(head: bytes) -> Json:
+    """The layout of a file that starts so."""
     layout: Json = {}
     encoding = json.detect_encoding(head)
     is_stray = encoding.endswith(("-le", "-be")) and not head[:64].strip(b"\0").count(0)  # NULs that a crash left
