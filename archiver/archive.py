@@ -2,20 +2,21 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from archiver import settings
 from archiver.durable import PathLike, replacing
-from archiver.errors import ArchiveError, UsageError, plural
-from archiver.mongo.database import Database, plain_errors
+from archiver.errors import ArchiveError, UsageError, needs_extra, plural
+from archiver.mongo.database import Database, is_outdated, plain_errors
 from archiver.mongo.server import Server
 from archiver.post import Json
 from archiver.progress import LOGGED, Progress
-from archiver.query import aggregation, saved
-from archiver.query.filter import Filter, select_sources
+from archiver.query import saved
+from archiver.query.aggregation import Aggregation, build
+from archiver.query.filter import Filter, FilterOptions, select_sources
 from archiver.query.result import Result
 from archiver.raw.sources import Source
 from archiver.raw.store import STRAYS, RawStore
@@ -23,13 +24,19 @@ from archiver.stores import Stores
 from archiver.workers import Workers
 
 if TYPE_CHECKING:
+    from archiver.backup import BackedUp
+    from archiver.collecting import Collected
     from archiver.export.destination import Exported
     from archiver.integrity.verify import Verified
     from archiver.load.ledger import Ledger
     from archiver.load.loader import Loader
     from archiver.load.task import Loaded
+    from archiver.notify import Notified
+    from archiver.query.coverage import Coverage
     from archiver.raw.restore import Restored
     from archiver.retract.survey import Erasure
+
+Params = Mapping[str, Any] | None
 
 _DEFAULT = "tweet-archive"
 _WORTH_WORKERS = 12 << 20  # bytes of input
@@ -105,7 +112,7 @@ class Archive:
         if not self.external_uri:
             with plain_errors():
                 db.claim(self.raw.id())
-            self._catch_up_if_read_only()
+            self._catch_up()
             return self.server.uri_for_people()
         address, mark, options = db.uri.partition("?")
         scheme, _, rest = address.partition("://")
@@ -189,53 +196,119 @@ class Archive:
         return saved.files(self.folder / "queries")
 
     def aggregation(
-        self, name: PathLike, params: Mapping[str, Any] | None = None, *, limit: int | None = None, **filter: Any
-    ) -> aggregation.Aggregation:
+        self, name: PathLike, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
+    ) -> Aggregation:
         """The query, checked and filled in, without a look at the database."""
         query = saved.find(name if isinstance(name, str) else Path(name), self.folder / "queries")
-        return aggregation.build(query, params or {}, Filter(**filter), limit, self.raw.sources)
+        return build(query, params or {}, Filter.of(filter), limit, self.raw.sources)
 
-    def pipeline(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> list[Json]:
-        """The plain pipeline that `query` would run, for any driver. `aggregation().collection` says where.
+    def pipeline(
+        self, name: PathLike, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
+    ) -> list[Json]:
+        """The plain pipeline that MongoDB would run, for any driver. `aggregation().collection` says where.
 
         Scores or words that it needs are stored first.
         """
-        built = self.aggregation(name, params, **options)
-        if built.query.needs and self.raw.exists():
-            with plain_errors():
-                Result(self.stores.mirror(), built, self._readable()[1]).store_needs()
+        built = self.aggregation(name, params, limit=limit, **filter)
+        if built.query.needs and built.query.sql is None and self.raw.exists():
+            self._run(built, "mongo")
         return built.pipeline
 
-    def query(self, name: PathLike, params: Mapping[str, Any] | None = None, **options: Any) -> Result:
-        """Run a saved query, by name or path.
-
-        Options: `limit`, and the filter's `where`, `match`, `since`, `until`, `tz`, `include_deleted` and
-        `include_embedded`.
-        """
+    def query(
+        self, name: PathLike, params: Params = None, *, limit: int | None = None, engine: str | None = None,
+        **filter: Unpack[FilterOptions],
+    ) -> Result:  # fmt: skip
+        """Run a saved query, by name or path. `engine`, "mongo" or "duckdb", overrides the rule for where it runs."""
         self.require()
-        built = self.aggregation(name, params, **options)
-        with plain_errors():
-            result = Result(self.stores.mirror(), built, self._readable()[1])
-            result.prepare()
-        return result
+        return self._run(self.aggregation(name, params, limit=limit, **filter), engine)
+
+    def sql(
+        self, statement: str, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
+    ) -> Result:
+        """Run one SELECT, in which `posts` is the posts that pass the filter and `$name` is a parameter."""
+        self.require()
+        return self._run(build(saved.of_sql(statement), params or {}, Filter.of(filter), limit, self.raw.sources))
 
     def export(
-        self, name: PathLike, to: PathLike, params: Mapping[str, Any] | None = None, *, pseudonymise: bool = False,
-        **options: Any,
+        self, name: PathLike | Result, to: PathLike, params: Params = None, *, limit: int | None = None,
+        engine: str | None = None, exact: bool = False, table: str | None = None, replace: bool = False,
+        partition_by: str | None = None, pseudonymise: bool = False, **filter: Unpack[FilterOptions],
     ) -> "Exported":  # fmt: skip
-        """Write a query's result to a file or a database, whole or not at all.
-
-        Options: those of `query`, and `exact`, `table`, `replace` and `partition_by`.
-        """
+        """Write a query's rows to a file or a database, whole or not at all. `name` can be a result of `sql` too."""
         from archiver import export
-        from archiver.export.destination import OPTIONS, Destination
+        from archiver.export.destination import Destination
 
-        destination = Destination(os.fspath(to), **{key: options.pop(key) for key in OPTIONS if key in options})
+        destination = Destination(os.fspath(to), exact, table, replace, partition_by)
         export.module_for(destination)
         if "://" not in destination.to:
             self.stores.refuse_within(destination.path, "Export to another folder.")
-        result = self.query(name, params, **options)
-        return export.export(self.stores, result, destination, is_pseudonymised=pseudonymise)
+        if not isinstance(name, Result):
+            result = self.query(name, params, limit=limit, engine=engine, **filter)
+        elif params or limit or engine or filter:
+            raise UsageError("A result has its parameters, limit and filter already. Give them to `sql` or `query`.")
+        else:
+            result = self._run(name.aggregation, name.choice.engine)
+        with plain_errors():
+            return export.export(self.stores, result, destination, is_pseudonymised=pseudonymise)
+
+    def search(self, words: str, *, limit: int | None = None, **filter: Unpack[FilterOptions]) -> Result:
+        """The posts that match a search, oldest first."""
+        filter["where"] = f"({filter['where']}) ({words})" if filter.get("where") else words
+        return self.query("posts", limit=limit, **filter)
+
+    def report(
+        self, out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Unpack[FilterOptions]
+    ) -> "Coverage | None":
+        """Write the dashboard as one HTML file."""
+        from archiver.reporting import report
+
+        return report(self, out, title=title, interval=interval, **filter)
+
+    def serve(
+        self, stop: threading.Event, *, host: str = "127.0.0.1", port: int = 8000, token: str | None = None,
+        names: Sequence[str] = (), tz: str = "UTC", title: str | None = None,
+    ) -> None:  # fmt: skip
+        """Serve the dashboard until `stop` is set. `names` are other host names that visitors reach it by."""
+        with needs_extra("web"):
+            from archiver.web.server import serve
+
+        serve(self, stop, host=host, port=port, token=token, names=names, tz=tz, title=title)
+
+    def notify(
+        self, query: PathLike = "most-positive", params: Params = None, *, dry_run: bool = False, limit: int = 1,
+        catch_up: bool = False, **filter: Unpack[FilterOptions],
+    ) -> "Notified":  # fmt: skip
+        """Post a query's first rows that have not been sent to Slack."""
+        from archiver.notify import notify
+
+        return notify(self, query, params, dry_run=dry_run, limit=limit, catch_up=catch_up, **filter)
+
+    def collect(self, source: str, *arguments: str, stop: threading.Event | None = None, **options: Any) -> "Collected":
+        """Collect from a service. Each has its own options, named as its flags are, with underscores."""
+        from archiver.collecting import collect
+
+        return collect(self, source, *arguments, stop=stop, **options)
+
+    def backup(self, to: PathLike, *, check: bool = False) -> "BackedUp":
+        """Copy what is new to a folder or a bucket. `problems` is empty if all is backed up."""
+        from archiver.backup import backup
+
+        return backup(self, to, check=check)
+
+    def run(
+        self, *jobs: str, at: str | None = None, force: bool = False, check: bool = False,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:  # fmt: skip
+        """Run jobs from archive.toml once: those named, or all. `tell` hears what each step did."""
+        from archiver.jobs.running import run
+
+        run(self, *jobs, at=at, force=force, check=check, tell=tell)
+
+    def schedule(self, stop: threading.Event) -> None:
+        """Run the jobs in archive.toml on their timetable, until `stop` is set."""
+        from archiver.jobs.scheduler import schedule
+
+        schedule(self, stop)
 
     def show(self, post_id: str | int) -> Json:
         """One post, by id or link, even if it is deleted or was only embedded."""
@@ -273,7 +346,7 @@ class Archive:
 
         self.require()
         self.raw.recover()
-        self._catch_up_if_read_only()
+        self._catch_up()
         with Workers() as workers, plain_errors(), self._loader(workers).turn(alone=True):
             if not self.stores.mirror().check():
                 self.progress.say("A file of mirror/ was damaged. The next large query makes it again from MongoDB.")
@@ -347,7 +420,7 @@ class Archive:
     def _readable(self, *, warn: bool = True) -> tuple[Database, Json]:
         """The database and its record, once it is known to be ours and to agree with raw/."""
         db = self.database()
-        self._catch_up_if_read_only()
+        self._catch_up()
         about = db.about()
         db.check(about, self.raw.id())
         if about.get("loaded") != self.raw.stamp():
@@ -357,18 +430,22 @@ class Archive:
                 self.progress.say(warning)
         return db, about
 
-    def _catch_up_if_read_only(self) -> None:
-        """A read-only archive has its database in the user's cache, where no import keeps it up to date."""
-        if self.stores.is_read_only and not self.external_uri:
+    def _catch_up(self) -> None:
+        """Load, if an older version built the database, or if it is a read-only archive's, which no import keeps up."""
+        with plain_errors():
+            about = self.database().about()
+        is_cached = self.stores.is_read_only and not self.external_uri
+        if is_cached and not about:
+            self.progress.say(f"The archive is read-only, so its database is made in {self.stores.cached_folder}.")
+        if is_outdated(about) or (is_cached and about.get("loaded") != self.raw.stamp()):
             from archiver.load.ledger import IncompleteError
 
-            with plain_errors():
-                about = self.database().about()
-            if not about:
-                self.progress.say(f"The archive is read-only, so its database is made in {self.stores.cached_folder}.")
-            if about.get("loaded") != self.raw.stamp():
-                with suppress(IncompleteError):  # `status` and `verify` name the damage
-                    self.load()
+            with suppress(IncompleteError):  # `status` and `verify` name the damage
+                self.load()
+
+    def _run(self, built: Aggregation, engine: str | None = None) -> Result:
+        with plain_errors():
+            return Result(self.stores, built, self._readable()[1], engine)
 
     def _loader(self, workers: Workers, progress: Progress | None = None) -> "Loader":
         from archiver.load.loader import Loader

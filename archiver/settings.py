@@ -1,5 +1,7 @@
 """archive.toml. Its jobs are checked in `archiver.jobs`, only by the commands that use them."""
 
+import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -19,7 +21,9 @@ TEMPLATE = """\
 # steps = [{ export = "posts", to = "exports/{date}.parquet" }]
 """
 
-_KEYS = ("mongo", "jobs")
+_KEYS = ("mongo", "query_memory", "jobs")
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) *([MGT])i?B", re.IGNORECASE)
+_LEAST_MEMORY = 100 << 20
 
 
 def read(folder: Path) -> Json:
@@ -40,3 +44,13 @@ def read(folder: Path) -> Json:
     if not isinstance(settings.get("mongo", ""), str):
         raise UsageError(f"{path}: mongo must be a URI in quotation marks.")
     return settings
+
+
+def query_memory(folder: Path) -> int:
+    """The bytes that one query may take, past which it works on disk. By default, a quarter of the machine's."""
+    if not (given := os.environ.get("ARCHIVE_QUERY_MEMORY") or read(folder).get("query_memory")):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4
+    size = _SIZE.fullmatch(str(given).strip())
+    if not size or (memory := int(float(size[1]) * 1024 ** (2 + "MGT".index(size[2].upper())))) < _LEAST_MEMORY:
+        raise UsageError(f'query_memory must be a size of 100MB or more, such as "4GB", not {given!r}.')
+    return memory

@@ -10,7 +10,7 @@ import xxhash
 
 from archiver import settings
 from archiver.errors import ArchiveError, UsageError
-from archiver.mirror.layers import Mirror
+from archiver.mirror.refresh import Mirror
 from archiver.mongo import install
 from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
@@ -83,7 +83,9 @@ class Stores:
             self._db = None
 
     def mirror(self) -> Mirror:
-        return Mirror(self.working_folder / "mirror", self.database(), self.progress)
+        return Mirror(
+            self.working_folder / "mirror", self.database(), self.progress, settings.query_memory(self.folder)
+        )
 
     def require_writable(self) -> None:
         if self.is_read_only:

@@ -125,15 +125,8 @@ def tune_process() -> None:
     """Settings for a process of our own, which would be rude in the user's."""
     # Once glibc has freed a block this large it reuses smaller ones, such as frames, without asking the kernel again.
     bytes(24 << 20)
-    # Arrow's own allocator keeps 60 MB that it has freed. Importing pandas and NumPy, as it would, takes as much again.
+    # Arrow's own allocator keeps 60 MB that it has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-
-    class Without:
-        def find_spec(self, name: str, *_: Any) -> None:
-            if name in ("pandas", "numpy"):
-                raise ModuleNotFoundError(f"This process does without {name}.", name=name)
-
-    sys.meta_path.insert(0, Without())
 
 
 def _can_fork() -> bool:

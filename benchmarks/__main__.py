@@ -16,6 +16,8 @@ SECTIONS = {
     "scale": importing.scale,
     "formats": formats.every_format,
     "queries": querying.against_duckdb,
+    "others": querying.other_queries,
+    "growth": importing.growth,
     "latency": querying.latency,
     "sentiment": querying.sentiment,
     "exports": exporting.destinations,

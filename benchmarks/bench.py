@@ -14,7 +14,8 @@ import psutil
 from pymongo import MongoClient
 
 from archiver import Archive
-from archiver.mongo.server import DATABASE, Server
+from archiver.mongo.access import DATABASE
+from archiver.mongo.server import Server
 from archiver.progress import LOGGED
 from benchmarks import tweets
 

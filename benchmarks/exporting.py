@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from archiver.query.saved import POST_COLUMNS
+from archiver.post import COLUMNS
 from benchmarks import dialects
 from benchmarks.bench import measure, table
 from benchmarks.tweets import Stream
@@ -22,7 +22,7 @@ def destinations(bench):
     out.mkdir(exist_ok=True)
 
     def rows():
-        fields = ",".join(POST_COLUMNS).replace("id", "_id", 1)
+        fields = ",".join(COLUMNS).replace("id", "_id", 1)
         live = json.dumps({"collected": True, "deleted": False})
         peer = [
             bench.tool("mongoexport"),

@@ -146,3 +146,28 @@ def into_large(bench):
     )
     bench.clear(name)
     del bench.loaded
+
+
+def growth(bench, days=10):
+    """One file is appended to and imported each day."""
+    path, rows = bench.folder / "growing.jsonl", []
+    lines = bench.input().read_bytes().splitlines(keepends=True)
+    path.unlink(missing_ok=True)
+    for name in ("daily", "once"):
+        bench.clear(name)
+    for day in range(days):
+        with path.open("ab") as file:
+            file.writelines(lines[day * len(lines) // days : (day + 1) * len(lines) // days])
+        rows.append(
+            (f"Day {day + 1}", measure(bench.command("daily", "import", path)).seconds, _megabytes(bench, "daily"))
+        )
+    rows.append(
+        ("The whole file, once", measure(bench.command("once", "import", path)).seconds, _megabytes(bench, "once"))
+    )
+    table(f"A file that grows to {len(lines):,} tweets", ("", "Seconds", "MB in raw/"), [*rows[:2], *rows[-2:]])
+    for name in ("daily", "once"):
+        bench.clear(name)
+
+
+def _megabytes(bench, name):
+    return sum(path.stat().st_size for path in (bench.folder / name / "raw").rglob("*") if path.is_file()) / 1e6

@@ -1,4 +1,4 @@
-"""Shipped queries beside DuckDB on the raw JSON Lines; small queries; sentiment beside a plain loop."""
+"""Shipped queries beside hand-written SQL on a plain Parquet export; small queries; sentiment beside a plain loop."""
 
 import statistics
 import sys
@@ -6,122 +6,92 @@ import sys
 import duckdb
 from pymongo import UpdateOne
 
+from archiver.query.rows import json_lines
 from benchmarks.bench import measure, table, timed
 
-_ENTITIES = "STRUCT(hashtags STRUCT(text VARCHAR)[], symbols STRUCT(text VARCHAR)[], user_mentions STRUCT(id_str VARCHAR, screen_name VARCHAR)[], urls STRUCT(expanded_url VARCHAR)[], media STRUCT(media_url_https VARCHAR)[])"
-_FIELDS = {
-    **dict.fromkeys(
-        (
-            "id_str",
-            "created_at",
-            "text",
-            "lang",
-            "source",
-            "in_reply_to_status_id_str",
-            "in_reply_to_user_id_str",
-            "quoted_status_id_str",
-        ),
-        "VARCHAR",
-    ),
-    **dict.fromkeys(("retweet_count", "favorite_count"), "BIGINT"),
-    "user": "STRUCT(id_str VARCHAR, screen_name VARCHAR, name VARCHAR, followers_count BIGINT)",
-    "entities": _ENTITIES,
-    "extended_tweet": f"STRUCT(full_text VARCHAR, entities {_ENTITIES})",
-}
-_TWEET = "STRUCT({})".format(", ".join(f'"{name}" {kind}' for name, kind in _FIELDS.items()))
-COLUMNS = _FIELDS | {
-    "retweeted_status": _TWEET, "quoted_status": "STRUCT(\"user\" STRUCT(id_str VARCHAR))", "place": "STRUCT(full_name VARCHAR)",
-    "coordinates": "STRUCT(coordinates DOUBLE[])", "delete": "JSON", "limit": "JSON",
-}  # fmt: skip
-# DuckDB is given the schema, and is spared dropping repeats and deleted posts.
-VIEW = """
-    SELECT *, retweeted_status AS rt, strptime(created_at, '%a %b %d %H:%M:%S +0000 %Y') AS time,
-      coalesce(retweeted_status.extended_tweet.full_text, retweeted_status.text, extended_tweet.full_text, text) AS whole,
-      coalesce(retweeted_status.extended_tweet.entities, retweeted_status.entities, extended_tweet.entities, entities) AS lists
-    FROM read_json('{path}', format = 'newline_delimited', columns = {columns})
-"""
-_POST = "id_str, time, whole, lang, source, user, lists, retweet_count, favorite_count, rt.id_str, rt.user, place, coordinates"
+_RETWEETS = "count(*) FILTER (kind = 'retweet')"
 
 
-def _tally(value, items=None):
-    source = (
-        f"(SELECT unnest(lists.{items}) AS item, rt.id_str AS original FROM p)"
-        if items
-        else "(SELECT *, rt.id_str AS original FROM p)"
-    )
-    return f"SELECT {value} AS value, count(*) AS n, count(original) FROM {source} GROUP BY 1 ORDER BY n DESC, 1"
+def _tally(value, source="p"):
+    rows = f"SELECT {value} AS value, kind FROM {source}"
+    return f"SELECT value, count(*) AS n, {_RETWEETS} FROM ({rows}) GROUP BY 1 ORDER BY n DESC, 1"
 
 
 def _edges(target):
-    return f"SELECT source, target, count(*) AS n FROM (SELECT user.id_str AS source, {target} AS target FROM p) WHERE target IS NOT NULL GROUP BY ALL ORDER BY n DESC, 1, 2"
+    """An export has no id for the account at the other end, so these edges lead to handles, which is less work."""
+    rows = f"SELECT author_id AS source, author, {target} AS target FROM p"
+    return f"SELECT source, target, count(*) AS n, max(author) FROM ({rows}) WHERE target IS NOT NULL GROUP BY 1, 2 ORDER BY n DESC, 1, 2"
 
 
-_LIKED = "SELECT id_str, time, user.screen_name, rt.id_str, rt.favorite_count, whole FROM p WHERE rt.favorite_count > 0 ORDER BY 5 DESC, 1"
-SQL = {
-    "overview": "SELECT count(*), count(rt.id_str), count(quoted_status_id_str), count(DISTINCT user.id_str), min(time), max(time) FROM p",
-    "volume": "SELECT date_trunc('day', time), count(*), count(rt.id_str) FROM p GROUP BY 1 ORDER BY 1",
-    "hashtags": _tally("lower(item.text)", "hashtags"),
-    "cashtags": _tally("lower(item.text)", "symbols"),
-    "mentions": _tally("lower(item.screen_name)", "user_mentions"),
-    "urls": _tally("item.expanded_url", "urls"),
-    "domains": _tally("split_part(item.expanded_url, '/', 3)", "urls"),
-    "media": _tally("item.media_url_https", "media"),
+_LATEST = ", ".join(f"arg_max({name}, created_at)" for name in ("author", "author_name", "author_followers"))
+_KINDS = ", ".join(f"count(*) FILTER (kind = '{kind}')" for kind in ("original", "retweet", "quote", "reply"))
+COUNTING = {
+    "overview": f"SELECT count(*), {_KINDS}, count(DISTINCT author_id), count(*) FILTER (text_cut), min(created_at), max(created_at) FROM p",
+    "volume": f"SELECT date_trunc('day', created_at::TIMESTAMP), count(*), {_RETWEETS} FROM p GROUP BY 1 ORDER BY 1",
+    **{name: _tally(f"unnest({name})") for name in ("hashtags", "cashtags", "mentions", "urls", "media")},
+    "domains": _tally("unnest(list_distinct([lower(regexp_extract(url, '://(?:www\\.)?([^/?#:]*)', 1)) FOR url IN urls]))"),
     "languages": _tally("lang"),
-    "clients": _tally("regexp_extract(source, '>(.*)<', 1)"),
-    "places": _tally("place.full_name"),
-    "authors": "SELECT user.id_str, arg_max(user, time), count(*) AS n, count(rt.id_str), sum(favorite_count), min(time), max(time) FROM p GROUP BY 1 ORDER BY n DESC, 1",
-    "top-posts": "SELECT coalesce(rt.id_str, id_str), arg_max(coalesce(rt.retweet_count, retweet_count), time) AS n, any_value(whole), any_value(coalesce(rt.user.screen_name, user.screen_name)) FROM p GROUP BY 1 ORDER BY n DESC, 1",
-    "duplicates": "SELECT whole, count(DISTINCT user.id_str) AS n, count(*), min(time), max(time) FROM p WHERE rt IS NULL GROUP BY 1 HAVING n > 1 ORDER BY n DESC, 1",
-    "thread": "WITH RECURSIVE links AS MATERIALIZED (SELECT id_str, in_reply_to_status_id_str AS parent, whole FROM p), t AS (SELECT * FROM links WHERE id_str = '{first}' UNION SELECT links.* FROM links, t WHERE links.parent = t.id_str) SELECT * FROM t",
-    "sample": f"SELECT {_POST} FROM p ORDER BY hash(id_str) LIMIT 100",
-    "geo": "SELECT id_str, time, coordinates, place, whole FROM p WHERE coordinates IS NOT NULL ORDER BY time, 1",
-    "deleted": 'SELECT "delete" FROM p WHERE "delete" IS NOT NULL',
-    "gaps": 'SELECT "limit" FROM p WHERE "limit" IS NOT NULL',
-    "network": _edges("rt.user.id_str"),
-    "network kind=reply": _edges("in_reply_to_user_id_str"),
-    "network kind=quote": _edges("quoted_status.user.id_str"),
-    "network kind=mention": _edges("unnest(lists.user_mentions).id_str"),
-    "network kind=author-hashtag": _edges("lower(unnest(lists.hashtags).text)"),
-    "network kind=co-hashtag": "SELECT a, b, count(*) AS n FROM (SELECT a, lower(unnest(tags).text) AS b FROM (SELECT lower(unnest(lists.hashtags).text) AS a, lists.hashtags AS tags FROM p)) WHERE a < b GROUP BY ALL ORDER BY n DESC, 1, 2",
-    "favorited-retweets": _LIKED,
-    "favorited-retweets-v1": _LIKED,
-    "ids": "SELECT id_str FROM p ORDER BY time, 1",
-    "posts": f"SELECT {_POST} FROM p ORDER BY time, 1",
-    "posts where=the": f"SELECT {_POST} FROM p WHERE regexp_matches(whole, '\\bthe\\b', 'i') ORDER BY time, 1",
-    "words": "SELECT word, count(*) AS n FROM (SELECT unnest(regexp_extract_all(lower(regexp_replace(whole, 'https?://\\S+|@\\w+', '', 'g')), '\\pL+')) AS word FROM p) GROUP BY 1 ORDER BY n DESC, 1",
-}
+    "clients": _tally("client"),
+    "places": _tally("place", "p WHERE place IS NOT NULL"),
+    "authors": f"SELECT author_id, {_LATEST}, count(*) AS n, {_RETWEETS}, sum(likes), sum(retweets), min(created_at), max(created_at) FROM p GROUP BY 1 ORDER BY n DESC, 1",
+    "duplicates": "SELECT text, count(DISTINCT author_id) AS n, count(*), min(created_at), max(created_at) FROM p WHERE kind <> 'retweet' GROUP BY 1 HAVING n > 1 ORDER BY n DESC, 1",
+    "network": _edges("retweet_of_author"),
+    "network kind=reply": _edges("reply_to_author"),
+    "network kind=quote": _edges("quote_of_author"),
+    "network kind=mention": _edges("unnest(mentions)"),
+    "network kind=author-hashtag": _edges("unnest(hashtags)"),
+    "network kind=co-hashtag": "SELECT a, b, count(*) AS n FROM (SELECT a, unnest(hashtags) AS b FROM (SELECT unnest(hashtags) AS a, hashtags FROM p)) WHERE a < b GROUP BY ALL ORDER BY n DESC, 1, 2",
+    "words": "SELECT word, count(*) AS n FROM (SELECT unnest(regexp_extract_all(lower(regexp_replace(text, 'https?://\\S+|@\\w+', '', 'g')), '\\pL+')) AS word FROM p) GROUP BY 1 ORDER BY n DESC, 1",
+}  # fmt: skip
+SLACK_SECONDS = 0.1
+
+
+def _rows_in(batches):
+    return sum(map(len, batches))
 
 
 def against_duckdb(bench):
-    archive, duck, ratios = bench.archive(bench.loaded), duckdb.connect(), []
-    duck.execute("CREATE VIEW p AS " + VIEW.format(path=bench.input(), columns=COLUMNS))
-    first = next(iter(archive.query("ids", limit=1)))["id"]
-    finding_words = []
+    archive, duck = bench.archive(bench.loaded), duckdb.connect()
+    export = bench.folder / f"{bench.loaded}.parquet"
+    first = timed(lambda: list(archive.query("languages")))
+    if not export.exists():
+        archive.export("posts", export)
+    duck.read_parquet(str(export)).create_view("p")
+    words = timed(lambda: list(archive.query("words", limit=1)))
 
     def row(label):
         name, *given = label.split()
-        params = dict(pair.split("=") for pair in given) | ({"id": first} if name == "thread" else {})
-        where = params.pop("where", None)
-        counted = []
-        if name == "words":  # last, so that the others meet the archive as an import leaves it
-            finding_words.append(timed(lambda: list(archive.query(name, limit=1))))
-            bench.settle()
-        top = bench.median(lambda: timed(lambda: list(archive.query(name, params, where=where, limit=40))))
-        whole = bench.median(
-            lambda: timed(
-                lambda: counted.append(sum(map(len, archive.query(name, params, where=where).arrow_batches())))
-            )
-        )
-        peer = bench.median(
-            lambda: timed(lambda: sum(map(len, duck.sql(SQL[label].replace("{first}", first)).to_arrow_reader())))
-        )
-        ratios.append(peer / whole)
-        return f"`{label}`", f"{counted[0]:,}", top, whole, peer, ratios[-1]
+        params = dict(pair.split("=") for pair in given)
+        ours = bench.median(lambda: timed(lambda: _rows_in(archive.query(name, params).arrow_batches())))
+        peer = bench.median(lambda: timed(lambda: _rows_in(duck.sql(COUNTING[label]).to_arrow_reader())))
+        engine = archive.query(name, params).choice.engine
+        return f"`{label}`", engine, ours, peer, ours / peer, "yes" if ours <= 2 * peer + SLACK_SECONDS else "NO"
 
-    header = ("", "Rows", "First 40, seconds", "All rows", "DuckDB, all rows", "Times as fast")
-    table(f"Queries on {archive.status()['posts']:,} posts", header, map(row, SQL))
-    print(
-        f"\nMedian: {statistics.median(ratios):.1f} times as fast. Finding every post's words, once, took {finding_words[0]:,.1f} s."
+    header = ("", "Engine", "Seconds", "Hand-written SQL", "Times as long", "Within twice, plus 0.1 s")
+    table(f"Counting queries on {archive.status()['posts']:,} posts, all rows", header, map(row, COUNTING))
+    print(f"\nThe first query took {first:,.1f} s, and the first `words` {words:,.1f} s.")
+
+
+def other_queries(bench):
+    """Every other shipped query, once and to its last row. The first that needs scores works them out."""
+    archive = bench.archive(bench.loaded)
+    first = next(iter(archive.query("ids", limit=1)))["id"]
+
+    def row(name):
+        params, found = {"id": first} if name == "thread" else {}, []
+
+        def run():
+            result = archive.query(name, params)
+            batches = result.map(json_lines) if name == "tweets" else result.arrow_batches()
+            rows = sum(count for _, count in batches) if name == "tweets" else _rows_in(batches)
+            found.extend([result.choice.engine, f"{rows:,}"])
+
+        seconds = timed(run)
+        return f"`{name}`", *found, seconds
+
+    names = [name for name in archive.queries() if name not in COUNTING]
+    table(
+        f"The other queries on {archive.status()['posts']:,} posts", ("", "Engine", "Rows", "Seconds"), map(row, names)
     )
 
 

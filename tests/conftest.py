@@ -18,7 +18,8 @@ from archiver.mongo import install
 from archiver.mongo.access import DATABASE
 from archiver.mongo.server import Server
 from archiver.progress import LOGGED
-from archiver.query import columnar, execution
+from archiver.query import engines
+from archiver.query.engines import duckdb
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -75,8 +76,8 @@ def archive(new_archive):
 @pytest.fixture(params=["MongoDB", "mirror"])
 def each_way(request, monkeypatch):
     """Runs the test again as on a large archive: from the mirror, in many batches."""
-    monkeypatch.setattr(columnar, "FEW", 1 if request.param == "mirror" else 10**9)
-    monkeypatch.setattr(execution, "_BATCH_BYTES", 2000)
+    monkeypatch.setattr(engines, "FEW", 1 if request.param == "mirror" else 10**9)
+    monkeypatch.setattr(duckdb, "BATCH", 3)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from archiver.cli import (
     querying,
     suggestions,
 )
-from archiver.cli.options import Session
+from archiver.cli.options import Invocation
 from archiver.errors import ArchiveError
 
 
@@ -43,7 +43,7 @@ def cli(context: click.Context, folder: str | None, mongo: str | None) -> None:
 
     Start with: archive demo
     """
-    context.obj = Session(folder, mongo)
+    context.obj = Invocation(folder, mongo)
     context.call_on_close(context.obj.close)
 
 
@@ -53,6 +53,7 @@ for _command in (
     *collecting.COMMANDS,
     querying.queries,
     querying.query,
+    querying.sql,
     querying.export,
     querying.search,
     *dashboard.COMMANDS,

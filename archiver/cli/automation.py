@@ -26,9 +26,8 @@ def run(archive: "Archive", names: tuple[str, ...], at: str | None, force: bool,
     Example: archive run daily --verbose
     """
     from archiver.cli.terminal import say
-    from archiver.jobs import running
 
-    running.run(archive, *names, at=at, force=force, check=check, tell=say if verbose else lambda _: None)
+    archive.run(*names, at=at, force=force, check=check, tell=say if verbose else lambda _: None)
     if check:
         say("No mistake was found.")
 
@@ -42,9 +41,7 @@ def schedule(archive: "Archive") -> None:
 
     Example: archive schedule
     """
-    from archiver.jobs import scheduler
-
-    scheduler.schedule(archive, options.stop_on_signal())
+    archive.schedule(options.stop_on_signal())
 
 
 @click.command()
@@ -53,16 +50,15 @@ def schedule(archive: "Archive") -> None:
 @options.as_json
 @options.pass_archive
 def backup(archive: "Archive", dest: str, check: bool, as_json: bool) -> None:
-    """Copy what is new in raw/ to a folder or a bucket.
+    """Copy what is new in the archive to a folder or a bucket.
 
     `archive --dir NEW import DEST` recovers the archive from there.
 
     Example: archive backup s3://my-bucket/tweet-archive
     """
-    from archiver.backup import backup
     from archiver.cli.terminal import say, send_json
 
-    done = backup(archive, dest, check=check)
+    done = archive.backup(dest, check=check)
     if as_json:
         send_json(done)
     say(str(done))

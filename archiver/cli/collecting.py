@@ -163,7 +163,7 @@ def _collect(archive: "Archive", source: str, arguments: tuple[str, ...], given:
     from archiver import collecting
 
     try:
-        _show(collecting.collect(archive, source, *arguments, stop=options.stop_on_signal(), **given), as_json)
+        _show(archive.collect(source, *arguments, stop=options.stop_on_signal(), **given), as_json)
     except collecting.CollectionError as error:
         if as_json or error.collected.posts:
             _show(error.collected, as_json)

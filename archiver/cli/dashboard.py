@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archiver.cli import options
-from archiver.errors import needs_extra
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -26,10 +25,9 @@ def report(archive: "Archive", out: str, **asked: Any) -> None:
 
     Example: archive report storm.html --where '#storm' --tz Europe/London
     """
-    from archiver import reporting
     from archiver.cli.terminal import say
 
-    say(f"{reporting.report(archive, out, **asked)}\nWrote {out}.")
+    say(f"{archive.report(out, **asked)}\nWrote {out}.")
 
 
 @click.command()
@@ -45,10 +43,7 @@ def serve(archive: "Archive", **asked: Any) -> None:
 
     Example: archive serve --port 8000
     """
-    with needs_extra("web"):
-        from archiver.web import server
-
-    server.serve(archive, stop=options.stop_on_signal(), **asked)
+    archive.serve(options.stop_on_signal(), **asked)
 
 
 @click.command()
@@ -66,10 +61,9 @@ def notify(archive: "Archive", **asked: Any) -> None:
 
     Example: archive notify --where '#festival' --dry-run
     """
-    from archiver import notify as slack
     from archiver.cli.terminal import say, send_line
 
-    notified = slack.notify(archive, **asked)
+    notified = archive.notify(**asked)
     for message in notified.messages if asked["dry_run"] else ():
         send_line(f"{message}\n")
     say(str(notified))

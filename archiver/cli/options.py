@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Session:
+class Invocation:
     def __init__(self, folder: str | None, mongo: str | None) -> None:
         self.folder, self.mongo = folder, mongo
 
@@ -63,7 +63,12 @@ def complete_query(context: click.Context, parameter: click.Parameter, start: st
     from archiver.shipped import shipped
 
     own = Path(context.find_root().params.get("folder") or os.environ.get("ARCHIVE_DIR") or "tweet-archive") / "queries"
-    names = {path.stem for folder in (shipped("queries"), own) for path in folder.glob("*.json")}
+    names = {
+        path.stem
+        for folder in (shipped("queries"), own)
+        for path in folder.glob("*")
+        if path.suffix in (".json", ".sql")
+    }
     return [CompletionItem(name) for name in sorted(names) if name.startswith(start)]
 
 

@@ -1,5 +1,8 @@
-"""queries, query, export and search."""
+"""queries, query, sql, export and search."""
 
+import sys
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,10 +16,14 @@ if TYPE_CHECKING:
 
 TABLE_ROWS = 40
 
-_POST_AT_A_GLANCE = ("id", "created_at", "author", "kind", "likes", "retweets", "text")
+_MAIN_COLUMNS = ("id", "created_at", "author", "kind", "likes", "retweets", "text")
 
 query_name = click.argument("name", metavar="NAME|FILE", shell_complete=options.complete_query)
 exact = click.option("--exact", is_flag=True, help="In CSV, write text untouched: for programs, not spreadsheets.")
+form = click.option(
+    "--format", "form", type=click.Choice(["table", "jsonl", "csv"]), default="table", help="Default: table."
+)
+engine = click.option("--engine", metavar="mongo|duckdb", help="Run it there, whatever the rule says.")
 
 
 @click.command()
@@ -52,10 +59,11 @@ def queries(archive: "Archive", as_json: bool) -> None:
 @options.parameters
 @options.filtered
 @options.limit
-@click.option("--format", "form", type=click.Choice(["table", "jsonl", "csv"]), default="table", help="Default: table.")
+@form
 @exact
+@engine
 @click.option("--print-pipeline", is_flag=True, help="Print the aggregation, to paste into mongosh.")
-@click.option("--explain", is_flag=True, help="Say whether an index or the mirror serves the query.")
+@click.option("--explain", is_flag=True, help="Say where the query runs and why, and which index serves it.")
 @options.pass_archive
 def query(
     archive: "Archive", name: str, form: str, exact: bool, print_pipeline: bool, explain: bool, **asked: Any
@@ -71,6 +79,7 @@ def query(
     if print_pipeline:
         from archiver.query.views import as_mongosh
 
+        del asked["engine"]
         send_line(as_mongosh(archive.aggregation(name, **asked).collection, archive.pipeline(name, **asked)))
     elif explain:
         plan = archive.query(name, **asked).explain()
@@ -78,9 +87,30 @@ def query(
             f"Served by the index {', '.join(plan['indexes'])}" if plan["indexes"] else "No index: a collection scan"
         )
         read = f"{plan['keys_examined']:,} keys and {plan['documents_examined']:,} documents examined"
-        send_line("No index: it reads many posts, so the mirror answers." if plan["mirror"] else f"{served}; {read}.")
+        where = f"It runs in {'DuckDB, on the mirror' if plan['mirror'] else 'MongoDB'}, because {plan['reason']}."
+        send_line(where if plan["mirror"] else f"{where}\n{served}; {read}.")
     else:
-        print_query(archive, name, form, exact, **asked)
+        print_result(partial(archive.query, name), form, exact, **asked)
+
+
+@click.command()
+@click.argument("statement", metavar="SELECT")
+@options.parameters
+@options.filtered
+@options.limit
+@form
+@exact
+@options.pass_archive
+def sql(archive: "Archive", statement: str, form: str, exact: bool, **asked: Any) -> None:
+    """Run one SELECT and print its rows.
+
+    In it, `posts` is the posts that pass the filter, `all_posts` is every post, and $NAME is a parameter. It can read
+    your local files, and writes nothing. - reads it from standard input. To export it, save it as a .sql file.
+
+    Example: archive sql 'SELECT lang, count(*) AS posts FROM posts GROUP BY lang' --since 2024
+    """
+    text = sys.stdin.read() if statement == "-" else statement
+    print_result(partial(archive.sql, text), form, exact, **asked)
 
 
 @click.command()
@@ -90,6 +120,7 @@ def query(
 @options.filtered
 @options.limit
 @exact
+@engine
 @click.option("--table", metavar="NAME", help="The SQL table. Default: the query's name.")
 @click.option("--replace", is_flag=True, help="Replace the table even if an export did not make it.")
 @click.option("--partition-by", type=click.Choice(["day", "month", "year"]), help="Parquet in Hive's folders.")
@@ -132,7 +163,7 @@ def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **aske
 
     if mistyped := [word for word in words if word.startswith("--")]:
         raise click.NoSuchOption(mistyped[0])
-    result = archive.query("posts", where=" ".join(words), limit=limit or TABLE_ROWS // 2, **asked)
+    result = archive.search(" ".join(words), limit=limit or TABLE_ROWS // 2, **asked)
     shown = 0
     result.start_counting()
     for post in result:
@@ -148,13 +179,13 @@ def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **aske
         say(message)
 
 
-def print_query(archive: "Archive", name: str, form: str = "table", exact: bool = False, **asked: Any) -> None:
+def print_result(run: Callable[..., "Result"], form: str = "table", exact: bool = False, **asked: Any) -> None:
     from archiver.cli.terminal import say
 
     is_shortened = form == "table" and not asked.get("limit")
     if is_shortened:
         asked["limit"] = TABLE_ROWS + 1
-    result = archive.query(name, **asked)
+    result = run(**asked)
     result.start_counting()
     notes = _print_table(result, is_shortened) if form == "table" else _print_all(result, form, exact)
     for message in (*notes, result.coverage, *result.remarks):
@@ -164,12 +195,12 @@ def print_query(archive: "Archive", name: str, form: str = "table", exact: bool 
 
 def _print_table(result: "Result", is_shortened: bool) -> list[str]:
     from archiver.cli.table import send_table
-    from archiver.query.saved import POST_COLUMNS
+    from archiver.post import COLUMNS
 
     rows = list(result)
     has_more = is_shortened and len(rows) > TABLE_ROWS
-    is_whole_posts = result.shape.columns == POST_COLUMNS
-    names = _POST_AT_A_GLANCE if is_whole_posts else list(result.shape.columns or ())
+    is_whole_posts = result.shape.columns == COLUMNS
+    names = _MAIN_COLUMNS if is_whole_posts else list(result.shape.columns or ())
     dropped = send_table(rows[:TABLE_ROWS] if has_more else rows, names) if rows or names else []
     cut = [f"the first {TABLE_ROWS} rows"] * has_more + ["some of the columns"] * bool(dropped or is_whole_posts)
     return [f"The table shows {' and '.join(cut)}. --format csv or jsonl gives everything."] if cut else []

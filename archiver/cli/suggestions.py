@@ -15,7 +15,7 @@ _OPTIONS = {
 
 def advice(error: click.UsageError, arguments: list[str]) -> str | None:
     command = error.ctx.info_name if error.ctx else None
-    takes_query = command in ("query", "export")
+    takes_query = command in ("query", "export", "sql")
     extra = re.search(r"unexpected extra arguments? \((\S+?)[ )]", error.message)
     if isinstance(error, click.NoSuchOption):
         name = error.option_name
@@ -33,4 +33,4 @@ def advice(error: click.UsageError, arguments: list[str]) -> str | None:
 
 
 def _queries() -> set[str]:
-    return {path.stem for path in shipped("queries").glob("*.json")}
+    return {path.stem for path in shipped("queries").glob("*.*")}

@@ -1,79 +1,73 @@
-"""The words of a post, without links, mentions, numbers and the stop words of its language."""
+"""Each post's words, which are kept in the mirror, in a file beside each of its own."""
 
-import unicodedata
-from functools import cache
-from itertools import count
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
 
-import regex
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pymongo import UpdateOne
 
-from archiver.links import ADDRESS
-from archiver.post import Json
-
-ACTIVITY = "Finding words"
-KEY = ("text", "lang")
-LACKING: Json = {"_words": {"$exists": False}}
-LINE_END = ("\n", " . ")  # parts a pair, as a full stop does
-
-# Chinese and Japanese have no spaces, so there a word is a run of one script.
-_TOKEN = regex.compile(
-    ADDRESS
-    + r""" | [@＠][A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*
-      | ( (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d\#*]\ufe0f?\u20e3)\X
-        | \p{Han}+ | \p{Hiragana}[\p{Hiragana}ー]* | \p{Katakana}[\p{Katakana}ー]*
-        | LETTER+(?:['-]LETTER+)* )
-      | [.!?,;:。、！？]""".replace("LETTER", r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]"),
-    regex.VERBOSE | regex.VERSION1,
-)
-_PARTICLE = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
-_LONGEST_KNOWN, _MOST_KNOWN = 20, 300_000  # characters, which leaves out links; pieces, in all languages
-
-# stopwords-iso's English list has "world", "fire" and "research" in it. These are only the function words.
-_ENGLISH = """
-    a an the this that these those some any each every both all no other another such own same more most much many
-    i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself she her hers
-    herself it its itself they them their theirs themselves who whom whose which what when where why how here there
-    am is are was were be been being have has had having do does did doing will would shall should can could may might
-    must cannot i'm i've i'll i'd we're we've we'll we'd you're you've you'll you'd he's he'll he'd she's she'll she'd
-    it's it'll they're they've they'll they'd that's there's here's what's who's let's isn't aren't wasn't weren't
-    haven't hasn't hadn't don't doesn't didn't won't wouldn't shouldn't can't couldn't ain't im dont cant
-    and or but nor so yet if then than because as while although though whether not only just also too very now again
-    once of to in on at by for with from into onto about over under above below between through during before after
-    against among up down out off until since without within
-"""
-_EVERYWHERE = frozenset({"rt", "via"})
+from archiver.enrich import vocabulary
+from archiver.mirror import files
+from archiver.mirror.refresh import Mirror
+from archiver.progress import Progress
+from archiver.workers import Workers
 
 
-def compute(text: str, lang: str | None) -> Json:
+def words_of(texts: pa.Array, lang: str) -> pa.Array:
     """Each word with a space after it, and a space for each thing that was left out, so that no pair spans it."""
-    return {"_words": "".join(words_in(text.replace(*LINE_END).split(), lang))}
+    texts = texts.dictionary_encode()  # here and below, so that Python sees only what is distinct
+    split = pc.utf8_split_whitespace(pc.replace_substring(texts.dictionary, "\n", " . "))
+    pieces = split.flatten().dictionary_encode()
+    found = pa.array(vocabulary.words_in(pieces.dictionary.to_pylist(), lang), pa.string()).take(pieces.indices)
+    return pc.binary_join(pa.ListArray.from_arrays(split.offsets, found), "").take(texts.indices)
 
 
-def words_in(pieces: list[str], lang: str | None) -> list[str]:
-    """The same, for each piece of text between two spaces. No token spans a space, and most pieces come again."""
-    return list(map(_vocabulary(lang).__getitem__, pieces))
+def finder(progress: Progress) -> Callable[[list[Path]], None]:
+    """A function that gives each of the mirror's files a file of its posts' words."""
+
+    def add_words(paths: list[Path]) -> None:
+        sizes = {path: pq.read_metadata(path) for path in paths}
+        groups = ((path, number) for path, size in sizes.items() for number in range(size.num_row_groups))
+
+        def found() -> Iterator[pa.Array]:
+            for column in workers.map(_words_of_group, groups):
+                progress.advance(len(column))
+                yield column
+
+        progress.start("Finding words", sum(size.num_rows for size in sizes.values()), "posts")
+        with Workers() as workers:
+            columns = found()
+            for path, size in sizes.items():
+                files.write_words(path, islice(columns, size.num_row_groups))
+
+    return add_words
 
 
-class _Vocabulary(dict[str, str]):
-    def __init__(self, lang: str | None) -> None:
-        self._stop = _stop_words(lang or "en")
-
-    def __missing__(self, piece: str) -> str:
-        tokens = _TOKEN.findall(unicodedata.normalize("NFC", piece).lower().replace("’", "'"))
-        words = "".join([" " if word in self._stop or _PARTICLE.fullmatch(word) else f"{word} " for word in tokens])
-        if len(piece) <= _LONGEST_KNOWN:
-            if next(_learnt) % _MOST_KNOWN == 0:
-                _vocabulary.cache_clear()
-            self[piece] = words
-        return words
-
-
-_vocabulary, _learnt = cache(_Vocabulary), count(1)
+def copy_to_mongo(mirror: Mirror) -> None:
+    """For a pipeline that MongoDB is to run, copy the words to the posts that lack them, as `_words`."""
+    posts = mirror.db["all_posts"]
+    lacking = posts.find({"_words": {"$exists": False}, "text": {"$type": "string"}}, ["_id"])
+    if ids := [post["_id"] for post in lacking]:
+        with mirror.opened(finder(mirror.progress)) as connection:
+            connection.register("lacking", pa.table({"_id": ids}))
+            rows = connection.execute("SELECT _id, text, _words FROM _all_posts SEMI JOIN lacking USING (_id)")
+            while some := rows.fetchmany(10_000):
+                updates = [
+                    UpdateOne({"_id": key, "text": text}, {"$set": {"_words": words}}) for key, text, words in some
+                ]
+                posts.bulk_write(updates, ordered=False)
 
 
-@cache
-def _stop_words(lang: str) -> frozenset[str]:
-    import stopwordsiso
-
-    lang = lang.partition("-")[0]
-    has_list = lang != "en" and stopwordsiso.has_lang(lang)
-    return _EVERYWHERE.union(stopwordsiso.stopwords(lang) if has_list else _ENGLISH.split())
+def _words_of_group(task: tuple[Path, int]) -> pa.Array:
+    path, number = task
+    with pq.ParquetFile(path) as file:
+        posts = file.read_row_group(number, ["text", "lang"], use_threads=False)
+    texts, langs = posts["text"].combine_chunks(), posts["lang"].combine_chunks().fill_null("")
+    found = pa.nulls(len(posts), pa.string())
+    for lang in langs.unique():
+        rows = pc.equal(langs, lang)
+        found = pc.replace_with_mask(found, rows, words_of(texts.filter(rows), lang.as_py()))
+    return found

@@ -70,8 +70,8 @@ def export(stores: Stores, result: Result, destination: Destination, *, is_pseud
         remove_drafts(destination.path.parent)
     progress.start("Exporting", None, "rows")
     exported = Exported(destination.shown, progress)
-    if is_pseudonymised and (dropped := pseudonymise(result, stores)):
-        exported.notes.append(f"Left out, because they could lead back to a post: {', '.join(dropped)}.")
+    if is_pseudonymised and (note := pseudonymise(result, stores)):
+        exported.notes.append(note)
     exported.withdrawn = partial(_withdrawn, stores, result)
     result.start_counting()
     write = import_module(f"{__name__}.{module}").write

@@ -5,18 +5,26 @@ import os
 import re
 import secrets
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from archiver.durable import locked, replacing
 from archiver.errors import UsageError
 from archiver.export.provenance import POST_FIELDS, Kind, column_kinds
 from archiver.links import ADDRESS
-from archiver.mongo.database import Database
+from archiver.mirror.sql import quoted
 from archiver.own_files import PSEUDONYM_KEY
-from archiver.post import Json
+from archiver.post import COLUMNS, Json
 from archiver.query.result import Result
 from archiver.stores import Stores
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_BATCH = 10_000
+_CHANGED_FIELDS: dict[str, Kind] = {
+    name: kind for name, kind in POST_FIELDS.items() if name in COLUMNS and kind is not Kind.SAFE
+}
 _SAFE_IN_SHIPPED = (
     "period", "posts", "originals", "authors", "count", "share", "weight", "type", "first", "last", "since", "until",
     "missed", "deleted_at", "likes_received", "retweets_received", "hashtag", "cashtag", "word",
@@ -97,11 +105,14 @@ class Pseudonyms:
         return f"{kind}_{digest.hexdigest()}"
 
 
-def pseudonymise(result: Result, stores: Stores) -> list[str]:
-    """Change the result so that its rows come pseudonymised. Returns the columns that are left out."""
-    if result.shape.is_own_json:
+def pseudonymise(result: Result, stores: Stores) -> str | None:
+    """Change the result so that its rows come pseudonymised. Returns what the user should know of that."""
+    if result.shape.is_raw_json:
         raise UsageError("A post's own JSON cannot be pseudonymised. Export the query `posts` instead.")
     aggregation, columns = result.aggregation, result.columns
+    if aggregation.query.sql is not None and not aggregation.query.is_shipped:
+        result.disguise(partial(_disguise, Pseudonyms(_key(stores), _CHANGED_FIELDS, _accounts(stores))))
+        return "The SQL ran on pseudonymised posts, so a handle, id or link in it matched none."
     has_domains = aggregation.query.is_shipped and "domain" in columns
     if aggregation.query.is_shipped:
         kinds = {name: _SHIPPED_COLUMNS.get(name, Kind.UNSAFE) for name in columns}
@@ -113,21 +124,40 @@ def pseudonymise(result: Result, stores: Stores) -> list[str]:
         raise UsageError(f"Nothing of use is left of {result.name} once what leads back to a post is removed.")
     changed = {name: kinds[name] for name in kept if kinds[name] is not Kind.SAFE}
     typed = kept | {name: "string" for name in changed if kept[name] != "list"}
-    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores.database()), has_domains)
+    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores), has_domains)
     result.shape = replace(result.shape, columns=typed, pseudonyms=pseudonyms)
-    return [name for name in columns if name not in kept]
+    dropped = [name for name in columns if name not in kept]
+    return f"Left out, because they could lead back to a post: {', '.join(dropped)}." if dropped else None
 
 
-def _accounts(db: Database) -> dict[str, str]:
-    links = [[f"${link}_author", f"$_{link}_author_id"] for link in ("reply_to", "quote_of", "retweet_of")]
-    mentions = {"$ifNull": [{"$zip": {"inputs": ["$mentions", "$_mention_ids"]}}, []]}
-    stages: list[Json] = [
-        {"$project": {"pair": {"$concatArrays": [[["$author", "$author_id"], *links], mentions]}}},
-        {"$unwind": "$pair"},
-        {"$match": {"pair.0": {"$gt": ""}, "pair.1": {"$gt": ""}}},
-        {"$group": {"_id": {"$toLower": {"$first": "$pair"}}, "id": {"$min": {"$last": "$pair"}}}},
-    ]
-    return {each["_id"]: each["id"] for each in db["all_posts"].aggregate(stages, allowDiskUse=True)}
+def _disguise(pseudonyms: Pseudonyms, connection: "DuckDBPyConnection", view: str) -> None:
+    """What SQL makes of a column cannot be told, so it is given nothing unsafe to begin with."""
+    import pyarrow as pa
+
+    safe = ", ".join(quoted(name) for name in COLUMNS if name in POST_FIELDS)
+    reader = connection.cursor().sql(f"SELECT {safe} FROM {view}").to_arrow_reader(_BATCH)
+
+    def changed(batch: pa.RecordBatch) -> pa.RecordBatch:
+        rows = batch.select(list(_CHANGED_FIELDS)).to_pylist()
+        pseudonyms(rows)
+        columns = {
+            name: [row[name] for row in rows] if name in _CHANGED_FIELDS else batch[name] for name in batch.column_names
+        }
+        return pa.record_batch(columns, reader.schema)
+
+    connection.register("changed", pa.RecordBatchReader.from_batches(reader.schema, map(changed, reader)))
+    connection.execute(
+        f"CREATE TABLE disguised AS FROM changed; DROP VIEW {view}; ALTER TABLE disguised RENAME TO {view}"
+    )
+
+
+def _accounts(stores: Stores) -> dict[str, str]:
+    pairs = [("author", "author_id"), ("unnest(mentions)", "unnest(_mention_ids)")]
+    pairs += [(f"{link}_author", f"_{link}_author_id") for link in ("reply_to", "quote_of", "retweet_of")]
+    shown = " UNION ALL ".join(f"SELECT {handle} AS handle, {key} AS id FROM _all_posts" for handle, key in pairs)
+    with stores.mirror().opened() as connection:
+        rows = connection.sql(f"SELECT lower(handle), min(id) FROM ({shown}) WHERE handle > '' AND id > '' GROUP BY 1")
+        return dict(rows.fetchall())
 
 
 def _key(stores: Stores) -> bytes:

@@ -112,7 +112,7 @@ def _renamed(source: Source, moved: dict[str, str], reader: ContentReader) -> So
     pieces, digest = [], hashlib.sha256()
     for piece in source.pieces:
         piece, length = piece._replace(segment=moved.get(piece.segment, piece.segment)), 0
-        for data in reader.read([piece]):
+        for _, data in reader.read([piece]):
             digest.update(data)
             length += len(data)
         pieces.append(piece._replace(length=length, sha256=digest.hexdigest()))

@@ -27,7 +27,7 @@ class Export:
         self._module = module_for(self._destination)
 
     def run(self, force: bool) -> str:
-        asked = {key: value for key, value in self._options.items() if key not in (*OPTIONS, "pseudonymise")}
+        asked = {key: value for key, value in self._options.items() if key not in (*OPTIONS, "pseudonymise", "engine")}
         destination, aggregation = self._destination, self._archive.aggregation(self._query, **asked)
         # One record for each destination, whichever job writes there.
         table = destination.table or aggregation.query.name if self._module in ("sqlite", "postgres") else None
@@ -41,7 +41,9 @@ class Export:
         return " ".join([f"Wrote {plural(exported.rows, 'row')} to {exported.to}.", *exported.notes])
 
     def _request(self, aggregation: Aggregation) -> str | None:
-        """Stands for the data, the query and the options. None if the query reads the clock."""
+        """Stands for the data, the query and the options. None if the query may read the clock or a file."""
+        if aggregation.query.sql is not None:
+            return None
         stages = json_util.dumps(aggregation.stages)
         if "$$NOW" in stages:
             return None
@@ -49,7 +51,7 @@ class Export:
         columns = aggregation.columns
         if "sentiment" not in aggregation.query.needs and (not columns or any(s.name in columns for s in SCORES)):
             with plain_errors():  # another query may have scored the posts since
-                data.append(self._archive.database().about().get("has_sentiment", ""))
+                data.append(self._archive.database().about().get("scores", ""))
         # The record's name leaves out a URI's options, though they can pick the host, the database or the schema.
         address = [pair for pair in parse_qsl(self._destination.to.partition("?")[2]) if "password" not in pair[0]]
         return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()), *address)

@@ -81,9 +81,7 @@ class Batcher:
 
     def _hand_on(self) -> None:
         batch = self._batch
-        retweets = {
-            key: batch.states.pop(key) for key, copy in batch.copies.items() if key in self._retweets or copy.own
-        }
+        retweets = {key: batch.states.pop(key) for key in batch.copies.keys() & self._retweets}
         early = Batch(retweets, batch.copies, sightings=batch.sightings)
         batch.copies, batch.sightings, self._retweets, self._length = {}, [], set(), 0
         self._take(early)

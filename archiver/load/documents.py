@@ -6,7 +6,6 @@ import bson
 from bson.errors import InvalidDocument
 from msgspec import Struct
 
-from archiver.mirror.own import picked
 from archiver.post import Json, Sighting
 
 _LARGEST = 15 << 20  # under MongoDB's 16 MiB, with room for the command around it
@@ -24,7 +23,6 @@ def rank(s: Sighting, record_hash: str) -> str:
 class Copy(Struct, gc=False):
     rank: str
     bson: bytes
-    own: bytes | None  # what the mirror keeps of it
 
 
 def copy_of(s: Sighting, copy_rank: str) -> Copy:
@@ -41,7 +39,7 @@ def copy_of(s: Sighting, copy_rank: str) -> Copy:
     if len(encoded) > _LARGEST:
         document = {"_id": s.id, "_archive": {"dialect": s.dialect, "rank": copy_rank, "too_large": True}}
         encoded = bson.encode(document)
-    return Copy(copy_rank, encoded, picked(document))
+    return Copy(copy_rank, encoded)
 
 
 def _adapted(value: Any) -> Any:

@@ -9,12 +9,13 @@ from pymongo import UpdateOne
 from pymongo.errors import OperationFailure
 
 from archiver.durable import locked
+from archiver.enrich import sentiment
 from archiver.errors import DamageError
 from archiver.load import erasures, forgetting, task
 from archiver.load.plan import Plan, damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
 from archiver.mirror import changes
-from archiver.mongo.database import COLLECTIONS, Database, chunks, insert_new, sharing
+from archiver.mongo.database import COLLECTIONS, Database, chunks, insert_new, is_outdated, sharing
 from archiver.post import READER_VERSION, Json
 from archiver.progress import Progress
 from archiver.raw.segment import OPEN
@@ -22,7 +23,7 @@ from archiver.raw.sources import Reading, segment_key
 from archiver.stores import Stores
 from archiver.workers import Workers
 
-_WORTH_HANDING_OVER = 48 << 20  # bytes to load, of which importing Arrow is then a small part
+_WORTH_STAGING = 48 << 20  # bytes to load, of which importing Arrow is then a small part
 _HOLDING_TEXT = ("tweets", "all_posts", "rejects")
 
 
@@ -30,7 +31,6 @@ class Loader:
     def __init__(self, stores: Stores, workers: Workers, progress: Progress, after: Callable[[], None]) -> None:
         self._raw, self._mirror, self._db = stores.raw, stores.mirror(), stores.database()
         self._workers, self._progress, self._after = workers, progress, after
-        self._has_handed_over = False
 
     def turn(self, *, alone: bool) -> AbstractContextManager[None]:
         """Any number of loaders may run together. Rebuilding, erasing and verifying need the database alone."""
@@ -41,7 +41,7 @@ class Loader:
         """Load every frame that is not loaded yet. With `share`, divide them with other loaders."""
         with self.turn(alone=False):
             about, loaded = self._db.claim(self._raw.id()), Loaded()
-            if not about.get("swapping") and not self._unapplied(about):
+            if not about.get("swapping") and not is_outdated(about) and not self._unapplied(about):
                 stamp, todo = self._raw.stamp(), plan(self._raw, self._db)
                 if not todo.stale:
                     loaded = self._load_new(about, stamp, todo, share)
@@ -60,6 +60,8 @@ class Loader:
         if about.get("swapping"):
             self._swap()
             about = db.about()
+        if is_outdated(about):
+            return self._upgrade()
         unapplied = self._unapplied(about)
         forgotten = self._forget(about, unapplied, plan(self._raw, db).stale)
         loaded = self._load_new(db.about(), self._raw.stamp(), plan(self._raw, db), share=False)
@@ -70,23 +72,36 @@ class Loader:
     def rebuild(self) -> Loaded:
         """Fill side collections from all of raw/, then put them in the place of the live ones."""
         with self.turn(alone=True):
-            db, side = self._db, self._db.side()
-            if db.claim(self._raw.id()).get("swapping"):
-                self._swap()
-            for name in COLLECTIONS:
-                side[name].drop()
-            side.create()
-            self._mirror.discard()
-            stamp, erased = self._raw.stamp(), len(erasures.listed(self._raw))
-            loaded = self._run(side, plan(self._raw, side), share=False)
-            self._index(side)
-            self._copy_peoples_indexes(COLLECTIONS)
-            self._redact(side, loaded)
-            state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
-            db.record(swapping={**state, "loaded": None if loaded.damage else stamp})
+            return self._rebuild()
+
+    def _upgrade(self) -> Loaded:
+        """An older version built the database. Only the posts that it lacked count as new."""
+        self._progress.mention("An older version built the database, so it is loaded afresh from raw/, this once.")
+        held = self._db["tweets"].estimated_document_count()
+        loaded = self._rebuild()
+        loaded.new_posts = max(0, loaded.new_posts - held)
+        return loaded
+
+    def _rebuild(self) -> Loaded:
+        db, side = self._db, self._db.side()
+        if db.claim(self._raw.id()).get("swapping"):
             self._swap()
-            self._finish()
-            return loaded
+        for name in COLLECTIONS:
+            side[name].drop()
+        side.create()
+        self._mirror.discard()
+        stamp, erased = self._raw.stamp(), len(erasures.listed(self._raw))
+        loaded = self._run(side, plan(self._raw, side), share=False)
+        if sentiment.carry_over(db, side):
+            changes.log_everything(side)
+        self._index(side)
+        self._copy_peoples_indexes(COLLECTIONS)
+        self._redact(side, loaded)
+        state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
+        db.record(swapping={**state, "loaded": None if loaded.damage else stamp})
+        self._swap()
+        self._after()
+        return loaded
 
     def rewrite_files(self) -> None:
         """Copy the collections that hold text, so that the files with erased posts' remains are deleted.
@@ -146,13 +161,8 @@ class Loader:
         state = {"indexed": True, "erasing": False, "loaded": stamp if is_whole else None}
         if any(about.get(key) != value for key, value in state.items()):
             db.record(**state)
-        self._finish()
-        return loaded
-
-    def _finish(self) -> None:
         self._after()
-        if self._has_handed_over:
-            self._mirror.prepare(self._workers)
+        return loaded
 
     def _run(self, db: Database, todo: Plan, share: bool) -> Loaded:
         raw = self._raw
@@ -174,8 +184,7 @@ class Loader:
         loaded = Loaded(damage=todo.damage)
         if length := sum(part.frame.length for part in todo.parts):
             self._progress.start("Loading", length)
-        self._has_handed_over = length > _WORTH_HANDING_OVER and not share
-        mirror = self._mirror.folder if self._has_handed_over else None
+        mirror = self._mirror.folder if length > _WORTH_STAGING and not share else None
         groups = task.grouped(todo.parts, share=share)
         tasks = (Task(raw.folder, db.uri, db.prefix, parts, share, mirror) for parts in groups)
         with sharing(db):

@@ -31,7 +31,7 @@ class Task:
     prefix: str
     parts: list[Part]
     share: bool = False  # leave frames to the loader that claimed them first
-    mirror: Path | None = None  # where to hand over the posts that are added
+    mirror: Path | None = None  # where to stage the posts that are added
 
 
 @dataclass

@@ -25,7 +25,7 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
     new = _write_copies(db, batch.copies, stored)
     originals: dict[str, str] = {}
     for some in chunks(batch.states.items(), _CACHEFUL):
-        originals |= _write_posts(db, dict(some), batch.copies, stored, changes)
+        originals |= _write_posts(db, dict(some), stored, changes)
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
     insert_new(db["notices"], batch.notices)
@@ -67,9 +67,7 @@ def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, bytes
     return len(fresh) - len(present)
 
 
-def _write_posts(
-    db: Database, packed: dict[str, bytes], copies: dict[str, Copy], stored: dict[str, bytes], changes: Changes
-) -> dict[str, str]:
+def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes], changes: Changes) -> dict[str, str]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours.
 
     Returns what each post retweets, as far as that is known.
@@ -90,8 +88,7 @@ def _write_posts(
             originals[post_id] = state.retweet_of_id
         # Also those that need no change: the loader that wrote them may have been killed before it said so.
         changes.touched(post_id for post_id in pending if post_id in stored)
-        own = [copies[post["_id"]].own if post["_id"] in copies else None for post in inserts]
-        pending = [inserts[position]["_id"] for position in changes.insert(inserts, own)]
+        pending = [inserts[position]["_id"] for position in changes.insert(inserts)]
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
             pending += updates
         stored = _stored_states(db, pending)

@@ -20,16 +20,15 @@ _MOST_IDS, _MOST_BYTES = 30_000, 20 << 20
 
 
 class Changes:
-    """What a loader has written since it last said. With the mirror's folder, it hands over the posts that it adds."""
+    """The posts written since the last entry in `changes`. Given the mirror's folder, new ones are staged there."""
 
     def __init__(self, db: Database, folder: Path | None) -> None:
         self._db, self._folder, self._lifetime = db, folder, db.lifetime()
         self._ids: set[str] = set()
         self._rows: list[pa.RecordBatch] = []
-        self._own: list[bytes | None] = []
 
-    def insert(self, posts: list[Json], own: list[bytes | None]) -> list[int]:
-        """Insert those that are new, and return the positions of the others. `own` has what was picked from each."""
+    def insert(self, posts: list[Json]) -> list[int]:
+        """Insert those that are new, and return the positions of the others."""
         rows = files.rows_of(posts) if self._folder and posts else None  # now, while they are in the processor's cache
         present = insert_new(self._db["all_posts"], posts)
         if rows is None:
@@ -37,7 +36,6 @@ class Changes:
         elif len(present) < len(posts):
             new = sorted({*range(len(posts))} - {*present})
             self._rows.append(rows.take(new) if present else rows)
-            self._own += map(own.__getitem__, new)
         return present
 
     def touched(self, ids: Iterable[str]) -> None:
@@ -49,13 +47,12 @@ class Changes:
     def publish(self) -> None:
         """Raises Unreachable if the server may have lost some of those writes."""
         if self._folder and self._rows:
-            self._db.journal()  # a post that was handed over must never be inserted again
+            self._db.journal()  # a post that was staged must never be inserted again
             self._check_lifetime()
-            name = files.write(self._folder, self._rows, files.HANDED)
-            files.write_beside(self._folder / name, "own", [self._own])
-            _append(self._db, file=name, rows=len(self._own))
+            name = files.write(self._folder, self._rows, files.STAGED)
+            _append(self._db, file=name, rows=sum(map(len, self._rows)))
         log(self._db, self._ids)
-        self._ids, self._rows, self._own = set(), [], []
+        self._ids, self._rows = set(), []
         self._check_lifetime()
 
     def _check_lifetime(self) -> None:

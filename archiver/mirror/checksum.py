@@ -5,13 +5,12 @@ It lies just before the footer, where no reader looks, and covers all the other 
 
 import os
 import time
-from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import xxhash
 
-_LAYOUT = 1  # raise it when what the files hold changes, and older ones are made again
+_LAYOUT = 2  # raise it when what the files hold changes, and older ones are made again
 _SIZE, _STEP = 8, 1 << 18
 _TRUSTED_SECONDS = 600
 
@@ -24,22 +23,21 @@ def insert(draft: Path, label: str) -> None:
 
 
 def holds(path: Path, label: str, *, afresh: bool = False) -> bool:
-    """False if there is no such file. Unless `afresh`, one that has not changed lately is not read again."""
+    """False if there is no such file. Unless `afresh`, one that passed lately and has not changed is not read again."""
+    passed = path.with_name(f"{path.name}.checked")
     try:
         facts = path.stat()
-        version = facts.st_ino, facts.st_size, facts.st_ctime_ns, int(time.monotonic() / _TRUSTED_SECONDS)
-        if afresh:
-            _holds.cache_clear()
-        return _holds(path, label, version)
+        version = f"{_LAYOUT} {facts.st_ino} {facts.st_size} {facts.st_ctime_ns}"
+        is_recent = passed.exists() and time.time() - passed.stat().st_mtime < _TRUSTED_SECONDS
+        if is_recent and not afresh and passed.read_text() == version:
+            return True
+        with path.open("rb") as file:
+            start, footer = _footer(file)
+            if is_sound := _of(file, start - _SIZE, footer, label) == file.read(_SIZE):
+                passed.write_text(version)
+        return is_sound
     except OSError:
         return False
-
-
-@lru_cache(maxsize=1 << 15)
-def _holds(path: Path, label: str, _version: tuple[int, ...]) -> bool:
-    with path.open("rb") as file:
-        start, footer = _footer(file)
-        return _of(file, start - _SIZE, footer, label) == file.read(_SIZE)
 
 
 def _footer(file: BinaryIO) -> tuple[int, bytes]:

@@ -11,18 +11,17 @@ import bson
 
 from archiver.durable import replacing
 from archiver.mirror import checksum
+from archiver.mirror.sql import literal
 from archiver.post import FIELDS, SCORES, WORKING, Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from duckdb import DuckDBPyConnection
 
-COLUMNS = (
-    {"_id": "string"} | {field.name: field.type for field in (*FIELDS[1:], *SCORES)} | WORKING | {"_words": "string"}
-)
-HANDED, KEPT = ".handed", ".parquet"  # as a loader leaves a file, and once the manifest may list it
-# Columns that few queries need. Each is in a file of its own, row for row beside the others, with its name as suffix.
-BESIDE = ("words", "own")
+COLUMNS = {field.stored_as: field.type for field in (*FIELDS, *SCORES)} | WORKING
+STAGED, KEPT = ".staged", ".parquet"  # as a loader leaves a file, and once the manifest may list it
+WORDS = ".words"  # a file of its posts' words, row for row beside it
 
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -44,7 +43,7 @@ def arrow_type(kind: str, tz: str | None = None) -> "pa.DataType":
 def post_schema() -> "pa.Schema":
     import pyarrow as pa
 
-    return pa.schema([(name, arrow_type(kind)) for name, kind in COLUMNS.items() if name[1:] not in BESIDE])
+    return pa.schema([(name, arrow_type(kind)) for name, kind in COLUMNS.items()])
 
 
 def rows_of(posts: list[Json]) -> "pa.RecordBatch":
@@ -57,30 +56,38 @@ def decoded(batch: bytes) -> "pa.RecordBatch":
     return rows_of(bson.decode_all(batch))
 
 
-def write(
-    folder: Path, batches: Iterable["pa.RecordBatch"], suffix: str = KEPT, schema: "pa.Schema | None" = None
-) -> str:
+def write(folder: Path, batches: Iterable["pa.RecordBatch"], suffix: str = KEPT) -> str:
     """Returns the new file's name, without the suffix."""
     import pyarrow as pa
 
     folder.mkdir(mode=0o700, exist_ok=True)
     name = secrets.token_hex(8)
-    with _writing(folder / (name + suffix), schema or post_schema(), write_statistics=["created_at"]) as writer:
+    with _writing(folder / (name + suffix), post_schema(), write_statistics=["created_at", "author_id"]) as writer:
         for group in gathered(batches, _ROW_GROUP_BYTES):
             rows = pa.Table.from_batches(group)
             writer.write_table(rows, len(rows) // max(1, rows.nbytes // _ROW_GROUP_BYTES) + 1)
     return name
 
 
-def beside(path: Path, name: str) -> Path:
-    return path.with_suffix(f".{name}")
+def write_query(folder: Path, connection: "DuckDBPyConnection", query: str) -> dict[str, int]:
+    """Returns the new file's name, with its number of rows."""
+    name = secrets.token_hex(8)
+    with replacing(path := folder / (name + KEPT)) as draft:
+        options = "FORMAT parquet, USE_TMP_FILE false, PRESERVE_ORDER false"
+        ((rows,),) = connection.execute(f"COPY ({query}) TO {literal(str(draft))} ({options})").fetchall()
+        checksum.insert(draft, _label(path))
+    return {name: rows}
 
 
-def write_beside(path: Path, name: str, parts: Iterable["pa.Array | list[bytes | None]"]) -> None:
+def words_of(path: Path) -> Path:
+    return path.with_suffix(WORDS)
+
+
+def write_words(path: Path, parts: Iterable["pa.Array"]) -> None:
     import pyarrow as pa
 
-    schema = pa.schema([(f"_{name}", pa.string())])
-    with _writing(beside(path, name), schema, use_dictionary=False, write_statistics=False) as writer:
+    schema = pa.schema([("_words", pa.string())])
+    with _writing(words_of(path), schema, use_dictionary=False, write_statistics=False) as writer:
         for part in parts:
             writer.write_table(pa.table([part], schema=schema))
 
@@ -101,7 +108,7 @@ def _writing(path: Path, schema: "pa.Schema", **options: Any) -> Iterator["pq.Pa
 
 
 def _label(path: Path) -> str:
-    return path.name.replace(HANDED, KEPT)
+    return path.name.replace(STAGED, KEPT)
 
 
 def gathered(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator[list["pa.RecordBatch"]]:

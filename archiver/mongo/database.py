@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partialmethod
@@ -157,29 +157,23 @@ class Database:
     def record(self, **facts: Any) -> None:
         Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
 
-    def census(
-        self,
-        condition: Json | None = None,
-        *,
-        is_in_index: bool = True,
-        quicker: Callable[[], list[Json] | None] = lambda: None,
-    ) -> list[Json]:
+    def census(self) -> list[Json]:
         """The number of posts, and the first and last time, for each value of `collected` and `deleted`.
 
-        `quicker` is asked first. If the condition is only on their time and flags, an index answers. With none, the
-        answer is kept for next time.
+        An index answers, and the answer is kept until the posts change.
         """
-        about, version = self.about(), None if condition else self.version()
-        if version and about.get("census", {}).get("version") == version:
+        about, version = self.about(), self.version()
+        if about.get("census", {}).get("version") == version:
             return list(about["census"]["groups"])
-        hint: Json = {"hint": "time"} if is_in_index and about.get("indexed") else {}
-        everywhen = {"created_at": {"$gte": MinKey()}}  # without a bound on its first key, each post is still fetched
-        stages = census_stages({"$and": [condition or {}, everywhen if hint else {}]})
-        if (groups := quicker()) is None:
-            groups = list(self["all_posts"].aggregate(stages, **hint))
-        if version:
-            with tolerating(UNAUTHORIZED):
-                self.record(census={"version": version, "groups": groups})
+        sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
+        stages: list[Json] = [
+            {"$match": {"created_at": {"$gte": MinKey()}}},  # without a bound on its first key, each post is fetched
+            {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
+        ]
+        hint: Json = {"hint": "time"} if about.get("indexed") else {}
+        groups = list(self["all_posts"].aggregate(stages, **hint))
+        with tolerating(UNAUTHORIZED):
+            self.record(census={"version": version, "groups": groups})
         return groups
 
     def version(self) -> str:
@@ -197,9 +191,8 @@ class Database:
 
     def check_usable(self, about: Json) -> None:
         """Raise if only a rebuild can help."""
-        if about and about["reader"] != READER_VERSION:
-            age = "an older" if about["reader"] < READER_VERSION else "a newer"
-            raise ArchiveError(f"The database was built by {age} version of tweet-archive. {REBUILD}")
+        if about and about["reader"] > READER_VERSION:
+            raise ArchiveError(f"The database was built by a newer version of tweet-archive. {REBUILD}")
         if about.get("created") and (gone := sorted({*COLLECTIONS} - {*self.mongo.list_collection_names()})):
             raise ArchiveError(f"The database has lost its collection {gone[0]}. {REBUILD}")
 
@@ -289,9 +282,9 @@ class Database:
             list(threads.map(lambda half: self.index(*half), halves))
 
 
-def census_stages(condition: Json) -> list[Json]:
-    sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
-    return [{"$match": condition}, {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}}]
+def is_outdated(about: Json) -> bool:
+    """Whether an older reader built the database, which the loader then rebuilds."""
+    return bool(about and about["reader"] < READER_VERSION)
 
 
 @cache

@@ -1,19 +1,30 @@
-"""A saved query, its parameters and a filter, put together as one aggregation."""
+"""A query, its parameters and a filter, put together and checked, without a look at the database."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import bson
 from bson.errors import BSONError
 
 from archiver.errors import UsageError
-from archiver.post import HIDDEN, Json
+from archiver.post import COLUMNS, HIDDEN, Json
 from archiver.query import template
-from archiver.query.filter import Filter, all_of
-from archiver.query.saved import POST_COLUMNS, SavedQuery
-from archiver.query.sql import OWN_JSON
+from archiver.query.filter import Filter
+from archiver.query.filter.to_mongo import to_mongo
+from archiver.query.filter.tree import All, Match, all_of, equals
+from archiver.query.saved import SavedQuery
 from archiver.raw.sources import Source
+
+COLLECTED, NOT_DELETED = equals("collected", True), equals("deleted", False)
+
+_TO_RAW_JSON: list[Json] = [
+    {"$project": {"_id": 1}},
+    {"$lookup": {"from": "tweets", "localField": "_id", "foreignField": "_id", "as": "raw"}},
+    {"$unwind": "$raw"},
+    {"$replaceWith": "$raw"},
+]
 
 
 @dataclass
@@ -21,18 +32,55 @@ class Aggregation:
     query: SavedQuery
     values: Json  # of its parameters
     filter: Filter
-    collection: str
-    stages: list[Json]
-    stages_for: Callable[[list[Json]], list[Json]]  # for the mirror, with other conditions in the place of `scope`
-    columns: dict[str, str] | None
-    scope: list[Json]  # what a post must meet, deleted or not
+    limit: int | None
+    scope: All  # what a post must meet, deleted or not
+    raw_match: Json  # for a query of `tweets`, what the post's raw JSON must meet
     hides_deleted: bool
+
+    @property
+    def passing(self) -> All:
+        return all_of(NOT_DELETED, self.scope) if self.hides_deleted else self.scope
+
+    @property
+    def columns(self) -> dict[str, str] | None:
+        """None if the query does not declare them."""
+        columns = self.query.columns
+        if columns and "interval" in self.values and not self.values["interval"]:
+            return {name: kind for name, kind in columns.items() if kind != "period"}
+        return columns
+
+    @property
+    def collection(self) -> str:
+        """Where its pipeline starts. A search of `tweets` starts at `all_posts`, which has the uniform fields."""
+        return "all_posts" if self._searches_raw_json else self.query.collection
+
+    @cached_property
+    def template(self) -> list[Json]:
+        """The saved stages with their parameters filled in, but not yet written out for an engine."""
+        return template.fill_in(self.query.pipeline, {**self.values, "tz": self.filter.tz})
+
+    @cached_property
+    def stages(self) -> list[Json]:
+        """For MongoDB."""
+        if self.query.sql is not None:
+            raise UsageError(f"The query {self.query.name} is SQL, so it has no pipeline.")
+        before, condition = [], to_mongo(self.scope if self.query.collection == "notices" else self.passing)
+        if self.query.collection == "tweets":
+            before = [{"$match": to_mongo(self.scope)}, *_TO_RAW_JSON] if self._searches_raw_json else []
+            shown = {"_archive.deleted": {"$ne": True}} if self.hides_deleted else {}
+            condition = to_mongo(all_of(*(Match(each) for each in (shown, self.raw_match) if each)))
+        stages = template.for_mongo(self.template, condition, self.values.get("interval"), self.filter)
+        return [*before, *stages, *([{"$limit": self.limit}] if self.limit else [])]
 
     @property
     def pipeline(self) -> list[Json]:
         """The stages for use elsewhere, where nothing picks the columns out of a whole post."""
-        gives_whole_posts = self.columns == POST_COLUMNS or (not self.columns and self.query.collection == "all_posts")
+        gives_whole_posts = self.columns == COLUMNS or (not self.columns and self.query.collection == "all_posts")
         return [*self.stages, {"$unset": list(HIDDEN)}] if gives_whole_posts else self.stages
+
+    @property
+    def _searches_raw_json(self) -> bool:
+        return self.query.collection == "tweets" and self.scope.terms != (COLLECTED,)
 
 
 def build(
@@ -40,47 +88,18 @@ def build(
 ) -> Aggregation:
     if limit is not None and not 0 < limit < 2**63:
         raise UsageError("The limit must be a whole number from 1 up.")
-    values = query.values(given, chosen.tz)
+    if query.collection == "notices" and chosen.where:
+        raise UsageError(f"The query {query.name} is of notices, not posts: it takes --since, --until and --match.")
+    is_raw = query.collection == "tweets"
+    match = chosen.matching(of_posts=query.collection == "all_posts")
+    terms = [*chosen.search(sources).terms, *([Match(match)] if match and not is_raw else [])]
+    if is_raw or (query.collection == "all_posts" and not chosen.include_embedded and "embedded" not in query.include):
+        terms.insert(0, COLLECTED)
     hides_deleted = not chosen.include_deleted and "deleted" not in query.include
-    search, match = chosen.search(sources), chosen.matching(of_posts=query.collection == "all_posts")
-    collection = query.collection
-    if collection == "notices":
-        if chosen.where:
-            raise UsageError(f"The query {query.name} is of notices, not posts: it takes --since, --until and --match.")
-        scope = [*search, *match]
-    elif collection == "tweets":
-        scope = [{"collected": True}, *search]
-        collection = "all_posts" if search else "tweets"  # which has the uniform fields that a search needs
-    else:
-        collected = [] if chosen.include_embedded or "embedded" in query.include else [{"collected": True}]
-        scope = [*collected, *search, *match]
-    is_filtered = any(stage in template.FILTERS for stage in query.pipeline)
-    saved = query.pipeline if is_filtered else [template.FILTERS[0], *query.pipeline]
-
-    def stages_for(conditions: list[Json], *, in_mirror: bool = True) -> list[Json]:
-        before = []
-        if query.collection == "tweets":
-            if in_mirror or search:
-                before = [{"$match": all_of(conditions)}, *([OWN_JSON] if in_mirror else _TO_OWN_JSON)]
-            conditions = [*([{"_archive.deleted": {"$ne": True}}] if hides_deleted else []), *match]
-        elif query.collection == "all_posts" and hides_deleted:
-            conditions = [{"deleted": False}, *conditions]
-        known = {**values, "tz": chosen.tz, "filter": all_of(conditions), " range": chosen.range()}
-        return [*before, *template.expand(saved, known), *([{"$limit": limit}] if limit else [])]
-
-    columns = query.columns
-    if columns and "interval" in values and not values["interval"]:
-        columns = {name: kind for name, kind in columns.items() if kind != "period"}
+    values = query.values(given, chosen.tz)
+    aggregation = Aggregation(query, values, chosen, limit, all_of(*terms), match if is_raw else {}, hides_deleted)
     try:
-        bson.encode({"pipeline": (stages := stages_for(scope, in_mirror=False))})
+        bson.encode({"all": aggregation.stages if query.sql is None else [to_mongo(aggregation.scope), values]})
     except (BSONError, OverflowError, ValueError, RecursionError) as error:
         raise UsageError(f"The filter or a parameter holds a value that MongoDB cannot take: {error}.") from None
-    return Aggregation(query, values, chosen, collection, stages, stages_for, columns, scope, hides_deleted)
-
-
-_TO_OWN_JSON: list[Json] = [
-    {"$project": {"_id": 1}},
-    {"$lookup": {"from": "tweets", "localField": "_id", "foreignField": "_id", "as": "own"}},
-    {"$unwind": "$own"},
-    {"$replaceWith": "$own"},
-]
+    return aggregation

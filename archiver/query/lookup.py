@@ -12,8 +12,7 @@ from archiver.load.batch import part_of, read_part
 from archiver.load.erasures import erased_in
 from archiver.load.sightings import Entry, Listing, listings
 from archiver.mongo.database import Database
-from archiver.post import COUNTS, UNKNOWN, Json, moment
-from archiver.query.saved import POST_COLUMNS
+from archiver.post import COLUMNS, COUNTS, UNKNOWN, Json, moment
 from archiver.raw.store import RawStore
 
 _BLUESKY_POST = re.compile(r"(?:https://bsky\.app/profile|at:/)/([^/]+)/(?:app\.bsky\.feed\.)?post/(\w+)")
@@ -51,8 +50,8 @@ def post(db: Database, id_or_link: str | int) -> Json:
     """Any post that was seen, deleted and embedded ones too."""
     if not (found := find(db, id_or_link)):
         raise ArchiveError(f"The archive has no post {id_in(id_or_link)}. Find one with `archive search WORDS`.")
-    row: Json = {name: found.get(name) for name in POST_COLUMNS} | {"id": found["_id"]}
-    times = [name for name, kind in POST_COLUMNS.items() if kind == "timestamp" and row[name]]
+    row: Json = {name: found.get(name) for name in COLUMNS} | {"id": found["_id"]}
+    times = [name for name, kind in COLUMNS.items() if kind == "timestamp" and row[name]]
     return row | {name: row[name].replace(tzinfo=UTC) for name in times}
 
 

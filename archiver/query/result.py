@@ -1,6 +1,8 @@
 """A query's result. It is read in batches each time that it is iterated, and never held whole."""
 
 import asyncio
+import copy
+import html
 import pickle
 import tempfile
 import threading
@@ -9,52 +11,76 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from itertools import islice
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from pymongo import AsyncMongoClient
 
 from archiver.errors import ArchiveError
-from archiver.mirror.layers import Mirror
 from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
 from archiver.post import Json
-from archiver.query import columnar, rows
+from archiver.query import coverage, engines, needs, rows
 from archiver.query.aggregation import Aggregation
-from archiver.query.coverage import Coverage, count, remarks
+from archiver.query.coverage import Coverage
+from archiver.query.engines.mongo import MongoEngine
 from archiver.query.rows import Batch, Shape
+from archiver.stores import Stores
 from archiver.workers import CORES, Workers, in_order
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from archiver.query.engines.duckdb import DuckDBEngine
+    from archiver.query.engines.statement import Disguise
+
 Converted = TypeVar("Converted")
 
-_BATCH = 4000
-_PIECE_BYTES = 2 << 20
 _WORTH_WORKERS = 40 << 20  # bytes of result after which starting processes pays
+_SHOWN_IN_A_NOTEBOOK = 20  # rows
 
 
 class Result:
-    def __init__(self, mirror: Mirror, aggregation: Aggregation, about: Json) -> None:
-        self.aggregation = aggregation
-        self.name = aggregation.query.name
-        is_own_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
-        self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_own_json)
-        self._mirror, self._db, self._about = mirror, mirror.db, about
+    def __init__(self, stores: Stores, aggregation: Aggregation, about: Json, engine: str | None = None) -> None:
+        """Chooses the engine, and works out the scores or words that the query needs."""
+        self.aggregation, self.name = aggregation, aggregation.query.name
+        self._db, self._about = stores.database(), about
+        self.choice = engines.choose(self._db, aggregation, engine)
+        self._engine: MongoEngine | DuckDBEngine = MongoEngine(self._db)
+        if self.choice.engine == engines.DUCKDB:
+            from archiver.query.engines import duckdb
+
+            self._engine = duckdb.DuckDBEngine(stores)
+        is_raw_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
+        self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_raw_json)
         self._spool: IO[bytes] | None = None
         self._counting = threading.Lock()
+        if about:
+            needs.meet(stores, self._engine, aggregation, in_mongo=self.choice.engine == engines.MONGO)
+        self._describe_sql()
 
-    def prepare(self) -> None:
-        """Work out the scores or words that the query needs."""
-        if not (columnar.needs_words(self.aggregation) and self._uses_mirror and columnar.has_words(self._mirror)):
-            self.store_needs()
+    def __repr__(self) -> str:
+        return f"<Result of {self.name}: iterate over it, or call to_pandas()>"
 
-    def store_needs(self) -> None:
-        """The same, for a pipeline that MongoDB runs."""
-        if self.aggregation.query.needs and self._about:
-            from archiver.enrich import enrich
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        first = self if self.aggregation.limit else self._limited(_SHOWN_IN_A_NOTEBOOK + 1)
+        shown = list(islice(first, _SHOWN_IN_A_NOTEBOOK + 1))
+        names = list(self.shape.columns or {name: "" for row in shown for name in row})
 
-            enrich(self._db, self.aggregation.query.needs, self._mirror.progress)
+        def line(tag: str, cells: list[object]) -> str:
+            texts = (
+                " ".join(map(str, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
+                for cell in cells
+            )
+            return f"<tr>{''.join(f'<{tag}>{html.escape(text)}</{tag}>' for text in texts)}</tr>"
+
+        body = "".join(line("td", [row.get(name) for name in names]) for row in shown[:_SHOWN_IN_A_NOTEBOOK])
+        more = f"These are the first {_SHOWN_IN_A_NOTEBOOK} rows." if len(shown) > _SHOWN_IN_A_NOTEBOOK else ""
+        notes = html.escape(" ".join(str(note) for note in (more, self.coverage, *self.remarks) if note))
+        # The classes keep a notebook from typesetting what stands between two dollar signs.
+        table = f"<table><thead>{line('th', [*names])}</thead><tbody>{body}</tbody></table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{notes}</p></div>'
 
     def __iter__(self) -> Iterator[Json]:
         for batch in self._batches():
@@ -68,20 +94,23 @@ class Result:
 
     async def on(self, client: "AsyncMongoClient[Json]") -> AsyncIterator[Json]:
         """The rows, through an asynchronous client that the caller keeps."""
-        if await asyncio.to_thread(lambda: self._uses_mirror):
+        if not isinstance(self._engine, MongoEngine):
             converted = (rows.rows(self.shape, batch) for batch in self._batches())
             while (some := await asyncio.to_thread(next, converted, None)) is not None:
                 for row in some:
                     yield row
             return
-        database = client[self._db.name]
         with plain_errors():
-            found = database[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
-            async with await found as cursor:
-                async for batch in cursor:
-                    for row in rows.rows(self.shape, batch):
-                        yield row
-            self._check_whole(await database["archive"].find_one({"_id": "archive"}) or {})
+            async for batch in self._engine.batches_on(client, self.aggregation):
+                for row in rows.rows(self.shape, batch):
+                    yield row
+            self._check_whole(await client[self._db.name]["archive"].find_one({"_id": "archive"}) or {})
+
+    def disguise(self, disguise: "Disguise") -> None:
+        """Have SQL run on tables that this makes from the posts, and not on the posts themselves."""
+        if not isinstance(self._engine, MongoEngine):
+            self._engine.disguise = disguise
+            self._describe_sql()
 
     @property
     def columns(self) -> dict[str, str]:
@@ -106,7 +135,7 @@ class Result:
         `in_arrow` says that, given Arrow, it works outside Python's lock, so that threads are enough.
         """
         function, batches, size = partial(convert, self.shape), self._batches(), 0
-        if in_arrow and self._uses_mirror and not self.shape.pseudonyms:
+        if in_arrow and self.choice.engine == engines.DUCKDB and not self.shape.pseudonyms:
             with ThreadPoolExecutor(CORES) as threads:
                 yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
             return
@@ -155,48 +184,37 @@ class Result:
     def coverage(self) -> Coverage | None:
         """None for a query of notices."""
         with self._counting:
-            return self._coverage
-
-    @cached_property
-    def _coverage(self) -> Coverage | None:
-        if self.aggregation.query.collection == "notices":
-            return None
-        with plain_errors():
-            return count(self._mirror, self.aggregation, self._uses_mirror)
+            return self._counted[0]
 
     @property
     def remarks(self) -> list[str]:
         """What the reader of this result might otherwise get wrong."""
-        with plain_errors():
-            return remarks(self._db, self.aggregation)
+        slower = [f"This ran in MongoDB, which is slower, because {self.choice.reason}."]
+        with self._counting:
+            return self._counted[1] + (slower if self.choice.is_surprising else [])
 
     def explain(self) -> Json:
-        """Whether the mirror answers; if not, the indexes that MongoDB uses, and how much it reads."""
-        command = {"aggregate": self.aggregation.collection, "pipeline": self._stages, "cursor": {}}
-        with plain_errors():
-            is_mirrored = self._from_mirror() is not None
-            plan = {} if is_mirrored else self._db.mongo.command("explain", command, verbosity="executionStats")
-        return {
-            "mirror": is_mirrored,
-            "indexes": sorted(
-                {*_values(plan, "indexName"), *(n for used in _values(plan, "indexesUsed") for n in used)}
-            ),
-            "documents_examined": sum(_values(plan, "totalDocsExamined")),
-            "keys_examined": sum(_values(plan, "totalKeysExamined")),
-        }
-
-    @property
-    def _stages(self) -> list[Json]:
-        return self.aggregation.stages if self.aggregation.columns else self.aggregation.pipeline
-
-    @property
-    def _options(self) -> Json:
-        return {"batchSize": _BATCH, "allowDiskUse": True}
+        """Which engine answers and why; for MongoDB, the indexes that it uses and how much it reads."""
+        plan: Json = {"indexes": [], "documents_examined": 0, "keys_examined": 0}
+        if isinstance(self._engine, MongoEngine):
+            with plain_errors():
+                plan = self._engine.explain(self.aggregation)
+        engine, reason, _ = self.choice
+        return {"engine": engine, "reason": reason, "mirror": engine == engines.DUCKDB, **plan}
 
     @cached_property
-    def _uses_mirror(self) -> bool:
+    def _counted(self) -> tuple[Coverage | None, list[str]]:
         with plain_errors():
-            return columnar.suits(self._db, self.aggregation)
+            return coverage.count(self._engine, self.aggregation)
+
+    def _describe_sql(self) -> None:
+        if self.aggregation.query.sql is not None and not isinstance(self._engine, MongoEngine):
+            self.shape = replace(self.shape, columns=self._engine.columns(self.aggregation))
+
+    def _limited(self, limit: int) -> "Result":
+        limited = copy.copy(self)
+        limited.aggregation = replace(self.aggregation, limit=limit)
+        return limited
 
     def _batches(self) -> Iterator[Batch]:
         if self._spool:
@@ -206,49 +224,10 @@ class Result:
                 yield pickle.load(self._spool)
             return
         with plain_errors():
-            yield from self._from_mirror() or self._from_server()
+            yield from self._engine.batches(self.aggregation)
             self._check_whole(self._db.about())
-
-    def _from_mirror(self) -> Iterator[Batch] | None:
-        if not self._uses_mirror:
-            return None
-        return columnar.batches(self._mirror, self.aggregation, self.aggregation.stages_for, self.shape.columns or ())
-
-    def _from_server(self) -> Iterator[bytes]:
-        if self._uses_mirror:  # which failed
-            self.store_needs()
-        cursor: Any = self._db[self.aggregation.collection].aggregate_raw_batches(self._stages, **self._options)
-        # The server prepares the next batch while the caller works on this one.
-        with cursor, ThreadPoolExecutor(1) as thread:
-            batch = next(cursor, None)
-            while batch is not None:
-                coming = thread.submit(next, cursor, None)
-                yield from _pieces(batch)
-                batch = coming.result()
 
     def _check_whole(self, about: Json) -> None:
         if about.get("erasing") or about.get("build") != self._about.get("build", about.get("build")):
             self._about = about
             raise ArchiveError("The database was rebuilt, or posts were erased, while this ran. Run it again.")
-
-
-def _pieces(batch: bytes) -> Iterator[bytes]:
-    """A batch can take 16 MB, and ten times that once decoded. Each document begins with its size."""
-    start = end = 0
-    while len(batch) - start > _PIECE_BYTES:
-        while end - start < _PIECE_BYTES:
-            end += int.from_bytes(batch[end : end + 4], "little")
-        yield batch[start:end]
-        start = end
-    if start < len(batch):
-        yield batch[start:]
-
-
-def _values(plan: Any, key: str) -> Iterator[Any]:
-    if isinstance(plan, dict) and key in plan:
-        yield plan[key]
-    children = plan.items() if isinstance(plan, dict) else enumerate(plan) if isinstance(plan, list) else ()
-    for name, child in children:
-        # Totals are repeated for each shard under executionStages.
-        if name not in ("rejectedPlans", "command", "executionStages"):
-            yield from _values(child, key)

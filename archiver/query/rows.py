@@ -1,6 +1,7 @@
 """From MongoDB's batches of BSON, or the mirror's of Arrow, to a result's rows and columns."""
 
 import base64
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -30,7 +31,7 @@ class Shape:
 
     columns: dict[str, str] | None  # None if the query does not declare them
     tz: str = "UTC"
-    is_own_json: bool = False  # the rows are posts' own JSON, which has an `id` of its own
+    is_raw_json: bool = False  # the rows are posts' own JSON, which has an `id` of its own
     pseudonyms: Any = None  # changes each batch of documents in place
 
     @property
@@ -41,11 +42,11 @@ class Shape:
 
 def documents(shape: Shape, batch: Batch) -> list[Json]:
     try:
-        found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_arrow(batch)
+        found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_arrow(shape, batch)
     except (InvalidBSON, OverflowError) as error:
         raise ArchiveError(f"The query gives a value that Python cannot hold: {error}") from None
-    if shape.is_own_json:
-        found = [_own_json(document) if "_archive" in document else document for document in found]
+    if shape.is_raw_json:
+        found = [_raw_json(document) if "_archive" in document else document for document in found]
     elif shape.columns is None:
         found = [{"id": each.pop("_id"), **each} if "_id" in each and "id" not in each else each for each in found]
     elif "id" in shape.columns:
@@ -60,7 +61,7 @@ def documents(shape: Shape, batch: Batch) -> list[Json]:
 def rows(shape: Shape, batch: Batch, *, aware: bool = True) -> list[Json]:
     """Each row with exactly the query's columns. Without `aware`, times in UTC carry no zone, which is faster."""
     found = documents(shape, batch)
-    if shape.columns and isinstance(batch, bytes):
+    if shape.columns and (isinstance(batch, bytes) or shape.pseudonyms):
         names = list(shape.columns)
         found = [dict(zip(names, map(document.get, names), strict=True)) for document in found]
     kinds = shape.columns or {name: "timestamp" for row in found if aware for name in row}
@@ -128,10 +129,12 @@ def widen(columns: dict[str, str | None], found: list[Json]) -> None:
                 columns[name] = kind if not known else "float" if {kind, known} == {"integer", "float"} else "string"
 
 
-def _from_arrow(batch: "pa.RecordBatch") -> list[Json]:
+def _from_arrow(shape: Shape, batch: "pa.RecordBatch") -> list[Json]:
     """Twice as fast as its own `to_pylist`."""
-    names, columns = batch.schema.names, batch.to_pydict().values()
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = batch.to_pydict()
+    for name in (name for name, kind in shape.typed.items() if kind == "json" and name in columns):
+        columns[name] = [text and json.loads(text, parse_constant=lambda _: None) for text in columns[name]]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _kind(value: Any) -> str | None:
@@ -150,7 +153,7 @@ def _as(kind: str, value: Any) -> Any:
     return float(value) if kind == "float" and isinstance(value, int) else value
 
 
-def _own_json(document: Json) -> Json:
+def _raw_json(document: Json) -> Json:
     """As the source had it, with an id, and with the `includes` that a v2 post names."""
     post_id, ours = document.pop("_id", None), document.pop("_archive")
     document.update(ours.get("displaced", {}))

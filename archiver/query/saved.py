@@ -1,7 +1,9 @@
 """Saved queries: finding them, checking them, and checking the parameters given to them."""
 
+import json
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -10,13 +12,16 @@ from typing import Any
 import orjson
 
 from archiver.errors import UsageError, unknown
-from archiver.post import FIELDS, SCORES, Json
+from archiver.post import COLUMNS, SCORES, Json
 from archiver.query.filter import extended_json
+from archiver.query.template import keys_in
 from archiver.query.times import instant
 from archiver.shipped import shipped
 
-POST_COLUMNS = {each.name: each.type for each in (*FIELDS, *SCORES)}
+SUFFIXES = (".json", ".sql")
 
+_HEADER = re.compile(r"\s*/\*\s*(\{.*?\})\s*\*/", re.DOTALL)
+_COMMENT = re.compile(r"\s*--+ *(.*)")
 _WRITES = ("$out", "$merge")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -24,7 +29,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 @dataclass
 class SavedQuery:
     name: str
-    pipeline: list[Json]
+    pipeline: list[Json] = field(default_factory=list)
     description: str = ""
     collection: str = "all_posts"
     include: list[str] = field(default_factory=list)
@@ -32,7 +37,14 @@ class SavedQuery:
     remarks: list[Json] = field(default_factory=list)
     parameters: dict[str, Json] = field(default_factory=dict)
     columns: dict[str, str] | None = None
+    engine: str | None = None  # "mongo" for a shipped pipeline that has no translation
+    sql: str | None = None  # in the place of a pipeline
+    folder: Path | None = None  # that holds its file
     is_shipped: bool = False
+
+    @property
+    def needs_mongo(self) -> bool:
+        return self.engine == "mongo" or self.collection != "all_posts"
 
     @property
     def required(self) -> list[str]:
@@ -42,7 +54,7 @@ class SavedQuery:
         """A line for each parameter."""
         lines = []
         for name, parameter in self.parameters.items():
-            choices = "|".join(map(str, parameter.get("enum", ()))) or parameter["type"].upper()
+            choices = "|".join(map(str, parameter.get("enum", ()))) or parameter["type"].upper().replace("ANY", "VALUE")
             default = parameter.get("default")
             note = (
                 " (required)" if name in self.required else f" (default {str(default).lower()})" * (default is not None)
@@ -67,7 +79,8 @@ class SavedQuery:
 
 def files(own_folder: Path) -> dict[str, Path]:
     """Every query's file, by name. The user's own take the place of shipped ones of the same name."""
-    found = {path.stem: path for folder in (shipped("queries"), own_folder) for path in folder.glob("[!.]*.json")}
+    paths = (path for folder in (shipped("queries"), own_folder) for path in sorted(folder.glob("[!.]*")))
+    found = {path.stem: path for path in paths if path.suffix in SUFFIXES}
     return dict(sorted(found.items()))
 
 
@@ -82,6 +95,12 @@ def find(name: str | Path, own_folder: Path) -> SavedQuery:
 
 
 def read(path: Path) -> SavedQuery:
+    if path.suffix.lower() == ".sql":
+        data = path.read_bytes()
+        try:
+            return of_sql(data.decode(json.detect_encoding(data)), path)
+        except UnicodeError:
+            raise UsageError(f"{path} is not in UTF-8. Save it again with that encoding.") from None
     content = extended_json(path.read_bytes(), str(path))
     if isinstance(content, list):
         content = {"pipeline": content}
@@ -91,31 +110,46 @@ def read(path: Path) -> SavedQuery:
     content.pop("$schema", None)
     query = SavedQuery(path.stem, **content, is_shipped=is_shipped)
     if content.get("columns") == "post":
-        query.columns = POST_COLUMNS
+        query.columns = COLUMNS
     if query.collection == "posts":
         query.collection = "all_posts"
     return query
 
 
-def validate(content: Any, path: Path) -> None:
+def of_sql(sql: str, path: Path | None = None) -> SavedQuery:
+    """A first comment describes the query or, if it is a JSON object, declares what a pipeline's file can."""
+    from archiver.query.engines import statement
+
+    where, is_shipped = str(path or "The SQL"), bool(path and path.parent == shipped("queries"))
+    header, comment = _HEADER.match(sql), _COMMENT.match(sql)
+    content = extended_json(header[1], where) if header else {"description": comment[1].strip() if comment else ""}
+    if header and not is_shipped:
+        validate({"pipeline": [], **content}, where)
+    if odd := sorted(content.keys() & {"pipeline", "collection", "columns", "engine"}):
+        raise UsageError(f"{where} declares {odd[0]}, which is only for pipelines.")
+    query = SavedQuery(
+        path.stem if path else "sql", **content, sql=sql, folder=path and path.parent, is_shipped=is_shipped
+    )
+    for name in statement.parameter_names(sql, where):
+        if name != "tz":
+            query.parameters.setdefault(name, {"type": "any"})
+    if "sentiment" not in query.needs and {score.name for score in SCORES} & set(statement.names_in(sql)):
+        query.needs.append("sentiment")
+    return query
+
+
+def validate(content: Any, path: Path | str) -> None:
     import jsonschema
 
     schema = orjson.loads(Path(__file__).with_name("query.schema.json").read_bytes())
     if error := jsonschema.exceptions.best_match(jsonschema.Draft202012Validator(schema).iter_errors(content)):
         place = ".".join(map(str, error.absolute_path)) or "the top level"
         raise UsageError(f"{path} is not a valid query: at {place}, {error.message[:300]}.")
-    for key in _keys(content["pipeline"]):
+    for key in keys_in(content["pipeline"]):
         if key in _WRITES:
             raise UsageError(
                 f"{path} uses {key}, but a saved query cannot write. Use `archive export` to keep a result."
             )
-
-
-def _keys(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        yield from node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _keys(child)
 
 
 def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
@@ -125,14 +159,21 @@ def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
     try:
         if value is None or isinstance(value, dict | list):
             raise ValueError
-        if kind == "timestamp":
+        if kind == "any" and isinstance(value, str | int | float):
+            return value
+        if kind in ("timestamp", "any"):
             return instant(value if isinstance(value, date) else str(value), tz)
         convert: Any = {"string": str, "integer": int, "float": float, "boolean": lambda text: _BOOLEANS[text.lower()]}
         value = convert[kind](str(value))
         if kind in ("integer", "float") and not (math.isfinite(value) and abs(value) < 2**63):
             raise ValueError
     except (ValueError, KeyError, OverflowError):
-        wanted = {"boolean": "true or false", "integer": "a whole number", "float": "a number"}.get(kind, f"a {kind}")
+        wanted = {
+            "boolean": "true or false",
+            "integer": "a whole number",
+            "float": "a number",
+            "any": "text, a number or a time",
+        }.get(kind, f"a {kind}")
         raise UsageError(f"The parameter {name} must be {wanted}, not {value!r}.") from None
     if "enum" in parameter and value not in parameter["enum"]:
         raise unknown(f"value of {name}", str(value), map(str, parameter["enum"]))

@@ -1,33 +1,78 @@
-"""Filling in a saved pipeline: `$param`, `$choose`, `$period` and the like. docs/querying.md describes them."""
+"""What a saved pipeline can hold beside MongoDB's own stages. docs/querying.md describes each.
 
+`fill_in` settles `$param` and `$choose`. The rest each engine writes out in its own way, and `for_mongo` is MongoDB's.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
-from archiver.query.patterns import literal
+from archiver.query.filter import Filter
+from archiver.query.filter.patterns import literal
 
-FILTERS: list[Json] = [{"$match": {"$param": "filter"}}, {"$filterWithAuthorIds": {}}]
+FILTER: Json = {"$match": {"$param": "filter"}}
+MOST_EMPTY_PERIODS = 500_000  # which is MongoDB's limit
+TOO_MANY_PERIODS = f"That is over {MOST_EMPTY_PERIODS:,} empty periods. Give --since and --until, or a longer interval."
 
+_WITH_AUTHOR_IDS = [FILTER, {"$fillAccountId": {"id": "author_id", "handle": "author"}}]
 # A parameter stands bare where MongoDB reads a value. Everywhere else it reads an expression, in which text that
 # starts with $ would be a field's name, and a number in $project would keep or drop the field.
 _VALUE_STAGES = ("$match", "$limit", "$skip", "$sort", "$sample", "$literal", "restrictSearchWithMatch")
 
 
-def expand(pipeline: list[Json], values: Json) -> list[Json]:
-    """`values` holds the query's parameters, `tz` and `filter`."""
-    expanded: list[Json] = _expand(pipeline, values, False, "")
-    return expanded
+def fill_in(pipeline: list[Json], values: Json) -> list[Json]:
+    """`values` holds the query's parameters and `tz`."""
+    stages: list[Json] = _filled(pipeline, values, False, "")
+    if {"$period", "$fillPeriods"} & set(keys_in(stages)):
+        _value("interval", values)
+    return stages
 
 
-def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
+def for_mongo(stages: list[Json], condition: Json, interval: str | None, chosen: Filter) -> list[Json]:
+    """The filter's condition comes first, unless a stage gives it another place."""
+    zone = {} if chosen.tz == "UTC" else {"timezone": chosen.tz}
+
+    def period(time: Any) -> Json | None:
+        return {"$dateTrunc": {"date": time, "unit": interval, **zone, "startOfWeek": "monday"}} if interval else None
+
+    def written(node: Any) -> Any:
+        if isinstance(node, list):
+            items: list[Any] = []
+            for item in node:
+                if isinstance(item, dict) and "$fillAccountId" in item:
+                    items = _with_account_ids(items, item["$fillAccountId"])
+                elif isinstance(item, dict) and "$fillPeriods" in item:
+                    items += _fill_periods(item["$fillPeriods"], interval, zone, list(map(period, chosen.range())))
+                else:
+                    items.append(written(item))
+            return items
+        if node == FILTER["$match"]:
+            return condition
+        if isinstance(node, dict):
+            return period(node["$period"]) if "$period" in node else {key: written(each) for key, each in node.items()}
+        return node
+
+    result: list[Json] = written(stages if FILTER in stages else [FILTER, *stages])
+    return result
+
+
+def keys_in(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from keys_in(child)
+
+
+def _filled(node: Any, values: Json, is_value: bool, key: str) -> Any:
     if isinstance(node, list):
         items = []
         for item in node:
-            result = _expand(item, values, is_value, key)
-            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$fillPeriods", "$filterWithAuthorIds"}
+            result = _filled(item, values, is_value, key)
+            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$filterWithAuthorIds"}
             items += result if gives_stages and isinstance(result, list) else [result]
         return items
-    if not isinstance(node, dict):
+    if not isinstance(node, dict) or node == FILTER["$match"]:
         return node
     if "$param" in node:
         value = _value(node["$param"], values)
@@ -36,15 +81,11 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
         is_ambiguous = value.startswith("$") if isinstance(value, str) else key == "$project"
         return {"$literal": value} if is_ambiguous and not is_value else value
     if "$choose" in node:
-        return _expand(_case(node["$choose"], values), values, is_value, key)
+        return _filled(_case(node["$choose"], values), values, is_value, key)
     if "$filterWithAuthorIds" in node:
-        return _with_author_ids(values["filter"])
-    if "$period" in node:
-        return _period(node["$period"], values)
-    if "$fillPeriods" in node:
-        return _fill_periods(node["$fillPeriods"], values)
+        return _WITH_AUTHOR_IDS
     return {
-        name: _expand(
+        name: _filled(
             child,
             values,
             name in _VALUE_STAGES or (is_value and name != "$expr"),
@@ -56,7 +97,7 @@ def _expand(node: Any, values: Json, is_value: bool, key: str) -> Any:
 
 def _value(name: Any, values: Json) -> Any:
     if not isinstance(name, str) or name not in values:
-        raise unknown("parameter declared as", str(name), filter(str.isidentifier, values))
+        raise unknown("parameter declared as", str(name), [*values, "filter"])
     return values[name]
 
 
@@ -70,49 +111,44 @@ def _case(choice: Any, values: Json) -> Any:
     return choice["cases"].get(case, choice.get("default"))
 
 
-def _period(time: Any, values: Json) -> Any:
-    if not (unit := _value("interval", values)):
-        return None
-    return {"$dateTrunc": {"date": time, "unit": unit, **_in_zone(values), "startOfWeek": "monday"}}
-
-
-def _fill_periods(empty: Json, values: Json) -> list[Json]:
+def _fill_periods(empty: Json, unit: str | None, zone: Json, ends: list[Any]) -> list[Json]:
     """`$densify` knows no time zone, so days and longer are stepped through on the local calendar."""
-    unit = _value("interval", values)
     densify: list[Json] = [{"$densify": {"field": "period", "range": {"step": 1, "unit": unit, "bounds": "full"}}}]
-    if unit not in ("minute", "hour") and (zone := _in_zone(values)):
-        densify = [_same_date(zone, {}), *densify, _same_date({}, zone)]
+    once: list[Json] = [{"$group": {"_id": "$period", "row": {"$mergeObjects": "$$ROOT"}}}, {"$replaceWith": "$row"}]
+    if unit not in ("minute", "hour") and zone:
+        densify = [_same_date(zone, {}), *densify, _same_date({}, zone), *once]  # a zone may have skipped a day
     fill = {"$set": {name: {"$ifNull": [f"${name}", value]} for name, value in empty.items()}}
-    if ends := [_period(end, values) for end in values[" range"]]:
+    if ends:
         rows = {"coll": "archive", "pipeline": [{"$project": {"_id": 0, "period": ends}}, {"$unwind": "$period"}]}
-        once = {"$group": {"_id": "$period", "row": {"$mergeObjects": "$$ROOT"}}}
-        densify = [{"$unionWith": rows}, once, {"$replaceWith": "$row"}, *densify]
+        densify = [{"$unionWith": rows}, *once, *densify]
     return [*(densify if unit else []), fill, {"$sort": {"period": 1}}]
 
 
-def _with_author_ids(condition: Json) -> list[Json]:
-    """The filter. A post that has only its author's handle gets the id that another post shows for that handle."""
-    only_handle = {"author_id": {"$type": "null"}, "_author": {"$gt": ""}}
+def _with_account_ids(before: list[Json], fields: Any) -> list[Json]:
+    """The stages before it run twice, so that only the rows that lack an id pay for looking one up."""
+    if not isinstance(fields, dict) or fields.keys() != {"id", "handle"}:
+        raise UsageError('$fillAccountId takes {"id": FIELD, "handle": FIELD}.')
+    account_id, handle = fields["id"], fields["handle"]
+    only_handle = {account_id: {"$type": "null"}, ("_author" if handle == "author" else handle): {"$gt": ""}}
     first = [
         {"$match": {"author_id": {"$gt": ""}}},
         {"$sort": {"author_id": 1}},
         {"$limit": 1},
         {"$project": {"author_id": 1}},
     ]
-    lookup = {"from": "all_posts", "localField": "_author", "foreignField": "_author", "pipeline": first, "as": "_same"}
-    found = {"author_id": {"$ifNull": [{"$first": "$_same.author_id"}, None]}, "_same": "$$REMOVE"}
-    rest = [{"$match": {"$and": [only_handle, condition]}}, {"$lookup": lookup}, {"$set": found}]
-    return [
-        {"$match": {"$and": [condition, {"$nor": [only_handle]}]}},
-        {"$unionWith": {"coll": "all_posts", "pipeline": rest}},
+    lookup = {"from": "all_posts", "localField": "_same", "foreignField": "_author", "pipeline": first, "as": "_same"}
+    found = {account_id: {"$ifNull": [{"$first": "$_same.author_id"}, None]}, "_same": "$$REMOVE"}
+    rest = [
+        {"$match": only_handle},
+        {"$set": {"_same": {"$toLower": f"${handle}"}}},
+        {"$lookup": lookup},
+        {"$set": found},
     ]
+    others = {"$unionWith": {"coll": "all_posts", "pipeline": [*before, *rest]}}
+    return [*before, {"$match": {"$nor": [only_handle]}}, others]
 
 
 def _same_date(read_in: Json, write_in: Json) -> Json:
     parts = (("year", "$year"), ("month", "$month"), ("day", "$dayOfMonth"))
     date = {name: {operator: {"date": "$period", **read_in}} for name, operator in parts}
     return {"$set": {"period": {"$dateFromParts": {**date, **write_in}}}}
-
-
-def _in_zone(values: Json) -> Json:
-    return {} if values["tz"] == "UTC" else {"timezone": values["tz"]}

@@ -25,7 +25,7 @@ _POSTS: tuple[str, list[Json]] = (
 
 
 def publish(db: Database, own_folder: Path, progress: Progress) -> None:
-    """Make a view of each query that needs no parameter. A collection or view that we did not make is left alone."""
+    """Make a view of each pipeline that needs no parameter. A collection or view that we did not make is left alone."""
     files, about = saved.files(own_folder), db.about()
     digest = xxhash.xxh3_64_hexdigest(b"".join(name.encode() + path.read_bytes() for name, path in files.items()))
     present = {each["name"]: each["type"] for each in db.mongo.list_collections(nameOnly=True)}
@@ -34,7 +34,11 @@ def publish(db: Database, own_folder: Path, progress: Progress) -> None:
     wanted = {}
     for name, path in files.items():
         try:
-            if name not in (*COLLECTIONS, *BOOKKEEPING) and not (query := saved.read(path)).required:
+            if (
+                name not in (*COLLECTIONS, *BOOKKEEPING)
+                and path.suffix == ".json"
+                and not (query := saved.read(path)).required
+            ):
                 aggregation = build(query, {}, Filter(), None, list)
                 wanted[name] = aggregation.collection, aggregation.pipeline
         except UsageError as error:

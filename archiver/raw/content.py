@@ -20,18 +20,18 @@ class ContentReader:
         self.damaged: list[str] = []
         self.is_redacted = False
 
-    def read(self, pieces: Iterable[Piece]) -> Iterator[bytes]:
+    def read(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, bytes]]:
         """Raises DamageError if a segment is missing, or another file has taken its place."""
         self.damaged, self.is_redacted = [], False
         for piece in pieces:
             if piece.member:
-                yield self._member(piece, piece.member)
+                yield piece, self._member(piece, piece.member)
             else:
-                yield from (data for _, data in self._frames(piece.segment))
+                yield from ((piece, data) for _, data in self._frames(piece.segment))
 
     def sha256(self, pieces: Iterable[Piece]) -> str:
         digest = hashlib.sha256()
-        for data in self.read(pieces):
+        for _, data in self.read(pieces):
             digest.update(data)
         return digest.hexdigest()
 

@@ -1,16 +1,17 @@
 """Writing stored files out again."""
 
 import filecmp
-import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from archiver.durable import remove_drafts, replacing
 from archiver.errors import DamageError
 from archiver.progress import Progress
 from archiver.raw.content import ContentReader
-from archiver.raw.sources import Source
+from archiver.raw.sources import Piece, Source
 from archiver.raw.store import RawStore
 
 
@@ -39,16 +40,15 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
     folder.mkdir(parents=True, exist_ok=True)
     remove_drafts(folder)
     for name, group in sorted(versions.items()):
-        written: list[Path] = []
+        written: dict[Path, dict[Piece, int]] = {}
         for age, source in enumerate(group.values()):
-            if any(_grew_from(path, source) for path in written):
+            if any(_grew_from(source, path, starts, reader) for path, starts in written.items()):
                 continue
             path = folder / name
             if age:
                 path = path.with_stem(f"{path.stem}~{PurePosixPath(source.content).name[:8]}")
             try:
-                _write(raw, reader, source, path, folder, restored, progress)
-                written.append(path)
+                written[path] = _write(raw, reader, source, path, folder, restored, progress)
             except (DamageError, OSError) as error:
                 restored.problems.append(f"{name} was not restored from raw/{_unsound(raw, source)}: {error}.")
     return restored
@@ -63,17 +63,20 @@ def safe_name(name: str) -> str:
 def _write(
     raw: RawStore, reader: ContentReader, source: Source, path: Path, folder: Path, restored: Restored,
     progress: Progress,
-) -> None:  # fmt: skip
+) -> dict[Piece, int]:  # fmt: skip
+    """Returns where in the file each piece starts."""
     if not path.parent.resolve().is_relative_to(folder.resolve()):
         raise OSError("a link leads out of the output folder")
     path.parent.mkdir(parents=True, exist_ok=True)
+    starts: dict[Piece, int] = {}
     lacks_start = source.pieces[0].line > 1
     if lacks_start or not all(piece.member or raw.is_intact(piece.segment) for piece in source.pieces):
         path = path.with_name(f"{path.name}.damaged")
     try:
         with replacing(path) as draft:
             with draft.open("wb") as out:
-                for data in reader.read(source.pieces):
+                for piece, data in reader.read(source.pieces):
+                    starts.setdefault(piece, out.tell())
                     progress.advance(out.write(data))
             if path.exists() or path.is_symlink():
                 raise _Unwanted(path.is_file() and filecmp.cmp(draft, path, shallow=False))
@@ -88,6 +91,7 @@ def _write(
             f"raw/{reader.damaged[0] if reader.damaged else 'sources.jsonl'} is damaged, so {path.name} lacks some of "
             f"{source.shown_name}. Import the original file again to mend it."
         )
+    return starts
 
 
 def _unsound(raw: RawStore, source: Source) -> str:
@@ -95,12 +99,12 @@ def _unsound(raw: RawStore, source: Source) -> str:
     return next((segment for segment in source.segments if not raw.is_intact(segment)), source.segments[0])
 
 
-def _grew_from(path: Path, older: Source) -> bool:
-    if older.length is None or not path.exists():
-        return False
-    digest, left = hashlib.sha256(), older.length
-    with path.open("rb") as file:
-        while chunk := file.read(min(left, 1 << 20)):
-            digest.update(chunk)
-            left -= len(chunk)
-    return digest.hexdigest() == older.content
+def _grew_from(older: Source, path: Path, starts: dict[Piece, int], reader: ContentReader) -> bool:
+    """Whether a restored file starts with an older version. Of the pieces that they share, only the last is read."""
+    shared = len(list(takewhile(starts.__contains__, older.pieces)))
+    if shared == len(older.pieces):
+        return True
+    with suppress(DamageError, FileNotFoundError), path.open("rb") as file:
+        file.seek(starts[older.pieces[shared - 1]] if shared else 0)
+        return all(file.read(len(data)) == data for _, data in reader.read(older.pieces[max(0, shared - 1) :]))
+    return False

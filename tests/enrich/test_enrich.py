@@ -1,12 +1,9 @@
-from collections import Counter
-
+import pyarrow as pa
 import pytest
 from textblob import TextBlob
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from archiver import enrich
-from archiver.enrich import words
-from archiver.progress import LOGGED
+from archiver.enrich import sentiment, words
 from tests.support.invented import post_id, posts, retweet, save, tweet
 
 GOOD, BAD, FLAT = "I LOVE this wonderful day!! :)", "What an awful, terrible mess", "The ferry leaves at noon"
@@ -44,18 +41,37 @@ def test_shares_are_of_the_scored_and_the_unscored_are_counted(held):
     assert [row["id"] for row in held.query("most-positive")] == [post_id(1), post_id(6)]
 
 
-def test_each_distinct_text_is_scored_once_and_a_better_text_again(held, tmp_path, monkeypatch):
-    assert [enrich.enrich(held.database(), ["sentiment"], LOGGED) for _ in range(2)] == [4, 0]
-    held.import_files(
-        save(tmp_path / "b", tweet(6, "good grief, I hate this horrible thing"), tweet(1, GOOD, favorite_count=9))
-    )
-    assert enrich.enrich(held.database(), ["sentiment"], LOGGED) == 1
-    assert posts(held)[post_id(6)]["sentiment"] == "negative"
+@pytest.fixture
+def scored(monkeypatch):
+    """The texts that are scored from now on."""
+    texts, compute = [], sentiment.compute
+    monkeypatch.setattr(sentiment, "compute", lambda text: (texts.append(text), compute(text))[1])
+    return texts
 
 
-def test_a_text_with_more_posts_than_a_group_holds_is_scored_for_all(held, monkeypatch):
-    monkeypatch.setattr(enrich, "_IDS_A_TEXT", 1)
-    assert Counter(row["sentiment"] for row in held.query("scored-posts"))["positive"] == 3
+def test_each_distinct_text_is_scored_once_and_a_better_text_again(held, tmp_path, scored, each_way):
+    held.query("sentiment"), held.query("sentiment")
+    assert sorted(scored) == sorted([GOOD, BAD, FLAT, "good"])
+    better = "good grief, I hate this horrible thing"
+    held.import_files(save(tmp_path / "b", tweet(6, better), tweet(1, GOOD, favorite_count=9)))
+    held.query("sentiment")
+    assert (scored[4:], posts(held)[post_id(6)]["sentiment"]) == ([better], "negative")
+
+
+def test_only_the_posts_that_pass_the_filter_are_scored(held, scored, each_way):
+    assert [row["sentiment"] for row in held.query("scored-posts", where=f"id:{post_id(3)}")] == ["negative"]
+    assert list(held.sql("SELECT sentiment FROM posts", where="ferry")) == [{"sentiment": "neutral"}]
+    assert scored == [BAD, FLAT]
+    assert len(list(held.query("scored-posts", match={"vader": {"$gt": 0}}))) == 3
+
+
+def test_scores_survive_a_rebuild_unless_the_text_has_changed(held, scored, each_way):
+    before = list(held.query("scored-posts"))
+    held.database()["all_posts"].update_one({"_id": post_id(3)}, {"$set": {"text": "as an older reader had it"}})
+    held.rebuild()
+    assert held.database()["posts"].count_documents({"sentiment": "positive"}) == 3
+    assert [post["vader"] is None for post in posts(held).values()] == [False, False, True, False, True, False]
+    assert (list(held.query("scored-posts")), scored[4:], held.verify().problems) == (before, [BAD], [])
 
 
 @pytest.mark.parametrize(
@@ -63,6 +79,7 @@ def test_a_text_with_more_posts_than_a_group_holds_is_scored_for_all(held, monke
     [
         ("RT @bob: The Café’s naïve co-op, 2020 https://t.co/x #Rain", "en", ["café's", "naïve", "co-op", "rain"]),
         ("cafe\u0301 👩‍👩‍👧👍🏽🇯🇵❤️x1 1️⃣", None, ["café", "👩‍👩‍👧", "👍🏽", "🇯🇵", "❤️", "x1", "1️⃣"]),
+        ("ask jane@doe.example at://did:plc:abc Twitter.COM/jane did:web:jane.example", "en", ["ask"]),
         ("the world is on fire", "en", ["world", "fire"]),
         ("el perro y the gato", "es", ["perro", "the", "gato"]),
         ("नमस्ते दुनिया", "hi", ["नमस्ते", "दुनिया"]),
@@ -70,7 +87,7 @@ def test_a_text_with_more_posts_than_a_group_holds_is_scored_for_all(held, monke
     ],
 )
 def test_words_keep_accents_scripts_and_emoji_whole(text, lang, kept):
-    assert words.compute(text, lang)["_words"].split() == kept
+    assert words.words_of(pa.array([text]), lang)[0].as_py().split() == kept
 
 
 def test_words_and_pairs_are_counted(archive, tmp_path):

@@ -14,8 +14,9 @@ import pytest
 from archiver import ArchiveError
 from archiver.errors import UsageError
 from archiver.export import xlsx
+from archiver.post import COLUMNS
 from archiver.query import result
-from archiver.query.saved import POST_COLUMNS
+from archiver.query.engines import mongo
 from archiver.zstd import zstd
 from tests.support.commands import run
 from tests.support.invented import WHEN_MS, post_id, quote, retweet, save, tweet
@@ -47,7 +48,7 @@ def held(new_module_archive, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def several_batches(monkeypatch):
-    monkeypatch.setattr(result, "_BATCH", 3)
+    monkeypatch.setitem(mongo._OPTIONS, "batchSize", 3)
 
 
 def table(path, **options):
@@ -87,7 +88,7 @@ def test_json_compressed_or_not_and_an_id_list(held, tmp_path):
         held.export("ids" if "ids" in name else "posts", tmp_path / name)
     content = (tmp_path / "a.jsonl").read_bytes()
     rows = [json.loads(line) for line in content.splitlines()]
-    assert ([row["text"] for row in rows], list(rows[0])) == (TEXTS, list(POST_COLUMNS))
+    assert ([row["text"] for row in rows], list(rows[0])) == (TEXTS, list(COLUMNS))
     assert gzip.decompress((tmp_path / "a.jsonl.gz").read_bytes()) == content
     assert zstd.decompress((tmp_path / "a.jsonl.zst").read_bytes()) == content
     assert json.loads((tmp_path / "a.json").read_text()) == rows
@@ -110,7 +111,7 @@ def test_parquet_is_typed_even_when_empty(held, tmp_path):
 def test_a_large_result_comes_out_the_same_through_workers(held, tmp_path, monkeypatch):
     held.export("posts", tmp_path / "a.csv")
     monkeypatch.setattr(result, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(result, "_BATCH", 1)
+    monkeypatch.setitem(mongo._OPTIONS, "batchSize", 1)
     held.export("posts", tmp_path / "b.csv")
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
@@ -124,7 +125,7 @@ def test_a_workbook_has_text_cells_and_goes_on_to_new_sheets(held, tmp_path, mon
     monkeypatch.setattr(xlsx, "SHEET_ROWS", 5)
     held.export("posts", tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    rows = [dict(zip(POST_COLUMNS, row, strict=True)) for sheet in book for row in sheet.iter_rows(min_row=2)]
+    rows = [dict(zip(COLUMNS, row, strict=True)) for sheet in book for row in sheet.iter_rows(min_row=2)]
     assert book.sheetnames == ["posts", "posts 2"]
     assert [(row["id"].value, row["text"].data_type) for row in rows] == [(key, "s") for key in IDS]
     assert [openpyxl.utils.escape.unescape(row["text"].value) for row in rows] == TEXTS

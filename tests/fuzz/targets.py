@@ -22,7 +22,7 @@ from archiver.formats.dialects.values import Context
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import redact
 from archiver.load import documents
-from archiver.load.state import document, merge, state_of
+from archiver.load.state import document, merge, pack, state_of, unpack
 from archiver.post import Notice, Sighting, moment
 from archiver.query import aggregation
 from archiver.query.filter import Filter
@@ -44,7 +44,7 @@ def _load(items):
             rank = documents.rank(item, "0")
             documents.copy_of(item, rank)
             states.append(state_of(item, "s", rank))
-            merged = merge(orjson.loads(orjson.dumps(states[0])), states[-1])
+            merged = merge(unpack(pack(states[0])), states[-1])
             bson.encode(document(item.id, states[-1])), bson.encode(document("1", merged))
         elif type(item) is Notice:
             bson.encode({"at": moment(item.at or 0), "missed": item.missed, "id": item.post_id, "detail": item.detail})

@@ -115,6 +115,7 @@ def test_it_goes_on_growing_after_an_erasure_and_is_mended_by_its_newest_version
     archive.import_files(tmp_path / "log")
     assert (len(ids(archive)), len(segments(archive)), archive.verify().problems) == (119, 3, [])
     assert text(3)[5:].encode() not in stored_bytes(archive)
+    assert list(restored(archive, tmp_path / "out")) == ["log"]
 
 
 def test_a_large_file_is_split_and_an_erasure_rewrites_one_segment(archive, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 from archiver import Archive, ArchiveError
 from archiver.formats.containers import frames
 from archiver.load import batch, loader
+from archiver.post import READER_VERSION
 from benchmarks.tweets import Stream
 from tests.support.commands import command, run
 from tests.support.invented import delete, ids, page, post_id, posts, retweet, save, tweet, v2
@@ -124,7 +125,7 @@ def test_a_query_that_overlaps_a_rebuild_is_whole_or_an_error(archive, tmp_path)
     assert outcomes == {300}
 
 
-def test_a_database_that_is_ahead_or_from_an_older_reader_names_rebuild(archive, tmp_path):
+def test_a_database_that_is_ahead_or_from_a_newer_reader_names_rebuild(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", tweet(1)))
     shutil.copytree(archive.raw.folder, tmp_path / "backup")
     archive.import_files(save(tmp_path / "b", tweet(2)))
@@ -135,8 +136,8 @@ def test_a_database_that_is_ahead_or_from_an_older_reader_names_rebuild(archive,
             attempt()
     archive.rebuild()
     assert ids(archive) == [post_id(1)]
-    archive.database().record(reader=0)
-    with pytest.raises(ArchiveError, match=r"older version.*archive rebuild"):
+    archive.database().record(reader=READER_VERSION + 1)
+    with pytest.raises(ArchiveError, match=r"newer version.*archive rebuild"):
         ids(archive)
     archive.rebuild()
     assert list(posts(archive)) == [post_id(1)]

@@ -11,7 +11,7 @@ import pytest
 from pymongo import MongoClient
 
 from archiver import Archive
-from archiver.importing import inputs
+from archiver.importing import inputs, storing
 from archiver.mongo.install import mongod
 from archiver.progress import LOGGED
 from benchmarks.tweets import Stream

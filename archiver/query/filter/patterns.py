@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from archiver.mongo.database import chunks
 
@@ -29,7 +30,7 @@ def whole(text: str) -> str:
     return rf"^{literal(text)}\z"
 
 
-def words(phrase: str) -> str:
+def _words(phrase: str) -> str:
     """Whole words, with any space between them, and accents composed or not."""
     forms = {unicodedata.normalize(form, phrase): None for form in ("NFC", "NFD")}
     body = "|".join(r"[\t-\r\p{Z}]+".join(map(literal, form.split())) for form in forms)
@@ -37,10 +38,10 @@ def words(phrase: str) -> str:
     return f"{_WORD_START * _is_letter(phrase.strip()[0])}(?:{body}){_WORD_END * _is_letter(phrase.strip()[-1])}"
 
 
-def either(patterns: list[str]) -> list[str]:
-    """Fewer patterns that find the same as these from `words`: each is a pass over the text, and costly to compile."""
+def any_words(phrases: Iterable[str]) -> list[str]:
+    """As few patterns as find any of the phrases: each is a pass over the text, and costly to compile."""
     bodies: dict[tuple[str, str], list[str]] = {}
-    for pattern in patterns:
+    for pattern in map(_words, phrases):
         start, end = _WORD_START * pattern.startswith(_WORD_START), _WORD_END * pattern.endswith(_WORD_END)
         bodies.setdefault((start, end), []).append(pattern.removeprefix(start).removesuffix(end))
     return [

@@ -1,16 +1,13 @@
-"""The mirror finds words for itself, and MongoDB has them whenever it is the one to answer."""
+"""The mirror keeps the posts' words, and MongoDB gets a copy for the pipelines that it runs."""
 
-import errno
 from collections import Counter
 
 import pytest
 
-from archiver.enrich import mirrored
 from archiver.load import loader
 from archiver.mirror import files
-from archiver.query import columnar
 from tests.support.commands import run
-from tests.support.engines import agreed, only_the_mirror
+from tests.support.engines import agreed
 from tests.support.invented import delete, post_id, save, tweet
 
 COUNTS = {"tide": 300, **{f"boat{number}x": 1 for number in range(300)}}
@@ -19,7 +16,7 @@ COUNTS = {"tide": 300, **{f"boat{number}x": 1 for number in range(300)}}
 @pytest.fixture
 def held(archive, tmp_path, monkeypatch):
     """In two files of several row groups each."""
-    monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", 0)
+    monkeypatch.setattr(loader, "_WORTH_STAGING", 0)
     monkeypatch.setattr(files, "_ROW_GROUP_BYTES", 10_000)
     for start in (0, 150):
         some = (tweet(number, f"the tide boat{number}x", truncated=number == 7) for number in range(start, start + 150))
@@ -35,8 +32,7 @@ def word_files(archive):
     return sorted((archive.folder / "mirror").glob("*.words"))
 
 
-def test_it_writes_nothing_to_mongodb_however_few_posts_pass(held, monkeypatch):
-    monkeypatch.setattr(columnar, "FEW", 100)
+def test_it_writes_nothing_to_mongodb_however_few_posts_pass(held):
     assert counts(held) == COUNTS
     assert counts(held, where=f"id:{post_id(200)}") == {"tide": 1, "boat200x": 1}
     assert counts(held, match={"_id": post_id(3)}) == {"tide": 1, "boat3x": 1}
@@ -46,45 +42,32 @@ def test_it_writes_nothing_to_mongodb_however_few_posts_pass(held, monkeypatch):
 def test_only_new_and_changed_posts_are_read_again(held, tmp_path, monkeypatch):
     agreed(held, "words")
     held.import_files(save(tmp_path / "more", tweet(7, "the tide boat7x sank"), tweet(300, "ebb"), delete(8)))
-    with only_the_mirror():
-        counts(held)
-        read, find = [], mirrored.find_words
-        monkeypatch.setattr(mirrored, "find_words", lambda paths, *rest: (read.extend(paths), find(paths, *rest)))
-        held.import_files(save(tmp_path / "last", tweet(301, "ebb")))
-        assert counts(held) == Counter(COUNTS) + Counter(sank=1, ebb=2) - Counter(tide=1, boat8x=1)
+    counts(held)
+    read, write = [], files.write_words
+    monkeypatch.setattr(files, "write_words", lambda path, parts: (read.append(path), write(path, parts)))
+    held.import_files(save(tmp_path / "last", tweet(301, "ebb")))
+    assert counts(held) == Counter(COUNTS) + Counter(sank=1, ebb=2) - Counter(tide=1, boat8x=1)
     assert len(read) == 1 < len(word_files(held))
     agreed(held, "words", {"pairs": True})
 
 
 def test_an_erased_word_is_in_none_of_its_files(held):
-    with only_the_mirror():
-        counts(held)
-        held.erase([post_id(5)])
-        assert not word_files(held)
-        assert "boat5x" not in counts(held)
+    counts(held)
+    held.erase([post_id(5)])
+    assert not word_files(held)
+    assert "boat5x" not in counts(held)
 
 
 @pytest.mark.parametrize("suffix", [".words", files.KEPT])
 def test_a_damaged_file_is_made_again(held, suffix):
-    with only_the_mirror():
-        list(held.query("words" if suffix == ".words" else "posts"))
-        for path in (held.folder / "mirror").glob(f"*{suffix}"):
-            assert b"tide" in path.read_bytes()
-            path.write_bytes(path.read_bytes().replace(b"tide", b"tile"))
-        assert counts(held) == COUNTS
-
-
-def test_mongodb_answers_if_the_disk_fills_while_words_are_found(held, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(columnar, "FEW", 100)
-    monkeypatch.setattr(mirrored, "write_beside", full)
+    list(held.query("words" if suffix == ".words" else "posts", engine="duckdb"))
+    for path in (held.folder / "mirror").glob(f"*{suffix}"):
+        assert b"tide" in path.read_bytes() or b"_row" in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(b"tide", b"tile"))
     assert counts(held) == COUNTS
 
 
-def test_a_pipeline_for_use_elsewhere_finds_what_it_needs_stored(held, monkeypatch):
-    monkeypatch.setattr(columnar, "FEW", 100)
+def test_a_pipeline_for_use_elsewhere_finds_what_it_needs_stored(held):
     assert run(held, "query", "words", "--print-pipeline").returncode == 0
     assert {row["word"]: row["count"] for row in held.database()["words"].find()} == COUNTS
     shares = held.database()["all_posts"].aggregate(held.pipeline("sentiment"))

@@ -9,12 +9,10 @@ import pytest
 
 from archiver import Archive
 from archiver.load import loader
-from archiver.mirror import changes, checksum, files
-from archiver.mirror.layers import Mirror
+from archiver.mirror import changes, checksum, files, refresh
 from archiver.mongo.database import Database, Unreachable
-from archiver.query import columnar
 from benchmarks.tweets import Stream
-from tests.support.engines import agreed, only_the_mirror
+from tests.support.engines import agreed
 from tests.support.invented import delete, post_id, retweet, save, tweet
 
 EVERY = {"include_deleted": True, "include_embedded": True}
@@ -22,40 +20,42 @@ EVERY = {"include_deleted": True, "include_embedded": True}
 
 @pytest.fixture
 def held(archive, tmp_path, monkeypatch):
-    """Its loaders hand their posts over, as those of large files do."""
-    monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", 0)
+    """Its loaders stage their posts, as those of large files do."""
+    monkeypatch.setattr(loader, "_WORTH_STAGING", 0)
     archive.import_files(save(tmp_path / "first", *(tweet(number, f"good text {number}") for number in range(100))))
     return archive
 
 
-def layers(archive):
-    return json.loads((archive.folder / "mirror" / "manifest.json").read_text())["layers"]
+def manifest(archive):
+    return json.loads((archive.folder / "mirror" / "manifest.json").read_text())
 
 
 def parquet_files(archive):
-    return [path for path in (archive.folder / "mirror").iterdir() if path.suffix in (files.KEPT, files.HANDED)]
+    return [path for path in (archive.folder / "mirror").iterdir() if path.suffix in (files.KEPT, files.STAGED)]
 
 
-def test_what_a_loader_hands_over_is_not_read_back(held):
+def test_what_a_loader_stages_is_not_read_back(held):
     assert len(agreed(held)) == 100
-    assert [len(layer["files"]) for layer in layers(held)] == [1]
+    assert [list(manifest(held)[kind].values()) for kind in ("staged", "merged", "read_back")] == [[100], [], []]
 
 
 def test_any_sequence_of_loads_deletions_and_scores(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(refresh, "_MOST_FILES", 3)
+    monkeypatch.setattr(refresh, "_UNTIDY", 0.2)
     draw, stream, deepest = random.Random(1), list(Stream(1500, varied=False)), 0
     archive.import_files(save(tmp_path / "first", *stream[:1000]))
     for step in range(25):
-        monkeypatch.setattr(loader, "_WORTH_HANDING_OVER", draw.choice([0, 10**9]))
+        monkeypatch.setattr(loader, "_WORTH_STAGING", draw.choice([0, 10**9]))
         gone = {"delete": {"status": {"id_str": draw.choice(stream)["id_str"]}}}
         archive.import_files(save(tmp_path / str(step), *draw.sample(stream, draw.choice([1, 3, 40])), gone))
         if step % 7 == 0:
             agreed(archive, "words")
         if draw.random() < 0.8:
             agreed(archive, **EVERY)
-            deepest = max(deepest, len(layers(archive)))
-    assert 3 < deepest < 8
+            deepest = max(deepest, len(manifest(archive)["read_back"]))
+    assert deepest == 3
     agreed(archive), agreed(archive)
-    assert len(parquet_files(archive)) == sum(len(layer["files"]) for layer in layers(archive))
+    assert all(path.stem in str(manifest(archive)) for path in parquet_files(archive))
 
 
 def test_scores_reach_it_even_if_the_run_that_stored_them_was_killed(held, monkeypatch):
@@ -70,13 +70,12 @@ def test_posts_reach_it_even_if_the_loader_that_wrote_them_was_killed(held, tmp_
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(changes.Changes, "publish", lambda _: 1 / 0)
         held.import_files(save(tmp_path / "more", retweet(200, tweet(1, "good text 1", favorite_count=5)), delete(2)))
-    with only_the_mirror():
-        list(held.query("posts"))
+    list(held.query("posts", engine="duckdb"))
     held.load()
     assert {row["id"]: row["likes"] for row in agreed(held) if row["likes"]} == {post_id(1): 5}
 
 
-def test_posts_that_a_restarted_server_lost_are_not_handed_over_twice(held, tmp_path, monkeypatch):
+def test_posts_that_a_restarted_server_lost_are_not_staged_twice(held, tmp_path, monkeypatch):
     def restart(db):
         db["all_posts"].delete_one({"_id": post_id(200)})
         monkeypatch.setattr(Database, "lifetime", lambda _: "another")
@@ -151,7 +150,7 @@ def test_a_damaged_file_changes_no_answer(held, harm):
 
 
 def test_a_flipped_bit_anywhere_in_a_file_is_noticed(tmp_path):
-    files.write_beside(tmp_path / "a", "words", [[b"tide ", None]])
+    files.write_words(tmp_path / "a", [["tide ", None]])
     content = (path := tmp_path / "a.words").read_bytes()
     assert files.is_sound(path)
     assert not files.is_sound(shutil.copy(path, tmp_path / "b.words"))
@@ -161,11 +160,10 @@ def test_a_flipped_bit_anywhere_in_a_file_is_noticed(tmp_path):
 
 
 def test_files_of_another_version_are_made_again(held, monkeypatch):
-    expected, before = agreed(held), layers(held)
+    expected, before = agreed(held), manifest(held)
     monkeypatch.setattr(checksum, "_LAYOUT", 0)
-    checksum._holds.cache_clear()
     assert agreed(held) == expected
-    assert layers(held) != before
+    assert manifest(held) != before
 
 
 def test_verify_discards_a_damaged_mirror(held):
@@ -175,15 +173,9 @@ def test_verify_discards_a_damaged_mirror(held):
     assert not parquet_files(held)
 
 
-def test_mongodb_answers_if_the_folder_cannot_be_made(held, monkeypatch):
-    shutil.rmtree(held.folder / "mirror")
-    (held.folder / "mirror").touch()
-    monkeypatch.setattr(columnar, "FEW", 1)
-    assert len(list(held.query("posts"))) == 100
-
-
 def test_files_stay_while_they_are_read(held, tmp_path):
-    with Mirror(held.folder / "mirror", held.database(), held.progress).current() as ((path,),):
+    with held.stores.mirror().opened():
+        (path,) = parquet_files(held)
         changes.log_everything(held.database())
         agreed(held), agreed(held)
         assert path.exists()

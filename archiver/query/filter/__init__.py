@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Self, TypedDict
 
 from bson import json_util
 from bson.errors import BSONError
 
 from archiver.errors import UsageError, unknown
 from archiver.post import FIELDS, Json
+from archiver.query.filter.tree import All, Compare, Node, OneOf, all_of
 from archiver.query.times import When, instant, zone
 from archiver.raw.sources import Source
 
@@ -23,6 +24,18 @@ _HABITS = {
     r"\S\s+or\s+\S": 'The word "or" was searched for. To find either of two terms, write OR in capitals.',
     r"(?<![^\s(])[-#@]?\w+\*(?![^\s)])": "The * was searched for: there are no wildcards. Join the words with OR.",
 }
+
+
+class FilterOptions(TypedDict, total=False):
+    """The filter as keywords, which every method that reads posts takes."""
+
+    where: str | None
+    match: str | Json | None
+    since: When | None
+    until: When | None
+    tz: str
+    include_deleted: bool
+    include_embedded: bool
 
 
 @dataclass(frozen=True)
@@ -40,29 +53,36 @@ class Filter:
         if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
             raise UsageError("No time is both on or after --since and before --until, which is exclusive.")
 
+    @classmethod
+    def of(cls, options: FilterOptions) -> Self:
+        for name in options.keys() - FilterOptions.__annotations__.keys():
+            raise unknown("option", name, [*FilterOptions.__annotations__, "limit", "params"])
+        return cls(**options)
+
     def range(self) -> list[datetime]:
         """The first and last instants that pass, as far as `since` and `until` say."""
         ends = ((self.since, 0), (self.until, 1))
         return [instant(when, self.tz) - timedelta(milliseconds=less) for when, less in ends if when]
 
-    def period(self) -> list[Json]:
-        bounds = (("$gte", self.since), ("$lt", self.until))
-        return [{"created_at": {side: instant(when, self.tz)}} for side, when in bounds if when]
-
-    def search(self, sources: Callable[[], list[Source]]) -> list[Json]:
+    def search(self, sources: Callable[[], list[Source]]) -> All:
         """What `where`, `since` and `until` ask of a post."""
-        if not self.where or not self.where.strip():
-            return self.period()
-        from archiver.query import where
+        terms: list[Node] = []
+        if self.where and self.where.strip():
+            from archiver.query.filter import search
 
-        return [where.parse(self.where, self.tz, lambda name: _from_source(name, sources())), *self.period()]
+            terms.append(search.parse(self.where, self.tz, lambda name: _from_source(name, sources())))
+        if self.since:
+            terms.append(Compare("created_at", ">=", instant(self.since, self.tz)))
+        if self.until:
+            terms.append(Compare("created_at", "<", instant(self.until, self.tz)))
+        return all_of(*terms)
 
     def hints(self) -> list[str]:
         """Where the search is valid, but has a habit from another search engine that means something else here."""
         bare = re.sub(r'["“][^"”]*["”]', '""', self.where or "")
         return [hint for pattern, hint in _HABITS.items() if re.search(pattern, bare)]
 
-    def matching(self, *, of_posts: bool) -> list[Json]:
+    def matching(self, *, of_posts: bool) -> Json:
         """`match`, which may be typed as in mongosh, with bare keys and single quotes."""
         match: Any = self.match
         if isinstance(match, str):
@@ -71,7 +91,7 @@ class Filter:
             )
         if match is not None and not isinstance(match, dict):
             raise UsageError('--match takes an object, such as \'{"likes": {"$gt": 10}}\'.')
-        return [self._typed(match) if of_posts else match] if match else []
+        return (self._typed(match) if of_posts else match) if match else {}
 
     def _typed(self, match: Json) -> Json:
         """Compared with a number or text, an id or a time would silently match nothing."""
@@ -84,10 +104,6 @@ class Filter:
             else:
                 typed[key] = _converted(value, str, lambda text: instant(text, self.tz)) if key in _TIMES else value
         return typed
-
-
-def all_of(conditions: list[Json]) -> Json:
-    return {"$and": conditions} if len(conditions) > 1 else conditions[0] if conditions else {}
 
 
 def extended_json(text: str | bytes, what: str) -> Any:
@@ -112,10 +128,9 @@ def select_sources(name: str, sources: list[Source]) -> list[Source]:
     raise unknown("source", name, {source.shown_name for source in sources})
 
 
-def _from_source(name: str, sources: list[Source]) -> Json:
-    return {
-        "_segments": {"$in": sorted({piece.key for source in select_sources(name, sources) for piece in source.pieces})}
-    }
+def _from_source(name: str, sources: list[Source]) -> Node:
+    keys = {piece.key for source in select_sources(name, sources) for piece in source.pieces}
+    return OneOf("_segments", tuple(sorted(keys)))
 
 
 def _extended(pairs: list[tuple[str, Any]]) -> Any:

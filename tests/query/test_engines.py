@@ -1,4 +1,4 @@
-"""The mirror gives MongoDB's answer."""
+"""Both engines give the same answer, and one rule says which is asked."""
 
 import asyncio
 import os
@@ -7,17 +7,16 @@ import signal
 import threading
 from datetime import UTC, datetime, timedelta
 
-import pyarrow as pa
 import pytest
 
-from archiver.errors import ArchiveError
-from archiver.mirror import engine, ordering
-from archiver.mirror.layers import Mirror
-from archiver.query import columnar, execution
+from archiver.errors import UsageError
+from archiver.query import engines
+from archiver.query.engines.translate import translate
+from archiver.query.filter.from_mongo import Untranslatable
 from benchmarks import dialects
 from benchmarks.tweets import Stream
 from tests.support.commands import run
-from tests.support.engines import ONLY_MONGODB, agreed, every_query, only_mongodb, only_the_mirror
+from tests.support.engines import agreed, every_translated_query
 from tests.support.invented import delete, page, post_id, retweet, save, tweet, v2
 from tests.support.packed import own
 
@@ -48,7 +47,7 @@ def held(new_module_archive, tmp_path_factory):
 
 
 def test_every_query_with_every_choice(held):
-    for name, params in every_query(held):
+    for name, params in every_translated_query(held):
         assert agreed(held, name, params), (name, params)
 
 
@@ -70,7 +69,55 @@ def test_every_query_with_every_choice(held):
 )
 @pytest.mark.parametrize("name", ["posts", "overview", "volume", "authors", "network"])
 def test_filters(held, name, options):
-    agreed(held, name, **options)
+    where = f"({options['where']}) OR id:{post_id(7)}" if name == "network" and "where" in options else None
+    agreed(held, name, **options | ({"where": where} if where else {}))
+
+
+@pytest.mark.parametrize(
+    "match",
+    [
+        {"likes": None}, {"likes": {"$ne": 0}}, {"likes": {"$lt": 0.5}}, {"lang": {"$in": ["en", None]}},
+        {"lang": {"$nin": ["en"]}}, {"hashtags": "a"}, {"hashtags": {"$ne": "a"}}, {"hashtags": {"$in": ["a", "ünï"]}},
+        {"hashtags.1": {"$exists": True}}, {"urls": {"$ne": "no link"}}, {"author": {"$gt": "m"}}, {"author_verified": False},
+        {"$nor": [{"kind": "retweet"}, {"likes": {"$gte": 1}}]}, {"created_at": {"$lt": "2024-03-05"}},
+        {"text": {"$regex": "^SAME|drop", "$options": "i"}}, {"mentions": {"$regex": "^sh.+d"}},
+    ],
+    ids=str,
+)  # fmt: skip
+def test_match_means_the_same_in_sql(held, match):
+    assert len(agreed(held, "ids", match=match)) < len(agreed(held, "ids"))
+
+
+@pytest.mark.parametrize(
+    "match",
+    [
+        {"likes": "3"}, {"likes": True}, {"hashtags": ["a", "b"]}, {"hashtags": {"$size": 2}}, {"likes": {"$gte": None}},
+        {"text": {"$regex": "same$"}}, {"text": {"$regex": r"\w"}}, {"$expr": {"$gt": ["$likes", "$retweets"]}},
+        {"vader": {"$exists": False}}, {"likes": {"$lt": float("nan")}},
+    ],
+    ids=str,
+)  # fmt: skip
+def test_any_other_match_runs_in_mongodb_and_says_so(held, match, monkeypatch):
+    monkeypatch.setattr(engines, "FEW", 1)
+    assert "ran in MongoDB" in held.query("overview", match=match).remarks[-1]
+    with pytest.raises(UsageError, match="only in MongoDB, because in --match"):
+        held.query("overview", match=match, engine="duckdb")
+
+
+def test_the_translator_sums_fractions_and_refuses_what_it_does_not_know(held, tmp_path):
+    def translated(accumulator):
+        query = {"pipeline": [{"$limit": 2}, {"$group": {"_id": None, "x": accumulator}}], "columns": {"x": "float"}}
+        query["pipeline"].insert(0, {"$sort": {"_id": 1}})
+        return translate(held.aggregation(save(tmp_path / "mine.json", query)))
+
+    with held.stores.mirror().opened() as connection:
+        connection.execute("CREATE VIEW _posts AS FROM _all_posts")
+        assert connection.sql(translated({"$sum": 0.35})).fetchall() == [(0.7,)]
+    for accumulator in ({"$avg": "$likes"}, {"$sum": {"$add": [1, 2]}}, {"$sum": "$nothing"}):
+        with pytest.raises(Untranslatable):
+            translated(accumulator)
+    with pytest.raises(UsageError, match="pipeline of your own"):
+        held.query(tmp_path / "mine.json", engine="duckdb")
 
 
 def test_words_in_every_script(archive, tmp_path):
@@ -101,9 +148,7 @@ def test_a_search_at_the_limits(held):
 
 
 @pytest.mark.parametrize("limit", [1, 7, 50])
-def test_limits_and_many_groups(held, monkeypatch, limit):
-    monkeypatch.setattr(execution, "_HELD", 10)
-    monkeypatch.setattr(execution, "_GROUPS_A_SHARE", 40)
+def test_limits(held, limit):
     for name in ("authors", "top-posts", "network"):
         assert len(agreed(held, name, limit=limit)) == limit
 
@@ -132,33 +177,14 @@ def test_periods_where_the_clocks_change(archive, tmp_path, tz, change):
             assert sum(row["posts"] for row in agreed(archive, name, {"interval": interval}, tz=tz)) == 200
 
 
-def test_mongodb_decides_where_the_rules_of_a_zone_may_differ(archive, tmp_path, monkeypatch):
-    """Zones whose rules changed lately, and a year that starts before the year 1."""
-    times = ("Tue Jun 10 18:00:00 +0000 2025", "Thu Dec 10 18:00:00 +0000 2026", "Wed Jan 03 00:00:00 +0000 0001")
-    archive.import_files(save(tmp_path / "a", *(tweet(number, created_at=time) for number, time in enumerate(times))))
-
-    def answer(few, name, interval, **options):
-        monkeypatch.setattr(columnar, "FEW", few)
-        try:
-            return [str(row) for row in archive.query(name, {"interval": interval}, **options)]
-        except ArchiveError:
-            return "refused"
-
-    for tz in ("America/Vancouver", "America/Havana", "America/Asuncion", "Africa/Casablanca", "America/Coyhaique"):
-        for interval in ("day", "month"):
-            assert answer(1, "volume", interval, tz=tz, since="2025") == answer(
-                9, "volume", interval, tz=tz, since="2025"
-            )
-    assert answer(1, "languages", "year", tz="Asia/Tokyo") == answer(9, "languages", "year", tz="Asia/Tokyo")
+@pytest.mark.parametrize("engine", ["mongo", "duckdb"])
+def test_too_many_empty_periods_are_refused(held, engine):
+    with pytest.raises(UsageError, match="over 500,000 empty periods"):
+        list(held.query("volume", {"interval": "minute"}, since="2020", engine=engine))
 
 
 def test_ctrl_c_during_a_query_stays_an_interrupt(held):
-    mirror = Mirror(held.folder / "mirror", held.database(), held.progress)
-    with (
-        pytest.raises(KeyboardInterrupt),
-        mirror.current() as layers,
-        engine.opened(mirror.folder, layers) as (duck, _),
-    ):
+    with pytest.raises(KeyboardInterrupt), held.stores.mirror().opened() as duck:
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         duck.execute("SELECT sum(hash(range)) FROM range(1_000_000_000)").fetchall()
 
@@ -167,48 +193,40 @@ def test_every_way_to_take_a_result(held, tmp_path):
     async def collected(result):
         return [row async for row in result]
 
-    def taken():
+    def taken(engine):
         files = {}
         for name, options in (("a.csv", {}), ("a.jsonl", {}), ("b.csv", {"pseudonymise": True})):
-            held.export("posts", tmp_path / name, **options)
+            held.export("posts", tmp_path / name, engine=engine, **options)
             files[name] = (tmp_path / name).read_bytes()
-        daily = held.query("hashtags", {"interval": "day"}, tz="Asia/Jakarta")
+        daily = held.query("hashtags", {"interval": "day"}, tz="Asia/Jakarta", engine=engine)
         return files, daily.to_arrow(), asyncio.run(collected(daily))
 
-    with only_mongodb():
-        expected = taken()
-    with only_the_mirror():
-        assert taken() == expected
+    assert taken("duckdb") == taken("mongo")
 
 
-def test_mongodb_keeps_what_it_does_better_or_alone(held, tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "FEW", 100)
-    (tmp_path / "mine.json").write_bytes(held.queries()["hashtags"].read_bytes())
-    assert held.query("hashtags").explain()["mirror"]
-    assert not held.query("hashtags", where="from:shared").explain()["mirror"]
-    assert not held.query("posts", limit=5).explain()["mirror"]
-    assert not held.query(tmp_path / "mine.json").explain()["mirror"]
-    for name in ONLY_MONGODB:
-        assert not held.query(name, {"id": "1"} if name == "thread" else {}).explain()["mirror"]
+@pytest.mark.parametrize(
+    ("name", "options", "engine"),
+    [
+        ("hashtags", {}, "duckdb"), ("hashtags", {"where": "same"}, "duckdb"), ("hashtags", {"since": "2020"}, "duckdb"),
+        ("hashtags", {"where": "same from:shared"}, "mongo"), ("hashtags", {"where": "#a OR #b"}, "mongo"),
+        ("hashtags", {"where": "-from:shared"}, "duckdb"), ("hashtags", {"until": "2020"}, "mongo"),
+        ("hashtags", {"match": {"likes": 1}}, "duckdb"), ("posts", {"limit": 5}, "mongo"),
+        ("posts", {"limit": 5, "where": "same"}, "duckdb"), ("words", {"where": "from:shared"}, "duckdb"),
+        ("deleted", {}, "mongo"), ("gaps", {}, "mongo"), ("favorited-retweets-v1", {}, "mongo"),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_the_rule_for_where_a_query_runs(held, monkeypatch, name, options, engine):
+    assert held.query(name, **options).explain()["engine"] == ("duckdb" if name == "words" else "mongo")
+    monkeypatch.setattr(engines, "FEW", 100)
+    assert held.query(name, **options).explain()["engine"] == engine
 
 
 def test_a_large_archive_takes_the_mirror_unasked(archive, tmp_path):
-    count = columnar.FEW + 5
+    count = engines.FEW + 5
     archive.import_files(save(tmp_path / "a", *(own(number, f"#t{number % 2}") for number in range(count))))
     assert "mirror" in run(archive, "query", "hashtags", "--explain").stdout
     done = run(archive, "query", "hashtags", "--format", "csv")
     assert done.stdout.splitlines()[1:] == [f'"t0",{count // 2 + 1},0', f'"t1",{count // 2},0']
     assert f"Covers {count:,} posts" in done.stderr
     assert list((archive.folder / "mirror").glob("*.parquet"))
-
-
-@pytest.mark.parametrize("shuffled", [0, 50, 5000])
-def test_sorting_on_disk(tmp_path, monkeypatch, shuffled):
-    for name, size in (("_RUN_BYTES", 4000), ("_PAGE_BYTES", 300), ("_MERGE_BYTES", 1000)):
-        monkeypatch.setattr(ordering, name, size)
-    draw = random.Random(shuffled)
-    keys = [((number + draw.randint(0, shuffled)) // 3).to_bytes(2) for number in range(5000)]
-    batches = pa.table({"key": keys, "number": range(5000)}).to_batches(70)
-    ordered = pa.concat_tables(ordering.in_order(batches, "key", tmp_path)).to_pydict()
-    assert ordered["key"] == sorted(keys) == [keys[number] for number in ordered["number"]]
-    assert len(set(ordered["number"])) == 5000

@@ -1,0 +1,107 @@
+"""The two engines, and the one rule that says which of them runs a query."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from archiver.errors import UsageError, unknown
+from archiver.mongo.database import Database
+from archiver.post import Json
+from archiver.query.aggregation import Aggregation
+from archiver.query.filter.from_mongo import Untranslatable
+from archiver.query.filter.to_mongo import to_mongo
+from archiver.query.filter.to_sql import to_sql
+from archiver.query.filter.tree import Compare, Either, Node, OneOf, all_of
+from archiver.query.rows import Batch
+
+MONGO, DUCKDB = "mongo", "duckdb"
+FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
+
+_INDEXED = ("_id", "_author", "hashtags", "retweet_of_id", "reply_to_id", "conversation_id")
+_IN_THE_TIME_INDEX = ("created_at", "collected", "deleted")
+
+
+class Engine(Protocol):
+    def batches(self, aggregation: Aggregation) -> Iterator[Batch]:
+        """The query's rows."""
+
+    def counts(self, within: Node, conditions: list[Node]) -> list[int]:
+        """Of the posts within a filter, how many meet each condition."""
+
+    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
+        """Each distinct text of the posts that meet the condition, with their ids. A common one may come again."""
+
+
+class Choice(NamedTuple):
+    engine: str
+    reason: str
+    is_surprising: bool = False  # so it is said with the result
+
+
+def choose(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
+    """docs/querying.md states this rule. It depends on the query and on the posts, and on nothing else."""
+    query = aggregation.query
+    if asked:
+        return _as_asked(aggregation, MONGO if asked == "mongodb" else asked)
+    if query.sql is not None:
+        return Choice(DUCKDB, "it is SQL")
+    if only_mongo := _why_only_mongo(aggregation):
+        is_slow = query.is_shipped and not query.needs_mongo and db["all_posts"].estimated_document_count() >= FEW
+        return Choice(MONGO, only_mongo, is_slow)
+    if "words" in query.needs:
+        return Choice(DUCKDB, "the mirror has the posts' words")
+    if db["all_posts"].estimated_document_count() < FEW:
+        return Choice(MONGO, "the archive is small")
+    terms = aggregation.scope.terms
+    if all(_tests(term, _IN_THE_TIME_INDEX) for term in terms) and _wants_first_few(aggregation):
+        return Choice(MONGO, "an index gives the first few posts by time")
+    indexed = [term for term in terms if _is_indexed(term)]
+    if any(_is_rare(db, each) for each in _index_scans(indexed)):
+        return Choice(MONGO, "an index finds the few posts that pass the filter")
+    return Choice(DUCKDB, "it reads many posts")
+
+
+def _as_asked(aggregation: Aggregation, engine: str) -> Choice:
+    if engine not in (MONGO, DUCKDB):
+        raise unknown("engine", engine, (MONGO, DUCKDB))
+    if engine == MONGO and aggregation.query.sql is not None:
+        raise UsageError("SQL runs only in DuckDB.")
+    if engine == DUCKDB and aggregation.query.sql is None and (reason := _why_only_mongo(aggregation)):
+        raise UsageError(f"This query runs only in MongoDB, because {reason}.")
+    return Choice(engine, "--engine says so")
+
+
+def _why_only_mongo(aggregation: Aggregation) -> str | None:
+    if not aggregation.query.is_shipped:
+        return "it is a pipeline of your own, and only the shipped ones are known to translate exactly"
+    if aggregation.query.needs_mongo:
+        return "it reads more than the posts, or follows their links by index"
+    try:
+        to_sql(aggregation.scope)
+    except Untranslatable as error:
+        return f"in --match, {error}"
+    return None
+
+
+def _wants_first_few(aggregation: Aggregation) -> bool:
+    sorted_by: Json = aggregation.template[0].get("$sort", {})
+    return next(iter(sorted_by), None) == "created_at" and (aggregation.limit or FEW) < FEW
+
+
+def _tests(term: Node, fields: tuple[str, ...]) -> bool:
+    return isinstance(term, Compare | OneOf) and term.field in fields
+
+
+def _is_indexed(term: Node) -> bool:
+    if isinstance(term, Either):
+        return all(map(_is_indexed, term.terms))
+    return _tests(term, (*_INDEXED, "created_at"))
+
+
+def _index_scans(terms: list[Node]) -> list[Node]:
+    """Each is one scan of an index, so counting the first few posts that it finds is quick."""
+    period = [term for term in terms if _tests(term, ("created_at",))]
+    return [term for term in terms if term not in period] + ([all_of(*period)] if period else [])
+
+
+def _is_rare(db: Database, term: Node) -> bool:
+    return db["all_posts"].count_documents(to_mongo(term), limit=FEW) < FEW

@@ -1,0 +1,97 @@
+"""Running a pipeline in MongoDB."""
+
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from bson import MinKey
+from pymongo import AsyncMongoClient
+
+from archiver.mongo.database import Database, chunks
+from archiver.post import Json
+from archiver.query.aggregation import Aggregation
+from archiver.query.filter.to_mongo import to_mongo
+from archiver.query.filter.tree import All, Compare, Node, all_of
+
+_OPTIONS: Json = {"batchSize": 4000, "allowDiskUse": True}
+_PIECE_BYTES = 2 << 20
+_FLAGS = ("collected", "deleted")
+
+
+class MongoEngine:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def batches(self, aggregation: Aggregation) -> Iterator[bytes]:
+        cursor: Any = self._db[aggregation.collection].aggregate_raw_batches(_stages(aggregation), **_OPTIONS)
+        # The server prepares the next batch while the caller works on this one.
+        with cursor, ThreadPoolExecutor(1) as thread:
+            batch = next(cursor, None)
+            while batch is not None:
+                coming = thread.submit(next, cursor, None)
+                yield from _pieces(batch)
+                batch = coming.result()
+
+    async def batches_on(self, client: "AsyncMongoClient[Json]", aggregation: Aggregation) -> AsyncIterator[Any]:
+        collection = client[self._db.name][aggregation.collection]
+        async with await collection.aggregate_raw_batches(_stages(aggregation), **_OPTIONS) as cursor:
+            async for batch in cursor:
+                yield batch
+
+    def counts(self, within: Node, conditions: list[Node]) -> list[int]:
+        return [self._count(all_of(within, condition)) for condition in conditions]
+
+    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
+        stages: list[Json] = [{"$match": to_mongo(condition)}, {"$project": {"text": 1}}, {"$sort": {"text": 1}}]
+        for some in chunks(self._db["all_posts"].aggregate(stages, **_OPTIONS)):
+            ids: dict[str, list[str]] = {}
+            for post in some:
+                ids.setdefault(post["text"], []).append(post["_id"])
+            yield from ids.items()
+
+    def explain(self, aggregation: Aggregation) -> Json:
+        """The indexes that it uses, and how much it reads."""
+        command = {"aggregate": aggregation.collection, "pipeline": _stages(aggregation), "cursor": {}}
+        plan = self._db.mongo.command("explain", command, verbosity="executionStats")
+        indexes = {*_values(plan, "indexName"), *(name for used in _values(plan, "indexesUsed") for name in used)}
+        return {
+            "indexes": sorted(indexes),
+            "documents_examined": sum(_values(plan, "totalDocsExamined")),
+            "keys_examined": sum(_values(plan, "totalKeysExamined")),
+        }
+
+    def _count(self, condition: All) -> int:
+        tests = [term for term in condition.terms if isinstance(term, Compare)]
+        fields = {test.field for test in tests} if len(tests) == len(condition.terms) else {""}
+        if fields <= {*_FLAGS}:
+            groups = self._db.census()
+            return sum(each["posts"] for each in groups if all(each["_id"][t.field] == t.value for t in tests))
+        if fields <= {*_FLAGS, "created_at"}:  # the time index answers alone, given a bound on its first key
+            condition = all_of(condition, Compare("created_at", ">=", MinKey()))
+        return self._db["all_posts"].count_documents(to_mongo(condition))
+
+
+def _stages(aggregation: Aggregation) -> list[Json]:
+    return aggregation.stages if aggregation.columns else aggregation.pipeline
+
+
+def _pieces(batch: bytes) -> Iterator[bytes]:
+    """A batch can take 16 MB, and ten times that once decoded. Each document begins with its size."""
+    start = end = 0
+    while len(batch) - start > _PIECE_BYTES:
+        while end - start < _PIECE_BYTES:
+            end += int.from_bytes(batch[end : end + 4], "little")
+        yield batch[start:end]
+        start = end
+    if start < len(batch):
+        yield batch[start:]
+
+
+def _values(plan: Any, key: str) -> Iterator[Any]:
+    if isinstance(plan, dict) and key in plan:
+        yield plan[key]
+    children = plan.items() if isinstance(plan, dict) else enumerate(plan) if isinstance(plan, list) else ()
+    for name, child in children:
+        # Totals are repeated for each shard under executionStages.
+        if name not in ("rejectedPlans", "command", "executionStages"):
+            yield from _values(child, key)
