@@ -85,6 +85,13 @@ class Post(Struct, kw_only=True, gc=False):
     author_verified: Annotated[
         int, About("boolean", LATEST, "The source's `verified` flag, not a paid check mark that is kept apart.")
     ] = UNKNOWN
+    author_bio: Annotated[str, About("string", LATEST, "The author's bio, as last seen with this post.")] = ""
+    author_location: Annotated[str, About("string", LATEST, "Where the author's profile says that they are.")] = ""
+    author_url: Annotated[str, About("string", LATEST, "The website in the author's profile, expanded.")] = ""
+    author_created_at: Annotated[int, About("timestamp", ANY, "When the author's account was made.")] = UNKNOWN
+    author_following: Annotated[int, About("integer", LATEST, "How many accounts the author followed.")] = UNKNOWN
+    author_posts: Annotated[int, About("integer", LATEST, "How many posts the author had made.")] = UNKNOWN
+    author_picture: Annotated[str, About("string", LATEST, "The URL of the author's profile picture.")] = ""
 
     # These come from a sighting's `counts`, which are taken together.
     likes: Annotated[None, About("integer", DERIVED, "Likes. Like all six counts, null on a retweet.")] = None
@@ -107,6 +114,15 @@ class Post(Struct, kw_only=True, gc=False):
         list[str] | None, About("list", FULLEST, "Expanded links, other than those to the post's own media.")
     ] = None
     media: Annotated[list[str] | None, About("list", FULLEST, "URLs of pictures, and of each video's still.")] = None
+    alt_texts: Annotated[
+        list[str] | None, About("list", FULLEST, "The descriptions that the author gave to pictures and videos.")
+    ] = None
+    videos: Annotated[list[str] | None, About("list", FULLEST, "The URL of each video's best file.")] = None
+    card_title: Annotated[str, About("string", ANY, "The title on the card of the link that it shows.")] = ""
+    poll: Annotated[
+        list[str] | None, About("list", LATEST, "Each choice, with its votes if they are known, as in `Yes: 12`.")
+    ] = None
+    community_note: Annotated[str, About("string", LATEST, "The Community Note shown under it, as last seen.")] = ""
 
     conversation_id: Annotated[str, About("string", ANY, "The first post of the thread.")] = ""
     reply_to_id: Annotated[
