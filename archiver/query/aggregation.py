@@ -46,8 +46,13 @@ class Aggregation:
         """None if the query does not declare them."""
         columns = self.query.columns
         if columns and "interval" in self.values and not self.values["interval"]:
-            return {name: kind for name, kind in columns.items() if kind != "period"}
-        return columns
+            columns = {name: kind for name, kind in columns.items() if kind != "period"}
+        return columns | {"group": "string"} if columns and self.split_by else columns
+
+    @property
+    def split_by(self) -> str | None:
+        """What its groups are, if it has any."""
+        return self.values.get("by") if "$splitBy" in template.keys_in(self.query.pipeline) else None
 
     @property
     def collection(self) -> str:
@@ -75,7 +80,8 @@ class Aggregation:
     @property
     def pipeline(self) -> list[Json]:
         """The stages for use elsewhere, where nothing picks the columns out of a whole post."""
-        gives_whole_posts = self.columns == COLUMNS or (not self.columns and self.query.collection == "all_posts")
+        declared = self.query.columns
+        gives_whole_posts = declared == COLUMNS or (not declared and self.query.collection == "all_posts")
         return [*self.stages, {"$unset": list(HIDDEN)}] if gives_whole_posts else self.stages
 
     @property

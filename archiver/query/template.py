@@ -1,13 +1,15 @@
 """What a saved pipeline can hold beside MongoDB's own stages. docs/querying.md describes each.
 
-`fill_in` settles `$param` and `$choose`. The rest each engine writes out in its own way, and `for_mongo` is MongoDB's.
+`fill_in` settles `$param`, `$choose` and `$splitBy`. The rest each engine writes out in its own way, and `for_mongo` is MongoDB's.
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
+from archiver.query import grouping
 from archiver.query.filter import Filter
 from archiver.query.filter.patterns import literal
 
@@ -24,7 +26,7 @@ _VALUE_STAGES = ("$match", "$limit", "$skip", "$sort", "$sample", "$literal", "r
 def fill_in(pipeline: list[Json], values: Json) -> list[Json]:
     """`values` holds the query's parameters and `tz`."""
     stages: list[Json] = _filled(pipeline, values, False, "")
-    if {"$period", "$fillPeriods"} & set(keys_in(stages)):
+    if {"$period", "$fillPeriods", "$fillGroupPeriods"} & set(keys_in(stages)):
         _value("interval", values)
     return stages
 
@@ -36,6 +38,8 @@ def for_mongo(stages: list[Json], condition: Json, interval: str | None, chosen:
     def period(time: Any) -> Json | None:
         return {"$dateTrunc": {"date": time, "unit": interval, **zone, "startOfWeek": "monday"}} if interval else None
 
+    ends = list(map(period, chosen.range()))
+
     def written(node: Any) -> Any:
         if isinstance(node, list):
             items: list[Any] = []
@@ -43,7 +47,9 @@ def for_mongo(stages: list[Json], condition: Json, interval: str | None, chosen:
                 if isinstance(item, dict) and "$fillAccountId" in item:
                     items = _with_account_ids(items, item["$fillAccountId"])
                 elif isinstance(item, dict) and "$fillPeriods" in item:
-                    items += _fill_periods(item["$fillPeriods"], interval, zone, list(map(period, chosen.range())))
+                    items += _fill_periods(item["$fillPeriods"], interval, zone, ends)
+                elif isinstance(item, dict) and "$fillGroupPeriods" in item:
+                    items += _in_each_group(item["$fillGroupPeriods"], _fill_periods({}, interval, zone, ends))
                 else:
                     items.append(written(item))
             return items
@@ -69,7 +75,7 @@ def _filled(node: Any, values: Json, is_value: bool, key: str) -> Any:
         items = []
         for item in node:
             result = _filled(item, values, is_value, key)
-            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$filterWithAuthorIds"}
+            gives_stages = isinstance(item, dict) and item.keys() & {"$choose", "$filterWithAuthorIds", "$splitBy"}
             items += result if gives_stages and isinstance(result, list) else [result]
         return items
     if not isinstance(node, dict) or node == FILTER["$match"]:
@@ -84,6 +90,8 @@ def _filled(node: Any, values: Json, is_value: bool, key: str) -> Any:
         return _filled(_case(node["$choose"], values), values, is_value, key)
     if "$filterWithAuthorIds" in node:
         return _WITH_AUTHOR_IDS
+    if "$splitBy" in node:
+        return grouping.stages(_value("by", values))
     return {
         name: _filled(
             child,
@@ -105,7 +113,7 @@ def _case(choice: Any, values: Json) -> Any:
     if not isinstance(choice, dict) or not isinstance(choice.get("cases"), dict):
         raise UsageError('$choose takes {"by": PARAMETER, "cases": {VALUE: ...}, "default": ...}.')
     value = _value(choice.get("by"), values)
-    case = str(value).lower() if isinstance(value, bool) else str(value)
+    case = json.dumps(value) if value is None or isinstance(value, bool) else str(value)
     if case not in choice["cases"] and "default" not in choice:
         raise unknown(f"value of {choice['by']}", case, choice["cases"])
     return choice["cases"].get(case, choice.get("default"))
@@ -121,7 +129,31 @@ def _fill_periods(empty: Json, unit: str | None, zone: Json, ends: list[Any]) ->
     if ends:
         rows = {"coll": "archive", "pipeline": [{"$project": {"_id": 0, "period": ends}}, {"$unwind": "$period"}]}
         densify = [{"$unionWith": rows}, *once, *densify]
-    return [*(densify if unit else []), fill, {"$sort": {"period": 1}}]
+    return [*(densify if unit else []), *([fill] if empty else []), {"$sort": {"period": 1}}]
+
+
+def _in_each_group(empty: Json, fill_periods: list[Json]) -> list[Json]:
+    """The groups' rows are gathered into one for each period while the periods are filled, and then spread out."""
+    own = {"$first": {"$filter": {"input": "$rows", "cond": {"$eq": ["$$this.group", "$groups"]}}}}
+    row = {"$mergeObjects": [empty, {"period": "$period", "group": "$groups"}, "$own"]}
+    return [
+        {"$setWindowFields": {"output": {"groups": {"$addToSet": "$group"}}}},
+        {
+            "$group": {
+                "_id": "$period",
+                "groups": {"$first": "$groups"},
+                "rows": {"$push": {name: f"${name}" for name in ("group", *empty)}},
+            }
+        },
+        {"$project": {"_id": 0, "period": "$_id", "groups": 1, "rows": 1}},
+        *fill_periods,
+        {"$setWindowFields": {"output": {"groups": {"$max": "$groups"}}}},
+        {"$unwind": "$groups"},
+        {"$set": {"own": own}},
+        {"$match": {"$or": [{"period": {"$ne": None}}, {"own": {"$ne": None}}]}},
+        {"$replaceWith": row},
+        {"$sort": {"period": 1, "group": 1}},
+    ]
 
 
 def _with_account_ids(before: list[Json], fields: Any) -> list[Json]:

@@ -24,6 +24,7 @@ _OPERATORS = {
     "$eq": "({0} IS NOT DISTINCT FROM {1})",
     "$gt": "coalesce({0} > {1}, {0} IS NOT NULL)",
     "$lt": "coalesce({0} < {1}, {1} IS NOT NULL)",
+    "$lte": "({0} <= {1})",  # of numbers
     "$cond": "(CASE WHEN {0} THEN {1} ELSE {2} END)",
     "$ifNull": "coalesce({0}, {1})",
     "$isNumber": "({0} IS NOT NULL)",
@@ -35,6 +36,7 @@ _OPERATORS = {
     "$size": "len({0})",
     "$slice": "({0})[{1} + 1 : {1} + {2}]",
     "$split": "string_split({0}, {1})",
+    "$substrCP": "substring({0}, {1} + 1, {2})",
     "$setUnion": "list_distinct({0})",
     "$toString": "({0})::VARCHAR",  # of a whole number
     "$toHashedIndexKey": (  # of text: eight bytes of the MD5 of a seed, the type's rank and the text as BSON has it
@@ -139,17 +141,15 @@ class _Translation:
                 return rows.select({key: sql for key, sql in rows.columns.items() if key != given})
             case "$unwind", str():
                 return rows.select(rows.columns | {given[1:]: f"unnest({rows.field(given[1:])})"})
+            case "$unwind", {"path": path, "preserveNullAndEmptyArrays": True} if len(given) == 2:
+                items = rows.field(path[1:])
+                return rows.select(rows.columns | {path[1:]: f"unnest(if(len({items}) > 0, {items}, [NULL]))"})
             case "$count", str():
                 return replace(rows, order=()).select({given: "count(*)"}, "HAVING count(*) > 0")
             case "$group", _:
                 return self._group(replace(rows, order=()), given)
-            case "$setWindowFields", {"partitionBy": key, "output": output} if len(given) == 2:
-                window = f"OVER (PARTITION BY {self._expression(rows, key)})"
-                sums = {
-                    field: f"sum({self._expression(rows, _only('$sum', each))}) {window}"
-                    for field, each in output.items()
-                }
-                return rows.select(rows.columns | sums)
+            case "$setWindowFields", {"partitionBy": _, "output": _}:
+                return self._window(rows, given)
             case "$unionWith", {"coll": "all_posts", "pipeline": [first, *_] as stages} if first == FILTER:
                 return _union(rows, self.pipeline(stages))
             case "$unionWith", {
@@ -159,8 +159,8 @@ class _Translation:
                 return _union(rows, _Rows("SELECT NULL AS nothing", {"nothing": None}))
             case "$fillAccountId", {"id": account_id, "handle": handle}:
                 return _with_account_ids(rows, account_id, handle)
-            case "$fillPeriods", _:
-                return self._fill_periods(rows, given)
+            case "$fillPeriods" | "$fillGroupPeriods", _:
+                return self._fill_periods(rows, given, is_split=name == "$fillGroupPeriods")
         raise Untranslatable(f"this use of {name} has no tested equal in SQL")
 
     def _group(self, rows: _Rows, given: Json) -> _Rows:
@@ -171,6 +171,19 @@ class _Translation:
         return rows.select(
             {name: self._expression(rows, part) for name, part in keys.items()} | sums, f"GROUP BY {positions}"
         )
+
+    def _window(self, rows: _Rows, given: Json) -> _Rows:
+        """Sums over the whole of a partition, or the rows' numbers within it."""
+        key, order = given["partitionBy"], given.get("sortBy", {})
+        parts = ", ".join(self._expression(rows, part) for part in (key.values() if _is_object(key) else [key]))
+        sorted_by = ", ".join(f"{rows.field(path)} {_DIRECTIONS[direction]}" for path, direction in order.items())
+
+        def output(each: Json) -> str:
+            if each == {"$documentNumber": {}}:
+                return f"row_number() OVER (PARTITION BY {parts} ORDER BY {sorted_by})"
+            return f"sum({self._expression(rows, _only('$sum', each))}) OVER (PARTITION BY {parts})"
+
+        return rows.select(rows.columns | {name: output(each) for name, each in given["output"].items()})
 
     def _accumulator(self, rows: _Rows, given: Json) -> str:
         ((operator, argument),) = given.items()
@@ -205,6 +218,8 @@ class _Translation:
                 return f"list_distinct({inner(items)})"
             case {"$map": {"input": items, "in": each}}:
                 return f"list_transform({inner(items)}, lambda this: {inner(each)})"
+            case {"$filter": {"input": items, "cond": test}}:
+                return f"list_filter({inner(items)}, lambda this: {inner(test)})"
             case {"$zip": {"inputs": [first, second]}}:
                 return f"list_transform(list_zip({inner(first)}, {inner(second)}, true), lambda two: [two[1], two[2]])"
             case {"$getField": {"field": "captures", "input": {"$regexFind": {"input": text, "options": "i"} as find}}}:
@@ -228,7 +243,7 @@ class _Translation:
             )
         return _from_local(f"date_trunc({literal(unit)}, {_to_local(time, tz)})", tz)
 
-    def _fill_periods(self, rows: _Rows, empty: Json) -> _Rows:
+    def _fill_periods(self, rows: _Rows, empty: Json, *, is_split: bool) -> _Rows:
         """Days and longer are stepped through on the local calendar."""
         unit, tz = self._interval, self._filter.tz
         tz = "UTC" if unit in ("minute", "hour") else tz
@@ -237,14 +252,19 @@ class _Translation:
         is_too_many = f"date_diff({literal(unit)}, first, last) - filled >= {MOST_EMPTY_PERIODS}"
         end = f"CASE WHEN {is_too_many} THEN error({literal(TOO_MANY_PERIODS)}) ELSE last END"
         series = f"generate_series(first, {end}, INTERVAL 1 {unit})"
+        keys = ["period", "group"] if is_split else ["period"]
+        listed = ", ".join(map(quoted, keys))
+        wanted = '(FROM every, (SELECT DISTINCT "group" FROM counted))' if is_split else "every"
         sql = f"""
             WITH counted AS MATERIALIZED ({rows.sql}),
-                span AS (SELECT {first} AS first, {last} AS last, count(period) AS filled FROM counted),
+                span AS (SELECT {first} AS first, {last} AS last, count(DISTINCT period) AS filled FROM counted),
                 every AS (SELECT {_from_local("step", tz)} AS period FROM (SELECT unnest({series}) AS step FROM span))
-            FROM counted UNION ALL BY NAME (SELECT DISTINCT period FROM every ANTI JOIN counted USING (period))
+            FROM counted UNION ALL BY NAME (
+                SELECT {listed} FROM {wanted} WHERE period IS NOT NULL EXCEPT SELECT {listed} FROM counted
+            )
         """
         filled = {name: f"coalesce({quoted(name)}, {literal(value)})" for name, value in empty.items()}
-        return self._stage(_Rows(sql, rows.types).select(rows.columns | filled), "$sort", {"period": 1})
+        return self._stage(_Rows(sql, rows.types).select(rows.columns | filled), "$sort", dict.fromkeys(keys, 1))
 
 
 def _with_account_ids(rows: _Rows, account_id: str, handle: str) -> _Rows:
