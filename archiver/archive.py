@@ -251,10 +251,23 @@ class Archive:
         with plain_errors():
             return export.export(self.stores, result, destination, is_pseudonymised=pseudonymise)
 
-    def search(self, words: str, *, limit: int | None = None, **filter: Unpack[FilterOptions]) -> Result:
-        """The posts that match a search, oldest first."""
-        filter["where"] = f"({filter['where']}) ({words})" if filter.get("where") else words
-        return self.query("posts", limit=limit, **filter)
+    def search(
+        self, words: str, *, sort: str = "oldest", limit: int | None = None, **filter: Unpack[FilterOptions]
+    ) -> Result:
+        """The posts that match a search, link or id, also those seen only inside others.
+
+        `sort` is oldest, newest, likes, retweets, replies, quotes or views.
+        """
+        where = filter.get("where")
+        filter["where"] = f"({where}) ({words})" if where and words.strip() else where or words
+        return self.query("search", {"sort": sort}, limit=limit, **filter)
+
+    def in_context(self, posts: Iterable[Json], *, include_deleted: bool = False) -> Iterator[Json]:
+        """Each of these whole posts with `quoted`, the post that it quotes, and `later_version`, an edit's id."""
+        from archiver.query import lookup
+
+        with plain_errors():
+            yield from lookup.in_context(self.database(), posts, include_deleted=include_deleted)
 
     def report(
         self, out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Unpack[FilterOptions]
@@ -323,6 +336,20 @@ class Archive:
 
         with plain_errors():
             return lookup.history(self.database(), self.show(post_id)["id"])
+
+    def versions(self, post_id: str | int) -> list[str]:
+        """The ids of the post's versions that are held, oldest first. An edit on X has an id of its own."""
+        from archiver.query import lookup
+
+        with plain_errors():
+            return lookup.versions(self.database(), self.show(post_id))
+
+    def copies(self, post_id: str | int) -> Iterator[Json]:
+        """For each copy of the post: its file, that file's SHA-256, the line, and when it was captured and imported."""
+        from archiver.query import lookup
+
+        with plain_errors():
+            yield from lookup.copies(self.raw, self.database(), self.show(post_id)["id"])
 
     def record(self, post_id: str | int, *, without_deleted: bool = False) -> bytes:
         """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""

@@ -1,6 +1,7 @@
 """What a saved pipeline can hold beside MongoDB's own stages. docs/querying.md describes each.
 
-`fill_in` settles `$param`, `$choose` and `$splitBy`. The rest each engine writes out in its own way, and `for_mongo` is MongoDB's.
+`fill_in` settles `$param`, `$choose` and `$splitBy`. The rest each engine writes out in its own way, and `for_mongo`
+is MongoDB's.
 """
 
 import json
