@@ -16,7 +16,7 @@ from archiver.durable import sync
 from archiver.errors import DamageError
 from archiver.post import Json
 from archiver.raw.segment import OPEN, SEGMENT_BYTES, SegmentWriter, outline
-from archiver.raw.sources import COLLECTED, Source
+from archiver.raw.sources import COLLECTED, Source, dataset_name
 from archiver.raw.store import ERASURES, RawStore
 
 _FRAME_BYTES = 4 << 20
@@ -52,10 +52,10 @@ class Recorder:
 
     def __init__(
         self, raw: RawStore, kind: str, origin: Json, on_segment: Callable[[str], None] = lambda _: None,
-        on_failure: Callable[[], None] = lambda: None,
+        on_failure: Callable[[], None] = lambda: None, dataset: str | None = None,
     ) -> None:  # fmt: skip
         self._raw, self._kind, self._origin = raw, kind, origin
-        self._subject = subject(kind, origin)
+        self._subject, self._dataset = subject(kind, origin), dataset_name(dataset)
         self._on_segment, self._on_failure = on_segment, on_failure
         self._messages: list[bytes] = []
         self._notices: list[Json] = []
@@ -82,10 +82,9 @@ class Recorder:
         return self._failure is not None
 
     def segments(self) -> list[str]:
-        """This subject's segments, newest first."""
-        return [
-            each for source in reversed(self._raw.sources()) for each in source.segments if f"-{self._subject}-" in each
-        ]
+        """This subject's segments, newest first. A run for another dataset starts afresh, so as to fill that one."""
+        sources = (source for source in reversed(self._raw.sources()) if self._dataset in (None, source.dataset))
+        return [each for source in sources for each in source.segments if f"-{self._subject}-" in each]
 
     def last_cursor(self) -> Json:
         """The newest cursor that a run on this subject stored; empty if there is none."""
@@ -164,8 +163,11 @@ class Recorder:
         file = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{self._subject}-{secrets.token_hex(3)}.jsonl"
         segment = f"{COLLECTED}/{file}.zst"
         source = Source.of_segment(f"{self._kind}/{file}", segment)
+        source.dataset = self._dataset
         self._line, self._opened, self._erasures = 1, time.monotonic(), self._raw.size(ERASURES)
         header = {"segment": segment, "name": source.name, "origin": self._origin}
+        if self._dataset:
+            header["dataset"] = self._dataset  # for recovery, if the collector dies before it lists the source
         self._writer = SegmentWriter(self._raw.folder / (segment + OPEN), header)
         self._writer.sync()
         self._raw.add_sources([source])

@@ -1,6 +1,8 @@
 """Sources, which say what is stored under which name, and readings, which say how the loader reads it."""
 
+import re
 import sys
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,15 +13,29 @@ from typing import NamedTuple, Self
 import orjson
 import xxhash
 
+from archiver.errors import UsageError
 from archiver.post import Json
 
 IMPORTED, COLLECTED = "imported", "collected"
 
 _OPTIONAL = ("context", "damage", "folder", "dataset", "import_id")
+_DATASET_NAME = re.compile(r"""[^\s,"*-][^\x00-\x1f,"*]{0,99}""")
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def dataset_name(given: str | None) -> str | None:
+    """The name as it is kept, or None if none was given. Raises if a filter could not name it."""
+    if given is None:
+        return None
+    if not _DATASET_NAME.fullmatch(name := unicodedata.normalize("NFC", given.strip())):
+        raise UsageError(
+            f"{given!r} cannot name a dataset. Use up to 100 characters without a comma, a quotation mark or a *, "
+            "such as floods-2021."
+        )
+    return name
 
 
 def imported(sha256: str) -> str:
@@ -166,6 +182,14 @@ class Catalog:
     def versions(self) -> list[Source]:
         """One source for each name and content, whatever its context and dataset."""
         return list({(source.name, source.content): source for source in self.sources}.values())
+
+    def datasets(self) -> dict[str, list[Source]]:
+        """Each dataset's sources, by name."""
+        found: dict[str, list[Source]] = {}
+        for source in self.sources:
+            if source.dataset:
+                found.setdefault(source.dataset, []).append(source)
+        return dict(sorted(found.items()))
 
     def holding(self, keys: set[str]) -> list[Source]:
         """The sources that have a piece with one of these keys."""

@@ -230,7 +230,9 @@ class RawStore:
                 file.flush()
             os.fsync(file.fileno())
         if found.header:
-            self.add_sources([Source.of_segment(found.header["name"], segment)])
+            source = Source.of_segment(found.header["name"], segment)
+            source.dataset = found.header.get("dataset")
+            self.add_sources([source])
         path.replace(self.folder / segment)
         sync(path.parent)
 
