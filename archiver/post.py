@@ -152,6 +152,13 @@ class Post(Struct, kw_only=True, gc=False):
     ] = None
     latitude: Annotated[None, About("float", DERIVED, "The point's latitude.")] = None
 
+    # These are the owner's own, and no dialect fills them.
+    datasets: Annotated[None, About("list", DERIVED, "The datasets that it was imported or collected as.")] = None
+    labels: Annotated[None, About("list", DERIVED, "Each `name=value`, or `name` alone, that any coder gave it.")] = (
+        None
+    )
+    codings: Annotated[None, About("list", DERIVED)] = None  # each coder's values, as name, value and coder with tabs
+
 
 class Sighting(Post, gc=False):
     """One appearance of a post."""

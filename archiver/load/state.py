@@ -113,6 +113,7 @@ _TO_CONVERT = [
     if field.type in _CONVERTERS and field.merge is not Merge.DERIVED
 ]
 _BLANK: Json = dict.fromkeys([*(field.stored_as for field in FIELDS), *WORKING, "_state"]) | {"deleted": False}
+_BLANK |= {"datasets": [], "labels": [], "_codings": []}  # the loader fills these, as it does `deleted`
 
 # A state as it is stored, in `_state`.
 pack: Callable[[State], bytes] = json.Encoder().encode
