@@ -24,10 +24,10 @@ _SNOWFLAKE_EPOCH = 1_288_834_974_657
 class Merge(Enum):
     """How a field's value is chosen among a post's sightings. An unknown value never replaces a known one."""
 
-    ANY = auto()  # it does not change, so any will do; the greatest is taken, so that order does not matter
+    ANY = auto()  # it does not change, so any will do, but the platform's own record goes before a tool's table
     LATEST = auto()  # as last seen
     WITH_TEXT = auto()  # from the sighting that has the best text
-    FULLEST = auto()  # the longest list
+    FULLEST = auto()  # the longest
     DERIVED = auto()  # by a rule of its own, in `state.document`
 
 
@@ -53,7 +53,7 @@ class Post(Struct, kw_only=True, gc=False):
     url: Annotated[str, About("string", ANY, "Where the post can be read.")] = ""
     created_at: Annotated[
         int | None,
-        About("timestamp", DERIVED, "When it was posted, in UTC. Read from an X id if the source does not say."),
+        About("timestamp", ANY, "When it was posted, in UTC. Read from an X id if the source does not say."),
     ] = None
     # A dialect sets this where its source shows the kind but not the linked post's id.
     kind: Annotated[int, About("string", DERIVED, "`retweet`, else `quote`, else `reply`, else `original`.")] = ORIGINAL
@@ -123,6 +123,9 @@ class Post(Struct, kw_only=True, gc=False):
         list[str] | None, About("list", LATEST, "Each choice, with its votes if they are known, as in `Yes: 12`.")
     ] = None
     community_note: Annotated[str, About("string", LATEST, "The Community Note shown under it, as last seen.")] = ""
+    article: Annotated[
+        str, About("string", FULLEST, "An X Article's title and text. A timeline gives only the start of the text.")
+    ] = ""
 
     conversation_id: Annotated[str, About("string", ANY, "The first post of the thread.")] = ""
     reply_to_id: Annotated[
@@ -168,7 +171,8 @@ class Sighting(Post, gc=False):
     json: Json  # the post's own object within the record
     includes: Json | None = None  # the objects elsewhere in the record that it names
     seen_at: int | None = None
-    text_rank: int = 1  # 0 where the tool altered the text, as twint does; the time of an edit that keeps the id
+    # 0 for a poorer copy, which a tool has rewritten, as in any table. Or the time of an edit that keeps the id.
+    text_rank: int = 1
     listed: bool = True  # False where hashtags and mentions were read from the text
     counts: list[int] | None = None  # in the order of COUNTS; on a retweet, the original's
     point: list[float] | None = None  # longitude, latitude
@@ -226,6 +230,7 @@ COLUMNS = {field.name: field.type for field in (*FIELDS, *SCORES)}
 # In `all_posts` for merging, searching and networks, and in no view or export.
 WORKING = {
     "_author": "string",  # the handle in lower case
+    "_author_seen_at": "timestamp",  # when the handle, and so the profile, was captured
     **{field.stored_as: field.type for field in DECLARED if not field.meaning},
     "_mention_ids": "list",
     "_segments": "list",  # the keys of the pieces of raw/ that collected it

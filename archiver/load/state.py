@@ -4,7 +4,8 @@ Every part of a state is the greatest value seen under a total order, so merging
 idempotent. The declaration in `post.py` says which part a field belongs to.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -29,6 +30,7 @@ from archiver.post import (
 )
 
 _GARBLED = "\ufffd"
+_LISTED, _WHOLE_TEXT, _WHOLE_RECORD, _EDIT = 1, 2, 4, 8  # what makes up the rank of a sighting's lists
 
 
 class _Part(Struct, array_like=True, order=True, gc=False):
@@ -58,54 +60,97 @@ class Content(_Part):
     mention_ids: list[str]
 
 
-class Latest(_Part):
-    is_clean: bool
-    seen_at: int
-    value: Any
+class Point(_Part):
+    is_better_copy: bool
+    value: list[float]
 
 
-class Fullest(_Part):
-    text_rank: int
-    length: int
-    is_whole: bool
-    is_listed: bool
-    values: list[str]
+class Values(Struct, array_like=True, gc=False):
+    """The fields that merge in one way, in the order of their declaration."""
+
+    ranks: list[int]  # of the sighting that gave each known value; or one rank, if they all have the same
+    values: tuple[Any, ...]
+
+    def rank_of(self, position: int) -> int:
+        return self.ranks[position if len(self.ranks) > 1 else 0]
 
 
 class State(Struct, array_like=True, gc=False):
-    """The last three hold a value for each field that merges in that way, in the order of their declaration."""
-
     pieces: list[str]  # the keys of the pieces of raw/ that collected it, sorted
     copy: BestCopy
     platform: str
     kind: int
-    created_at: int | None
-    point: list[float] | None
+    point: Point | None
     content: Content | None
     timed_counts: Counts | None
     untimed_counts: Counts | None
-    any: tuple[Any, ...]
-    latest: list[Latest | None]
-    fullest: list[Fullest | None]
+    highest_counts: list[int] | None
+    any: Values
+    latest: Values
+    fullest: Values
 
     @property
     def retweet_of_id(self) -> str:
-        original: str = self.any[_RETWEET_OF_ID]
+        original: str = self.any.values[_RETWEET_OF_ID]
         return original
+
+
+def _any_order(rank: int, value: Any) -> tuple[Any, ...]:
+    """The rank is 1 for the platform's own record, and 0 for a poorer copy."""
+    return type(value) is not str or _GARBLED not in value, rank, value
+
+
+def _latest_order(rank: int, value: Any) -> tuple[Any, ...]:
+    """The rank is twice the time of the sighting, plus 1 unless it is a poorer copy."""
+    if type(value) is list:  # a poll, whose votes only grow
+        votes = [count for choice in value if (count := choice.rpartition(": ")[2]).isdecimal() and len(count) < 16]
+        return len(votes) == len(value), rank, sum(map(int, votes)), value
+    return _any_order(rank, value)
+
+
+def _fullest_order(rank: int, value: Any) -> tuple[Any, ...]:
+    """An edit replaces the list. Else a whole record's list wins, unless it is empty, and then the longest."""
+    text_rank, flags = divmod(rank, _EDIT)
+    return text_rank, bool(value), flags & _WHOLE_RECORD, len(value), flags, value
 
 
 class _Group:
     """The fields that merge in one way."""
 
-    def __init__(self, merge: Merge) -> None:
+    def __init__(self, merge: Merge, order: Callable[[int, Any], tuple[Any, ...]] = _any_order) -> None:
         fields = [field for field in DECLARED if field.merge is merge]
         self.names = [field.stored_as for field in fields]
-        self.unknowns = [field.unknown for field in fields]
+        self.unknowns = tuple(field.unknown for field in fields)
         self.values_of: Callable[[Sighting], tuple[Any, ...]] = attrgetter(*(field.name for field in fields))
+        self._order = order
+
+    def merged(self, a: Values, b: Values) -> Values:
+        if a.values == b.values and len(a.ranks) == 1 == len(b.ranks):
+            return a if a.ranks >= b.ranks else b
+        ranks, values = [], []
+        for unknown, rank, value, other_rank, other in zip(
+            self.unknowns, _each_rank(a), a.values, _each_rank(b), b.values, strict=False
+        ):
+            if other == unknown:
+                takes_other = False
+            elif value == other:
+                takes_other = other_rank > rank
+            else:
+                takes_other = value == unknown or self._order(other_rank, other) > self._order(rank, value)
+            values.append(other if takes_other else value)
+            ranks.append(other_rank if takes_other else UNKNOWN if value == unknown else rank)
+        distinct = set(ranks) - {UNKNOWN}
+        return Values(ranks if len(distinct) > 1 else list(distinct), tuple(values))
 
 
-_ANY, _LATEST, _WITH_TEXT, _FULLEST = map(_Group, (Merge.ANY, Merge.LATEST, Merge.WITH_TEXT, Merge.FULLEST))
-_RETWEET_OF_ID = _ANY.names.index("retweet_of_id")
+def _each_rank(values: Values) -> Iterable[int]:
+    return values.ranks if len(values.ranks) > 1 else repeat(values.ranks[0])
+
+
+_ANY, _WITH_TEXT = _Group(Merge.ANY), _Group(Merge.WITH_TEXT)
+_LATEST, _FULLEST = _Group(Merge.LATEST, _latest_order), _Group(Merge.FULLEST, _fullest_order)
+_RETWEET_OF_ID, _AUTHOR = _ANY.names.index("retweet_of_id"), _LATEST.names.index("author")
+_NAMES, _UNKNOWNS = _ANY.names + _LATEST.names + _FULLEST.names, _ANY.unknowns + _LATEST.unknowns + _FULLEST.unknowns
 _CONVERTERS: dict[str, Callable[[int], Any]] = {"boolean": bool, "timestamp": moment}
 _TO_CONVERT = [
     (field.stored_as, _CONVERTERS[field.type])
@@ -122,26 +167,23 @@ unpack: Callable[[bytes], State] = json.Decoder(State).decode
 
 def state_of(s: Sighting, piece: str, rank: str) -> State:
     """What one sighting in a piece of raw/ shows. `rank` orders collected copies, as in `tweets`."""
-    seen_at, counts, is_whole = s.seen_at or 0, s.counts, not s.text_cut
+    seen_at, counts, is_better = max(s.seen_at or 0, 0), s.counts, int(s.text_rank > 0)
+    lists_rank = _EDIT * (s.text_rank or 1) + _LISTED * s.listed
+    if not s.text_cut:
+        lists_rank += _WHOLE_TEXT + _WHOLE_RECORD * is_better
     return State(
         [piece] if s.collected else [],
         BestCopy(rank, s.dialect),
         s.platform,
         ORIGINAL if s.kind == RETWEET else s.kind,  # that it is a retweet goes with the text
-        s.created_at,
-        s.point,
+        Point(is_better == 1, s.point) if s.point else None,
         None if s.text is None else _content(s, s.text),
         Counts(seen_at, counts) if counts and seen_at else None,
         Counts(_total(counts), counts) if counts and not seen_at else None,
-        _ANY.values_of(s),
-        [
-            None if value == unknown else Latest(type(value) is not str or _GARBLED not in value, seen_at, value)
-            for value, unknown in zip(_LATEST.values_of(s), _LATEST.unknowns, strict=False)
-        ],
-        [
-            None if values is None else Fullest(s.text_rank or 1, len(values), is_whole, s.listed, values)
-            for values in _FULLEST.values_of(s)
-        ],
+        counts,
+        Values([is_better], _ANY.values_of(s)),
+        Values([2 * seen_at + is_better], _LATEST.values_of(s)),
+        Values([lists_rank], _FULLEST.values_of(s)),
     )
 
 
@@ -160,15 +202,19 @@ def merge(a: State, b: State) -> State:
         max(a.copy, b.copy),
         max(a.platform, b.platform),
         max(a.kind, b.kind),
-        _greater(a.created_at, b.created_at),
         _greater(a.point, b.point),
         _greater(a.content, b.content),
         _greater(a.timed_counts, b.timed_counts),
         _greater(a.untimed_counts, b.untimed_counts),
-        a.any if a.any == b.any else tuple(map(max, a.any, b.any)),
-        list(map(_greater, a.latest, b.latest)),
-        a.fullest if a.fullest == b.fullest else list(map(_greater, a.fullest, b.fullest)),
+        _highest(a.highest_counts, b.highest_counts),
+        _ANY.merged(a.any, b.any),
+        _LATEST.merged(a.latest, b.latest),
+        _FULLEST.merged(a.fullest, b.fullest),
     )
+
+
+def _highest(a: list[int] | None, b: list[int] | None) -> list[int] | None:
+    return list(map(max, a, b)) if a and b else a or b
 
 
 def _greater(a: Any, b: Any) -> Any:
@@ -184,19 +230,18 @@ def document(post_id: str, state: State) -> Json:
     _set_declared(post, state)
     post["_id"], post["_segments"], post["platform"] = post_id, state.pieces, state.platform
     post["collected"], post["dialect"] = state.copy.rank != "", state.copy.dialect
-    post["_author"] = post["author"] and post["author"].lower()
-    created_at = state.created_at
+    if post["author"]:
+        seen_at = state.latest.rank_of(_AUTHOR) // 2
+        post["_author"], post["_author_seen_at"] = post["author"].lower(), moment(seen_at) if seen_at else None
     if state.platform == "x" and post_id.isdigit():
         post["url"] = f"https://x.com/{post['author'] or 'i'}/status/{post_id}"
-        if created_at is None and (made_at := time_in_id(post_id)):
-            created_at = made_at - made_at % 1000
-    if created_at is not None:
-        post["created_at"] = moment(created_at)
+        if post["created_at"] is None and (made_at := time_in_id(post_id)):
+            post["created_at"] = moment(made_at - made_at % 1000)
     if content := state.content:
         post["text"], post["text_cut"] = content.text, not content.is_whole
         post["mentions"], post["_mention_ids"] = content.mentions, content.mention_ids
     if state.point:
-        post["longitude"], post["latitude"] = state.point
+        post["longitude"], post["latitude"] = state.point.value
     kind = _kind(post, state)
     post["kind"] = KINDS[kind]
     if not post["quote_of_id"]:
@@ -208,15 +253,10 @@ def document(post_id: str, state: State) -> Json:
 
 
 def _set_declared(post: Json, state: State) -> None:
-    for name, value, unknown in zip(_ANY.names, state.any, _ANY.unknowns, strict=False):
+    values = state.any.values + state.latest.values + state.fullest.values
+    for name, value, unknown in zip(_NAMES, values, _UNKNOWNS, strict=False):
         if value != unknown:
             post[name] = value
-    for name, latest in zip(_LATEST.names, state.latest, strict=False):
-        if latest:
-            post[name] = latest.value
-    for name, fullest in zip(_FULLEST.names, state.fullest, strict=False):
-        if fullest:
-            post[name] = fullest.values
     if state.content:
         post.update(zip(_WITH_TEXT.names, state.content.with_text, strict=False))
     for name, convert in _TO_CONVERT:
@@ -231,12 +271,18 @@ def _kind(post: Json, state: State) -> int:
 
 
 def _set_counts(post: Json, state: State, *, is_retweet: bool) -> None:
-    """Counts can fall, so the latest are shown, unless some of unknown time are higher."""
+    """Counts can fall, so the latest are shown, unless some of unknown time are higher.
+
+    A count that the chosen sighting lacks is the highest that any other saw.
+    """
     timed, untimed = state.timed_counts, state.untimed_counts
     shown = timed if timed and (not untimed or _total(timed.values) >= untimed.rank) else untimed
     if not shown:
         return
-    counts = [None if count == UNKNOWN else count for count in shown.values]
+    counts = [
+        count if count != UNKNOWN else None if highest == UNKNOWN else highest
+        for count, highest in zip(shown.values, state.highest_counts or (), strict=False)
+    ]
     if is_retweet:
         post["retweet_of_likes"], post["retweet_of_retweets"], *_ = counts
     else:

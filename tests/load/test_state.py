@@ -1,4 +1,6 @@
+from datetime import datetime
 from functools import reduce
+from itertools import permutations
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,6 +34,9 @@ states = st.builds(
         author_followers=st.integers(-1, 2),
         point=st.none() | st.lists(st.sampled_from([0.0, 1.5]), min_size=2, max_size=2),
         lang=words,
+        author_bio=words | st.just("\ufffd"),
+        poll=st.sampled_from([None, ["a", "b"], ["a: 9", "b: 0"], ["a: 12", "b: 0"]]),
+        article=words,
         reply_to_id=words,
         quote_of_id=words,
         retweet_of_id=words,
@@ -68,7 +73,7 @@ def test_a_stored_state_merges_as_the_original_does(a, b):
 @given(states, states)
 def test_a_poorer_copy_erases_nothing(a, b):
     known, merged = document("1", a), document("1", merge(a, b))
-    for name in ("text", "author", "lang", "urls", "media", "created_at", "longitude", "quote_of_id"):
+    for name in ("text", "author", "lang", "urls", "media", "created_at", "longitude", "quote_of_id", "author_bio"):
         assert known[name] is None or merged[name] is not None
     assert merged["collected"] >= known["collected"]
 
@@ -89,6 +94,37 @@ def test_counts_of_unknown_time_win_only_if_they_are_higher():
     timed = {"counts": likes(5), "seen_at": 9}
     assert shown(timed, {"counts": likes(4)})["counted_at"] is not None
     assert [shown(timed, {"counts": likes(6)})[name] for name in ("likes", "counted_at")] == [6, None]
+
+
+def test_a_table_never_spoils_the_platforms_own_record():
+    better = {
+        "text": "a\nb", "created_at": 1000, "author": "Ann", "lang": "de", "reply_to_id": "1001", "point": [1.25, 2.25],
+        "urls": ["https://a.example"], "author_followers": 5, "counts": [5, 2, 1, -1, -1, -1],
+    }  # fmt: skip
+    poorer = {
+        "text": "a b and more", "created_at": 3_601_000, "author": "ann", "lang": "german", "reply_to_id": "2000",
+        "point": [2.0, 2.0], "urls": ["https://t.co/a", "https://t.co/b"], "author_followers": 6, "text_rank": 0,
+    }  # fmt: skip
+    assert shown(better, poorer) == shown(poorer, better) == shown(better)
+
+
+def test_a_table_fills_what_the_better_copy_lacks():
+    better = {"text": "cut…", "text_cut": True, "media": [], "counts": [5, 2, 1, -1, -1, -1]}
+    post = shown(better, {"text": "cut no more", "lang": "de", "media": ["m"], "counts": likes(90), "text_rank": 0})
+    assert [post[name] for name in ("text", "lang", "media", "likes", "replies")] == ["cut no more", "de", ["m"], 90, 1]
+
+
+def test_the_profile_is_the_latest_seen_and_says_when_that_was():
+    old = {"author": "old", "author_bio": "was", "author_location": "here", "seen_at": 1000}
+    post = shown({"author": "new", "author_bio": "is", "seen_at": 2000}, old)
+    assert [post[name] for name in ("author", "author_bio", "author_location")] == ["new", "is", "here"]
+    assert post["_author_seen_at"] == datetime(1970, 1, 1, 0, 0, 2)
+    assert shown({"author": "a"})["_author_seen_at"] is None
+
+
+def test_a_poll_keeps_its_most_votes():
+    for order in permutations([{"poll": ["a", "b"], "seen_at": 5}, {"poll": ["a: 9", "b: 0"]}, {"poll": ["a: 12", "b: 0"]}]):
+        assert shown(*order)["poll"] == ["a: 12", "b: 0"]
 
 
 def test_whole_text_beats_longer_cut_text():
