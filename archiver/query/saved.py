@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,8 @@ class SavedQuery:
     columns: dict[str, str] | None = None
     engine: str | None = None  # "mongo" for a shipped pipeline that has no translation
     sql: str | None = None  # in the place of a pipeline
+    analysis: str | None = None  # the module of query/analyses/ that makes the tables which the SQL reads
+    variant: Json | None = None  # an analysis and SQL that answer in the pipeline's place if a parameter is given
     folder: Path | None = None  # that holds its file
     is_shipped: bool = False
 
@@ -49,6 +51,12 @@ class SavedQuery:
     @property
     def required(self) -> list[str]:
         return [name for name, parameter in self.parameters.items() if "default" not in parameter]
+
+    def for_parameters(self, given: Mapping[str, Any]) -> "SavedQuery":
+        """The query's variant if these parameters ask for it, and otherwise the query itself."""
+        if self.variant and given.get(self.variant["if_given"]) is not None:
+            return replace(self, pipeline=[], sql=self.variant["sql"], analysis=self.variant["analysis"])
+        return self
 
     def usage(self) -> list[str]:
         """A line for each parameter."""
@@ -125,7 +133,10 @@ def of_sql(sql: str, path: Path | None = None) -> SavedQuery:
     content = extended_json(header[1], where) if header else {"description": comment[1].strip() if comment else ""}
     if header and not is_shipped:
         validate({"pipeline": [], **content}, where)
-    if odd := sorted(content.keys() & {"pipeline", "collection", "columns", "engine"}):
+    only_for_pipelines = {"pipeline", "collection", "columns", "engine", "variant"}
+    if "analysis" in content:  # whose columns would otherwise be known only by running it
+        only_for_pipelines.remove("columns")
+    if odd := sorted(content.keys() & only_for_pipelines):
         raise UsageError(f"{where} declares {odd[0]}, which is only for pipelines.")
     query = SavedQuery(
         path.stem if path else "sql", **content, sql=sql, folder=path and path.parent, is_shipped=is_shipped
@@ -179,4 +190,6 @@ def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
         raise unknown(f"value of {name}", str(value), map(str, parameter["enum"]))
     if kind in ("integer", "float") and value < parameter.get("minimum", value):
         raise UsageError(f"The parameter {name} must be at least {parameter['minimum']}.")
+    if kind in ("integer", "float") and value > parameter.get("maximum", value):
+        raise UsageError(f"The parameter {name} must be at most {parameter['maximum']}.")
     return value
