@@ -1,9 +1,12 @@
 """What X sends beside posts."""
 
+import re
+
 from archiver.formats.dialects.values import Context, Item, as_count, as_id, as_text, as_time, dig, objects, own_id
 from archiver.post import Json, Notice
 
 _OTHERS = ("scrub_geo", "status_withheld", "user_withheld", "disconnect", "warning")
+_NAMED_POST = re.compile(r"\b(?:tweet|post) with ids?: \[(\d{1,20})\]", re.IGNORECASE)
 
 
 def read(message: Json, context: Context) -> list[Item]:
@@ -26,11 +29,21 @@ def read(message: Json, context: Context) -> list[Item]:
 
 
 def errors(response: Json, at: int | None) -> list[Item]:
-    """From a v2 response's `errors`: the posts that were asked for by id and that X no longer returns."""
+    """From a v2 response's problems: the posts that were asked for by id and that X no longer returns."""
     return [
-        Notice("missing", post_id, at, detail=as_text(error.get("title"))[:100])
-        for error in objects(response.get("errors"))
-        if error.get("parameter") in ("ids", "id")
-        and error.get("resource_type") in ("tweet", "post")
-        and (post_id := as_id(error.get("resource_id") or error.get("value")))
+        Notice("missing", post_id, at, detail=as_text(problem.get("title"))[:100])
+        for problem in objects(response.get("errors")) or [response]
+        if (post_id := missing_post(problem))
     ]
+
+
+def missing_post(problem: Json) -> str:
+    """The id that a problem is about. Of its fields, X promises only `title` and `type`."""
+    if problem.get("parameter", "ids") not in ("ids", "id") or problem.get("section") == "includes":
+        return ""
+    if problem.get("resource_type") in ("tweet", "post") and (
+        post_id := as_id(problem.get("resource_id") or problem.get("value"))
+    ):
+        return post_id
+    named = _NAMED_POST.search(as_text(problem.get("detail")))
+    return named[1] if named else ""
