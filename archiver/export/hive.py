@@ -1,5 +1,6 @@
 """Parquet in Hive's folders, one for each day, month or year, with the statement that makes them a table."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -61,7 +62,9 @@ def _flush(waiting: list[pa.RecordBatch], unit: str, folder: Path, files: Counte
         partition = folder / f"{unit}={group['values']}"
         partition.mkdir(exist_ok=True)
         rows = table.take(order.slice(start, group["counts"])).drop_columns(unit)
-        pq.write_table(rows, partition / f"part-{files[partition.name]:05}.parquet", compression="zstd")
+        file = partition / f"part-{files[partition.name]:05}.parquet"
+        # Hive before version 4 reads times only in Parquet's older form.
+        pq.write_table(rows, file, compression="zstd", use_deprecated_int96_timestamps=True)
         files[partition.name] += 1
         start += group["counts"]
 
@@ -71,6 +74,7 @@ def _statement(result: Result, table: str, unit: str, location: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
     columns = ",\n".join(f"  {quoted(name)} {_TYPES.get(kind, 'STRING')}" for name, kind in result.columns.items())
+    location = re.sub("^s3://", "s3a://", location)  # Hadoop's own name for S3
     location = location.replace("\\", "\\\\").replace("'", "\\'")
     return (
         f"CREATE EXTERNAL TABLE {quoted(table)} (\n{columns}\n)\nPARTITIONED BY ({quoted(unit)} STRING)\n"

@@ -34,7 +34,9 @@ from archiver.shipped import shipped
 Item = TypeVar("Item")
 
 # `frames` and `segments` say what is loaded, so a rebuild swaps them in last.
-COLLECTIONS = ("tweets", "all_posts", "changes", "deletions", "notices", "rejects", "sightings", "frames", "segments")
+COLLECTIONS = (
+    "tweets", "all_posts", "changes", "deletions", "codings", "notices", "rejects", "sightings", "frames", "segments",
+)  # fmt: skip
 # These say nothing of any post in raw/, so a rebuild leaves them as they are.
 BOOKKEEPING = ("archive", "claims", "erasing")
 SHARDED = ("tweets", "all_posts", "deletions", "sightings")
@@ -48,6 +50,7 @@ CLIENT_OPTIONS: Json = {
 }
 
 _OPTIONS: dict[str, Json] = {"changes": {"capped": True, "size": 1 << 30}}
+_OLDEST_SERVER, _ITS_WIRE_VERSION = "7.0", 21
 _ABOUT = {"_id": "archive"}
 _DUPLICATE, EXISTS, UNAUTHORIZED, _BAD_LOGIN = 11000, 48, 13, 18
 _OVERTAKEN = {26, 175, 237, 43}  # the collection was dropped or renamed under a cursor
@@ -152,6 +155,11 @@ class Database:
 
     def about(self) -> Json:
         """Whose database this is and what state it is in; empty if it is not an archive's yet."""
+        if self._hello["maxWireVersion"] < _ITS_WIRE_VERSION:
+            raise ArchiveError(
+                f"The server is MongoDB {self.client.server_info()['version']}, and the archive needs {_OLDEST_SERVER} "
+                "or later. Upgrade it, or leave out the MongoDB URI to use the embedded server."
+            )
         return self.mongo["archive"].find_one(_ABOUT) or {}
 
     def record(self, **facts: Any) -> None:
@@ -247,8 +255,8 @@ class Database:
             self._create(name)
             if self.is_sharded and name in SHARDED:
                 self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
-            if name == "frames":
-                self.index("frames")
+            if name in ("frames", "codings"):  # which the loader itself looks things up in
+                self.index(name)
 
     def _create(self, name: str) -> None:
         options: Json = _OPTIONS.get(name, {}) | ({"validator": VALIDATOR} if self.is_embedded else {})

@@ -66,7 +66,7 @@ def test_partitions_replace_an_earlier_export_and_nothing_else(filled, url, put)
     filled.export("posts", f"{url}/table", partition_by="day")
     filled.export("posts", f"{url}/table/", partition_by="day", since="2023-09-09")
     assert [name for name in Bucket(f"{url}/table").objects() if "=" in name] == ["day=2023-09-09/part-00000.parquet"]
-    assert f"LOCATION '{url}/table" in content(f"{url}/table/_create_table.sql").decode()
+    assert f"LOCATION '{url.replace('s3:', 's3a:')}/table" in content(f"{url}/table/_create_table.sql").decode()
     with pytest.raises(ArchiveError, match="left alone"):
         filled.export("posts", f"{url}/table-notes", partition_by="day")
     assert list(Bucket(f"{url}/table-notes").objects()) == ["keep.txt"]

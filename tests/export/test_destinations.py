@@ -214,6 +214,8 @@ def test_partitions_are_local_days_and_replace_only_an_earlier_export(held, tmp_
         held.export("posts", tmp_path / "out", partition_by="day", tz="Asia/Jakarta", where=where)
         assert sorted(path.name for path in (tmp_path / "out").glob("day=*")) == days
     assert pq.read_table(tmp_path / "out")["id"].to_pylist() == [IDS[5]]
+    stored = pq.ParquetFile(next((tmp_path / "out").glob("*/*.parquet"))).schema
+    assert {column.physical_type for column in stored if column.name == "created_at"} == {"INT96"}
     with pytest.raises(ArchiveError, match="left alone"):
         held.export("posts", tmp_path, partition_by="day")
 
