@@ -179,6 +179,17 @@ class Sighting(Post, gc=False):
     note_id: str = ""  # the takeout note that gave the text
 
 
+class Label(Struct, gc=False):
+    """What a coder said of a post or, if it has `author_id` or `author`, of all of an account's posts."""
+
+    name: str
+    value: str = ""
+    coder: str = ""
+    removed: bool = False
+    author_id: str = ""
+    author: str = ""  # in lower case
+
+
 class Notice(Struct, gc=False):
     """A message about posts or about the collection: a deletion, a rate limit, an outage."""
 
@@ -188,6 +199,7 @@ class Notice(Struct, gc=False):
     until: int | None = None
     missed: int | None = None
     detail: str = ""
+    label: Label | None = None
 
 
 class Field(NamedTuple):

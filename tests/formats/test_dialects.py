@@ -109,7 +109,8 @@ def test_one_post_reads_the_same_in_every_x_dialect(name):
 
 
 def test_every_schema_is_valid():
-    assert [jsonschema.Draft202012Validator.check_schema(dialect.schema) for dialect in dialects()] == [None] * 12
+    for dialect in dialects():
+        jsonschema.Draft202012Validator.check_schema(dialect.schema)  # raises if it is not
 
 
 def test_what_a_source_does_not_say_is_null():
