@@ -92,6 +92,7 @@ class Aggregation:
 def build(
     query: SavedQuery, given: Mapping[str, Any], chosen: Filter, limit: int | None, sources: Callable[[], list[Source]]
 ) -> Aggregation:
+    query = query.for_parameters(given)
     if limit is not None and not 0 < limit < 2**63:
         raise UsageError("The limit must be a whole number from 1 up.")
     if query.collection == "notices" and chosen.where:
