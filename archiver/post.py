@@ -18,7 +18,7 @@ COUNTS = ("likes", "retweets", "replies", "quotes", "bookmarks", "views")
 EPOCH, MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 _FIRST_SNOWFLAKE = 30_000_000_000
-_SNOWFLAKE_EPOCH = 1_288_834_974_657
+SNOWFLAKE_EPOCH = 1_288_834_974_657
 
 
 class Merge(Enum):
@@ -258,4 +258,4 @@ def moment(milliseconds: int) -> datetime:
 def time_in_id(post_id: str) -> int | None:
     """When X made this id, in milliseconds. Ids from before November 2010 hold no time."""
     number = int(post_id) if post_id.isdigit() else 0
-    return (number >> 22) + _SNOWFLAKE_EPOCH if number > _FIRST_SNOWFLAKE else None
+    return (number >> 22) + SNOWFLAKE_EPOCH if number > _FIRST_SNOWFLAKE else None
