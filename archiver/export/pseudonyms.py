@@ -28,12 +28,13 @@ _CHANGED_FIELDS: dict[str, Kind] = {
 _SAFE_IN_SHIPPED = (
     "period", "posts", "originals", "authors", "count", "share", "weight", "type", "first", "last", "since", "until",
     "missed", "deleted_at", "likes_received", "retweets_received", "hashtag", "cashtag", "word", "group",
+    "retweets_here", "retweeted", "first_seen", "last_seen", "seen_at", "changed", "captured",
 )  # fmt: skip
 # The columns of the shipped queries, whose names can be trusted.
 _SHIPPED_COLUMNS = {
     **POST_FIELDS,
     **dict.fromkeys(_SAFE_IN_SHIPPED, Kind.SAFE),
-    **dict.fromkeys(("mention", "source_label", "target_label"), Kind.HANDLE),
+    **dict.fromkeys(("mention", "handles", "source_label", "target_label"), Kind.HANDLE),
     **dict.fromkeys(("source", "target"), Kind.ACCOUNT),
     "post_id": Kind.POST_ID,
 }
@@ -117,6 +118,7 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
     if aggregation.query.is_shipped:
         kinds = {name: _SHIPPED_COLUMNS.get(name, Kind.UNSAFE) for name in columns}
         kinds |= {"domain": Kind.SAFE} if has_domains else {}
+        kinds |= {"created_at": Kind.UNSAFE} if result.name == "accounts" else {}  # the account's, which identifies it
     else:
         kinds = column_kinds(aggregation.collection, aggregation.stages, list(columns))
     kept = {name: columns[name] for name, kind in kinds.items() if kind is not Kind.UNSAFE}

@@ -36,6 +36,7 @@ class Aggregation:
     scope: All  # what a post must meet, deleted or not
     raw_match: Json  # for a query of `tweets`, what the post's raw JSON must meet
     hides_deleted: bool
+    remarks: tuple[str, ...] = ()  # on what the names in its filter turned out to stand for
 
     @property
     def passing(self) -> All:

@@ -47,6 +47,8 @@ def for_mongo(stages: list[Json], condition: Json, interval: str | None, chosen:
             for item in node:
                 if isinstance(item, dict) and "$fillAccountId" in item:
                     items = _with_account_ids(items, item["$fillAccountId"])
+                elif isinstance(item, dict) and "$joinPost" in item:
+                    items += _join_post(item["$joinPost"], chosen)
                 elif isinstance(item, dict) and "$fillPeriods" in item:
                     items += _fill_periods(item["$fillPeriods"], interval, zone, ends)
                 elif isinstance(item, dict) and "$fillGroupPeriods" in item:
@@ -179,6 +181,15 @@ def _with_account_ids(before: list[Json], fields: Any) -> list[Json]:
     ]
     others = {"$unionWith": {"coll": "all_posts", "pipeline": [*before, *rest]}}
     return [*before, {"$match": {"$nor": [only_handle]}}, others]
+
+
+def _join_post(name: str, chosen: Filter) -> list[Json]:
+    """Each row gains the post that its `_id` names, if that is held. A deleted post's row goes, unless asked for."""
+    return [
+        {"$lookup": {"from": "all_posts", "localField": "_id", "foreignField": "_id", "as": name}},
+        {"$unwind": {"path": f"${name}", "preserveNullAndEmptyArrays": True}},
+        *([] if chosen.include_deleted else [{"$match": {f"{name}.deleted": {"$ne": True}}}]),
+    ]
 
 
 def _same_date(read_in: Json, write_in: Json) -> Json:

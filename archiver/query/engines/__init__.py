@@ -16,7 +16,7 @@ from archiver.query.rows import Batch
 MONGO, DUCKDB = "mongo", "duckdb"
 FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
 
-_INDEXED = ("_id", "_author", "hashtags", "retweet_of_id", "reply_to_id", "conversation_id")
+_INDEXED = ("_id", "_author", "author_id", "hashtags", "datasets", "retweet_of_id", "reply_to_id", "conversation_id")
 _IN_THE_TIME_INDEX = ("created_at", "collected", "deleted")
 
 

@@ -157,6 +157,8 @@ class _Translation:
                 "pipeline": [{"$project": {"_id": 0, "nothing": {"$literal": None}}}],
             }:
                 return _union(rows, _Rows("SELECT NULL AS nothing", {"nothing": None}))
+            case "$joinPost", str():
+                return _with_post(rows, given, include_deleted=self._filter.include_deleted)
             case "$fillAccountId", {"id": account_id, "handle": handle}:
                 return _with_account_ids(rows, account_id, handle)
             case "$fillPeriods" | "$fillGroupPeriods", _:
@@ -276,6 +278,13 @@ def _with_account_ids(rows: _Rows, account_id: str, handle: str) -> _Rows:
     """
     joined = rows.then(f"LEFT JOIN ({known}) ON _known_handle = CASE WHEN {lacks} THEN {lowered} END")
     return joined.select(rows.columns | {account_id: f"coalesce({quoted(account_id)}, _known_id)"})
+
+
+def _with_post(rows: _Rows, name: str, *, include_deleted: bool) -> _Rows:
+    columns = ", ".join(f"{quoted(column)} AS {quoted(f'{name}.{column}')}" for column in COLUMNS)
+    shown = "true" if include_deleted else f"{quoted(f'{name}.deleted')} IS NOT TRUE"
+    joined = rows.then(f"LEFT JOIN (SELECT {columns} FROM _all_posts) ON _id = {quoted(f'{name}._id')} WHERE {shown}")
+    return replace(joined, types=rows.types | {f"{name}.{column}": kind for column, kind in COLUMNS.items()})
 
 
 def _union(first: _Rows, second: _Rows) -> _Rows:
