@@ -7,14 +7,14 @@ from pathlib import Path
 
 from archiver.errors import ArchiveError, DamageError
 from archiver.integrity.compare import compare
+from archiver.integrity.fingerprint import fingerprint
 from archiver.load.batch import Part
 from archiver.load.plan import damaged, lag
 from archiver.mongo.database import Database, Unreachable
 from archiver.progress import Progress
 from archiver.raw import journal
-from archiver.raw.content import ContentReader
 from archiver.raw.segment import OPEN, outline, read_frame
-from archiver.raw.sources import COLLECTED, IMPORTED, Reading, Source, imported
+from archiver.raw.sources import COLLECTED, IMPORTED, Reading
 from archiver.raw.staging import STAGING
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, belongs
 from archiver.workers import CORES, Workers, in_order
@@ -25,7 +25,7 @@ _OURS = {*_LISTS, IMPORTED, COLLECTED, STAGING, "lists.lock", "load.lock", ".DS_
 
 @dataclass
 class Verified:
-    fingerprint: str = ""  # the SHA-256 of the sorted SHA-256s of the sources' content
+    fingerprint: str = ""
     segments: int = 0
     bytes: int = 0
     posts: int = 0
@@ -85,23 +85,8 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
             verified.bytes += sum({part.frame.number: part.frame.length for part in parts}.values())
     verified.segments = len(readings)
     if not verified.problems:
-        reader = ContentReader(raw)
-        contents = {_content_hash(source, hashes, reader, verified) for source in catalog.versions()}
-        verified.fingerprint = hashlib.sha256("\n".join(sorted(contents)).encode()).hexdigest()
+        verified.fingerprint = fingerprint(raw, catalog, hashes, verified.problems)
     return verified, sound
-
-
-def _content_hash(source: Source, hashes: dict[str, str], reader: ContentReader, verified: Verified) -> str:
-    """The SHA-256 of what `restore` gives. `hashes` has that of each segment's content, which was just read."""
-    first = source.pieces[0]
-    if len(source.pieces) == 1 and not first.member:
-        return hashes[first.segment]
-    if not first.member and all(imported(hashes[segment]) == segment for segment in source.segments):
-        return source.content  # nothing was erased from it, so its many versions need not be read again
-    sha256 = reader.sha256(source.pieces)
-    if sha256 != source.content and not reader.is_redacted:
-        verified.problems.append(f"{source.shown_name} is not what was imported. Import the original file again.")
-    return sha256
 
 
 def _check_segment(raw: RawStore, reading: Reading, progress: Progress) -> tuple[list[Part], list[str], str]:
