@@ -1,0 +1,194 @@
+"""Loading raw/fetched.jsonl into `fetched`, and giving each post the files and destinations of its addresses.
+
+Records go by address, so they serve posts that come later too. The fields are no part of a post's state: they are set
+after each load, on the posts that `changes` names.
+"""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from pymongo import UpdateOne
+
+from archiver.durable import locked
+from archiver.mirror import changes
+from archiver.mongo.database import Database, chunks, insert_new
+from archiver.post import Json
+from archiver.raw import journal
+from archiver.raw.media import FILE, LINK, Draft, Fetched, MediaStore, records_in
+from archiver.raw.store import RawStore
+from archiver.stores import Stores
+
+FIELDS = ("destinations", "_files")
+ADDRESSES = {FILE: ("media", "videos"), LINK: ("urls",)}  # the fields that show each kind
+BATCH = 1000
+
+_SEPARATOR = "\x1f"  # in `_files`, between an address and its file's hash
+_CHECKPOINT = {"_id": "loaded"}  # the one document in `fetched` that is not a record
+_READ = [*ADDRESSES[FILE], *ADDRESSES[LINK], *FIELDS]
+_TAIL = 32  # bytes, which hold a line's checksum
+
+
+class HeldFile(NamedTuple):
+    sha256: str
+    type: str
+    size: int
+    address: str
+    path: Path
+
+
+def held_files(raw: RawStore, db: Database, post_ids: Iterable[str]) -> dict[str, list[HeldFile]]:
+    """The files of those of these posts that have any: pictures in the post's order, then videos."""
+    posts, store = list(db["all_posts"].find({"_id": {"$in": list(post_ids)}}, _READ)), MediaStore(raw)
+    shown = ((post["_id"], _files(records)) for post, records in with_records(db, posts))
+    return {post_id: [_held(store, record) for record in records] for post_id, records in shown if records}
+
+
+def held_file(raw: RawStore, db: Database, sha256: str) -> HeldFile | None:
+    record = next(find(db, {"sha256": sha256}), None)
+    return _held(MediaStore(raw), record) if record else None
+
+
+def _held(store: MediaStore, record: Fetched) -> HeldFile:
+    return HeldFile(record.sha256, record.type, record.size, record.address, store.path(record.sha256))
+
+
+def find(db: Database, condition: Json) -> Iterator[Fetched]:
+    for document in db["fetched"].find({"kind": {"$exists": True}, **condition}):
+        yield Fetched.of(document | {"id": document["_id"]})
+
+
+def addresses_of(post: Json, kind: str) -> list[str]:
+    return [address for name in ADDRESSES[kind] for address in post.get(name) or ()]
+
+
+def with_records(db: Database, posts: Iterable[Json]) -> Iterator[tuple[Json, list[Fetched]]]:
+    """Each post, with the records of its addresses and those that name it, since a better copy can show others."""
+    for some in chunks(posts, BATCH):
+        shown = [[(kind, address) for kind in ADDRESSES for address in addresses_of(post, kind)] for post in some]
+        addresses = sorted({address for keys in shown for _, address in keys})
+        found = find(db, {"$or": [{"address": {"$in": addresses}}, {"post": {"$in": [post["_id"] for post in some]}}]})
+        by_key: dict[tuple[str, str] | str, list[Fetched]] = {}
+        for record in sorted(found, key=lambda record: (record.at, record.id)):
+            by_key.setdefault((record.kind, record.address), []).append(record)
+            by_key.setdefault(record.post, []).append(record)
+        for post, keys in zip(some, shown, strict=True):
+            yield post, list({each.id: each for key in [*keys, post["_id"]] for each in by_key.get(key, ())}.values())
+
+
+def keep(stores: Stores, found: list[tuple[Fetched, Draft | None]]) -> None:
+    """Put records and their files into raw/, but not those of a post that has been erased since they were found."""
+    with loading_turn(stores):
+        asked = {"_id": {"$in": sorted({record.post for record, _ in found})}}
+        held = {post["_id"] for post in stores.database()["all_posts"].find(asked, ["_id"])}
+        kept = [(record, draft) for record, draft in found if record.post in held]
+        MediaStore(stores.raw).add([record.entry() for record, _ in kept], [draft for _, draft in kept if draft])
+
+
+def loading_turn(stores: Stores) -> AbstractContextManager[None]:
+    """While this is held, no erasure, removal or rebuild runs."""
+    return locked(stores.raw.folder / "load.lock", shared=True)
+
+
+def catch_up(stores: Stores, db: Database) -> None:
+    """Load the new records, and bring the posts in line with them. The caller has a turn at the database."""
+    path = MediaStore(stores.raw).list
+    if not path.exists() and not db["fetched"].find_one(_CHECKPOINT):
+        return
+    (state := stores.working_folder / "state").mkdir(mode=0o700, exist_ok=True)
+    with locked(state / "fetched.lock"):
+        before, newest = db["fetched"].find_one(_CHECKPOINT) or {}, changes.last(db)
+        is_appended = bool(before) and _tail(path, before["length"]) == before["tail"]
+        has_news = not is_appended or before["busy"] or _size(path) > before["length"]
+        if not has_news and before["seen"] == newest:
+            return
+        if before.get("busy"):  # it was killed, perhaps between writing posts and saying so
+            changes.log_everything(db)
+        start = before["length"] if is_appended else 0
+        _checkpoint(db, busy=True, length=start, tail=_tail(path, start), seen=newest)
+        length = _load(db, path, start)
+        posts = every_post(db) if has_news else _changed_posts(db, before["seen"], newest)
+        for some in chunks(outdated(db, posts), BATCH):
+            db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], False)
+            changes.log(db, (key for key, _ in some))
+        if has_news:
+            db.record(fetched=secrets.token_hex(8))  # a part of the database's version
+        _checkpoint(db, busy=False, length=length, tail=_tail(path, length))
+
+
+def every_post(db: Database) -> Iterator[Json]:
+    return db["all_posts"].find({}, _READ, batch_size=BATCH)
+
+
+def outdated(db: Database, posts: Iterable[Json]) -> Iterator[tuple[str, Json]]:
+    """The ids of the posts whose fields are not what the records call for, with the right values."""
+    for post, records in with_records(db, posts):
+        fields = {"destinations": _destinations(post, records), "_files": _file_entries(post, records)}
+        if any(post.get(name) != value for name, value in fields.items()):
+            yield post["_id"], fields
+
+
+def _destinations(post: Json, records: list[Fetched]) -> list[str] | None:
+    """Of a link's records, the last that reached a page stands, or else the last."""
+    links = sorted((each for each in records if each.destination), key=lambda each: not each.failure)
+    leads_to, urls = {each.address: each.destination for each in links}, addresses_of(post, LINK)
+    destinations = [leads_to.get(url, url) for url in urls]
+    return list(dict.fromkeys(destinations)) if destinations != urls else None
+
+
+def _files(records: list[Fetched]) -> list[Fetched]:
+    return list({(each.address, each.sha256): each for each in records if each.sha256}.values())
+
+
+def _file_entries(post: Json, records: list[Fetched]) -> list[str] | None:
+    """What the query `media` counts in the place of the post's `media`, once any of its files is held."""
+    if not (files := _files(records)):
+        return None
+    held = {each.address for each in files}
+    lacking = [address for address in post.get("media") or () if address not in held]
+    return [f"{each.address}{_SEPARATOR}{each.sha256}" for each in files] + lacking
+
+
+def _changed_posts(db: Database, seen: Json, newest: Json) -> Iterator[Json]:
+    entries = changes.between(db, seen, newest)
+    if entries is None or any("file" in entry or "rows" not in entry for entry in entries):
+        yield from every_post(db)
+        return
+    for entry in db["changes"].find({"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}}, batch_size=10):
+        yield from db["all_posts"].find({"_id": {"$in": entry["ids"]}}, _READ)
+
+
+def _load(db: Database, path: Path, start: int) -> int:
+    """Returns where the last whole line ends. Damaged lines are passed over, for `verify` to name."""
+    if not start:
+        db["fetched"].delete_many({"kind": {"$exists": True}})
+        db.index("fetched")
+    if not path.exists():
+        return 0
+    with path.open("rb") as file:
+        file.seek(start)
+        for lines in chunks(file, BATCH):
+            whole = b"".join(line for line in lines if line.endswith(b"\n"))
+            entries = [record.entry() for record in records_in(journal.parse(whole).entries)]
+            insert_new(db["fetched"], [{"_id": entry.pop("id"), **entry} for entry in entries])
+            start += len(whole)
+    return start
+
+
+def _checkpoint(db: Database, **facts: object) -> None:
+    db.durable("fetched").update_one(_CHECKPOINT, {"$set": facts}, upsert=True)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _tail(path: Path, length: int) -> bytes:
+    """The bytes before this place. They are the same for as long as the list has only been appended to."""
+    if not path.exists():
+        return b""
+    with path.open("rb") as file:
+        file.seek(max(0, length - _TAIL))
+        return file.read(min(length, _TAIL))
