@@ -26,6 +26,7 @@ from archiver.workers import Workers
 if TYPE_CHECKING:
     from archiver.backup import BackedUp
     from archiver.collecting import Collected
+    from archiver.describing import Description
     from archiver.export.destination import Exported
     from archiver.integrity.verify import Verified
     from archiver.load.ledger import Ledger
@@ -207,11 +208,11 @@ class Archive:
     ) -> list[Json]:
         """The plain pipeline that MongoDB would run, for any driver. `aggregation().collection` says where.
 
-        Scores or words that it needs are stored first.
+        Handles and links in its filter are looked up, and scores or words that it needs are stored, first.
         """
         built = self.aggregation(name, params, limit=limit, **filter)
-        if built.query.needs and built.query.sql is None and self.raw.exists():
-            self._run(built, "mongo")
+        if built.query.sql is None and self.raw.exists():
+            built = self._run(built, "mongo").aggregation
         return built.pipeline
 
     def query(
@@ -268,6 +269,13 @@ class Archive:
 
         with plain_errors():
             yield from lookup.in_context(self.database(), posts, include_deleted=include_deleted)
+
+    def describe(self, **filter: Unpack[FilterOptions]) -> "Description":
+        """The posts' sources, dates, counts and known gaps, for a paper's methods. As text it is Markdown."""
+        from archiver.describing import describe
+
+        with plain_errors():
+            return describe(self, filter)
 
     def report(
         self, out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Unpack[FilterOptions]
