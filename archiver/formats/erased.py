@@ -49,7 +49,7 @@ class Erased:
     def covers(self, item: Item) -> bool:
         if type(item) is Sighting:
             return item.id in self.ids or item.retweet_of_id in self.ids
-        return type(item) is Notice and item.kind == "note" and item.post_id in self.ids
+        return type(item) is Notice and item.kind in ("note", "label") and item.post_id in self.ids
 
     def covers_unread(self, record: bytes) -> bool:
         is_named = any(len(mark_of(post_id)) >= UNMISTAKABLE for post_id in self.named_in(record))
