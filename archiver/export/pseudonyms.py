@@ -38,7 +38,20 @@ _SHIPPED_COLUMNS = {
     **dict.fromkeys(("source", "target"), Kind.ACCOUNT),
     "post_id": Kind.POST_ID,
 }
-_ID_BESIDE = {"author": "author_id", "source_label": "source", "target_label": "target"}
+_COORDINATION = dict.fromkeys(("expected", "surprise", "cluster", "accounts", "matched_by"), Kind.SAFE)
+_MEASURES = ("weighted_in_degree", "weighted_out_degree", "weighted_degree", "pagerank", "community")
+# Columns that mean this only in one query.
+_COLUMNS_OF_QUERY = {
+    "coordination": _COORDINATION,
+    "coordination-posts": _COORDINATION,
+    "coordination-clusters": {**_COORDINATION, "handles": Kind.HANDLE},
+    "network-nodes": {
+        **dict.fromkeys(_MEASURES, Kind.SAFE),
+        **dict.fromkeys(("label", "handle"), Kind.HANDLE),
+        "id": Kind.ACCOUNT,
+    },
+}
+_ID_BESIDE = {"author": "author_id", "source_label": "source", "target_label": "target", "label": "id", "handle": "id"}
 _NEXT_SENTENCE = re.compile(r"\.[A-Z][a-z]*|[^\x00-\u024f]+")
 _IN_TEXT = re.compile(
     rf"""(?P<link>{ADDRESS}) | [@＠](?P<handle>\w+(?:[.@-]\w+)*)
@@ -116,7 +129,8 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
         return "The SQL ran on pseudonymised posts, so a handle, id or link in it matched none."
     has_domains = aggregation.query.is_shipped and "domain" in columns
     if aggregation.query.is_shipped:
-        kinds = {name: _SHIPPED_COLUMNS.get(name, Kind.UNSAFE) for name in columns}
+        known = _SHIPPED_COLUMNS | _COLUMNS_OF_QUERY.get(result.name, {})
+        kinds = {name: known.get(name, Kind.UNSAFE) for name in columns}
         kinds |= {"domain": Kind.SAFE} if has_domains else {}
         kinds |= {"created_at": Kind.UNSAFE} if result.name == "accounts" else {}  # the account's, which identifies it
     else:
