@@ -1,7 +1,10 @@
 """What an archive holds: in sum, source by source, and record by record where one was set aside."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC
+from pathlib import Path
 
 from archiver.load.ledger import tallies
 from archiver.load.plan import Plan
@@ -9,6 +12,9 @@ from archiver.mongo.database import Database
 from archiver.post import Json
 from archiver.raw.sources import Source
 from archiver.raw.store import RawStore
+from archiver.stores import OWN_FOLDERS
+
+_BLOCK = 512  # bytes, the unit of st_blocks
 
 
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
@@ -28,6 +34,15 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
         "notices": totals.get("notices", 0),
         "set_aside": db["rejects"].count_documents({}),
         "sources": len(catalog.versions()),
+        "datasets": [
+            {
+                "name": name,
+                "posts": db["all_posts"].count_documents({"datasets": name, "deleted": False}),
+                "sources": len({(source.name, source.content) for source in held}),
+            }
+            for name, held in catalog.datasets().items()
+        ],
+        "disk_bytes": _disk_bytes(raw.folder.parent),
         "raw_bytes": sum(map(raw.size, catalog.segments())),
         "frames_to_load": len(todo.parts),
         "problems": list(todo.damage.values()),
@@ -37,10 +52,15 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
 def sources(raw: RawStore, db: Database) -> list[Json]:
     catalog = raw.catalog()
     listed = catalog.versions()
+    datasets: dict[tuple[str, str], set[str]] = {}
+    for name, held in catalog.datasets().items():
+        for source in held:
+            datasets.setdefault((source.name, source.content), set()).add(name)
 
     def row(source: Source, tally: dict[str, int]) -> Json:
         return {
             "name": source.shown_name,
+            "datasets": sorted(datasets.get((source.name, source.content), ())),
             "added_at": source.added_at,
             "bytes": source.length,
             "records": tally["records"],
@@ -64,3 +84,20 @@ def rejects(db: Database, of: list[Source]) -> Iterator[Json]:
             name, first_line = holders[reject["piece"]]
             line = first_line + reject["line"] - 1
             yield {"source": name, "line": line, "reason": reject["reason"], "excerpt": reject["excerpt"]}
+
+
+def _disk_bytes(folder: Path) -> dict[str, int]:
+    """What each of the archive's own folders takes on disk, and then all else that lies beside them."""
+    others = [path for path in folder.iterdir() if path.name not in OWN_FOLDERS]
+    taken = {f"{name}/": _taken_by((folder / name).resolve()) for name in OWN_FOLDERS}
+    return taken | {"other files": sum(map(_taken_by, others))}
+
+
+def _taken_by(path: Path) -> int:
+    """In whole blocks, as `du` counts. The server and the mirror delete files meanwhile."""
+    inside = (Path(parent, name) for parent, folders, files in os.walk(path) for name in (*folders, *files))
+    total = 0
+    for each in (path, *(() if path.is_symlink() else inside)):
+        with suppress(FileNotFoundError, PermissionError):
+            total += each.lstat().st_blocks * _BLOCK
+    return total

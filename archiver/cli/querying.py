@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 TABLE_ROWS = 40
 
+_ORDERS = ("oldest", "newest", "likes", "retweets", "replies", "quotes", "views")
 _MAIN_COLUMNS = ("id", "created_at", "author", "kind", "likes", "retweets", "text")
 
 query_name = click.argument("name", metavar="NAME|FILE", shell_complete=options.complete_query)
@@ -150,32 +151,35 @@ def export(archive: "Archive", name: str, dest: str, as_json: bool, **asked: Any
 @click.argument("words", nargs=-1, required=True)
 @options.scope
 @options.limit
+@click.option("--sort", type=click.Choice(_ORDERS), default="oldest", help="Which come first. Default: oldest.")
 @options.pass_archive
-def search(archive: "Archive", words: tuple[str, ...], limit: int | None, **asked: Any) -> None:
+def search(archive: "Archive", words: tuple[str, ...], sort: str, limit: int | None, **asked: Any) -> None:
     """Find posts, laid out for reading.
 
-    WORDS is X's search syntax, as for --where.
+    WORDS is X's search syntax, as for --where, or a post's link or id. Posts that were seen only inside others are
+    found too, and marked.
 
-    Example: archive search '"high tide" from:harbourwatch -is:retweet'
+    Example: archive search '"high tide" from:harbourwatch -is:retweet' --sort likes
     """
-    from archiver.cli.terminal import cell, say, send_line
-    from archiver.query.times import zone
+    from archiver.cli.posts import laid_out
+    from archiver.cli.terminal import say, send_line
 
     if mistyped := [word for word in words if word.startswith("--")]:
         raise click.NoSuchOption(mistyped[0])
-    result = archive.search(" ".join(words), limit=limit or TABLE_ROWS // 2, **asked)
+    result = archive.search(" ".join(words), sort=sort, limit=limit or TABLE_ROWS // 2, **asked)
     shown = 0
     result.start_counting()
-    for post in result:
-        when = post["created_at"] and post["created_at"].astimezone(zone(asked["tz"]))
-        counts = [plural(post[name], name[:-1]) for name in ("likes", "retweets") if post[name]]
-        retweet = f"retweeted @{post['retweet_of_author'] or '?'}" if post["kind"] == "retweet" else ""
-        head = [f"@{post['author'] or post['author_id'] or '?'}", retweet, cell(when), *counts, post["id"]]
-        send_line(" · ".join(filter(None, head)) + "\n  " + (post["text"] or "").replace("\n", "\n  ") + "\n")
+    for post in archive.in_context(result, include_deleted=asked["include_deleted"]):
+        send_line(laid_out(post, asked["tz"], sort))
         shown += 1
-    if result.coverage and result.coverage.posts > shown:
-        say(f"These are the first {shown:,}. Give --limit for more, or export them.")
-    for message in (*["No post matches."] * (not shown), str(result.coverage), *result.remarks):
+    coverage = result.coverage
+    if coverage and coverage.posts > shown:
+        say(f"These are the first {shown:,}. Give --limit for more, or export the query `search`.")
+    elif coverage and coverage.deleted_left_out and not shown:
+        say("Only deleted posts match. Give --include-deleted to see them.")
+    elif not shown:
+        say("No post matches.")
+    for message in (str(coverage), *result.remarks):
         say(message)
 
 

@@ -49,7 +49,9 @@ def find(db: Database, name: str | int) -> Json | None:
     if bluesky := _BLUESKY_POST.match(post_id):
         accounts = posts.distinct("author_id", {"_author": bluesky[1].lower()})
         return posts.find_one({"_id": {"$in": [f"at://{did}/app.bsky.feed.post/{bluesky[2]}" for did in accounts]}})
-    return posts.find_one({"url": {"$in": [post_id, f"{post_id}/"]}}) if post_id.startswith("http") else None
+    # Only Mastodon's ids are addresses. They sort after the others, so the index of ids spares a scan of those.
+    on_mastodon = {"_id": {"$gte": "http"}, "url": {"$in": [post_id, f"{post_id}/"]}}
+    return posts.find_one(on_mastodon) if post_id.startswith("http") else None
 
 
 def post(db: Database, id_or_link: str | int) -> Json:

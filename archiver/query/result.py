@@ -19,7 +19,7 @@ from pymongo import AsyncMongoClient
 from archiver.errors import ArchiveError
 from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
 from archiver.post import Json
-from archiver.query import coverage, engines, needs, rows
+from archiver.query import coverage, engines, needs, resolving, rows
 from archiver.query.aggregation import Aggregation
 from archiver.query.coverage import Coverage
 from archiver.query.engines.mongo import MongoEngine
@@ -42,9 +42,10 @@ _SHOWN_IN_A_NOTEBOOK = 20  # rows
 
 class Result:
     def __init__(self, stores: Stores, aggregation: Aggregation, about: Json, engine: str | None = None) -> None:
-        """Chooses the engine, and works out the scores or words that the query needs."""
+        """Looks up the names in the filter, chooses the engine, and works out the scores or words that it needs."""
+        aggregation = resolving.resolve(stores, aggregation)
         self.aggregation, self.name = aggregation, aggregation.query.name
-        self._db, self._about = stores.database(), about
+        self.stores, self._db, self._about = stores, stores.database(), about
         self.choice = engines.choose(self._db, aggregation, engine)
         self._engine: MongoEngine | DuckDBEngine = MongoEngine(self._db)
         if self.choice.engine == engines.DUCKDB:
@@ -205,7 +206,7 @@ class Result:
     @cached_property
     def _counted(self) -> tuple[Coverage | None, list[str]]:
         with plain_errors():
-            return coverage.count(self._engine, self.aggregation)
+            return coverage.count(self._db, self._engine, self.aggregation)
 
     def _describe_sql(self) -> None:
         if self.aggregation.query.sql is not None and not isinstance(self._engine, MongoEngine):

@@ -91,7 +91,7 @@ def test_match_means_the_same_in_sql(held, match):
 @pytest.mark.parametrize(
     "match",
     [
-        {"likes": "3"}, {"likes": True}, {"hashtags": ["a", "b"]}, {"hashtags": {"$size": 2}}, {"likes": {"$gte": None}},
+        {"author": 3}, {"likes": True}, {"hashtags": ["a", "b"]}, {"hashtags": {"$size": 2}}, {"likes": {"$gte": None}},
         {"text": {"$regex": "same$"}}, {"text": {"$regex": r"\w"}}, {"$expr": {"$gt": ["$likes", "$retweets"]}},
         {"vader": {"$exists": False}}, {"likes": {"$lt": float("nan")}},
     ],

@@ -20,7 +20,7 @@ SEARCHES = {
     "cat": [1, 4], "CAT sat": [1], '"the cat"': [1, 4], "“cat sat”": [1], '"sat cat"': [], "cat -sat": [4],
     "cats OR sat": [2, 1], "cat AND sat": [1], "cats OR cat sat": [2, 1], "(cats OR cat) -(sat OR love)": [2], "or": [],
     "cat NOT sat": [4], "NOT(cat OR cats) lang:ja": [3], "NOT": [], "NOTHING": [],
-    "café": [4], "cafe": [], "école": [4], "love": [4], "東京": [3], "iphone": [3], "ไทย": [6], "भारत": [], "भारतीय": [6],
+    "café": [4], "cafe": [4], "cafè": [], "école": [4], "love": [4], "東京": [3], "iphone": [3], "ไทย": [6], "भारत": [], "भारतीय": [6],
     "#RAIN": [1], "#izmir": [2], "izmir": [2], "don't": [2], "#rai": [], "@bob": [1], "$tsla": [1], "from:@BOB": [2], "from:275": [2], "to:bob": [4],
     "lang:id": [2], "lang:in": [2], "lang:und": [4], "url:news.example": [3], 'url:"a?b="': [3], "url:n.ws": [],
     "https://news.example/a": [3], "conversation_id:9": [6], "is:retweet": [5], "is:reply": [4], "is:quote": [6],
@@ -84,6 +84,7 @@ def test_match(held, match):
         ("cat (dog", "closing parenthesis", 8), ("cat ) dog", "out of place", 4), ('cat "dog', "never closed", 4),
         ("from: bob", "straight after", 0), ("cat OR", "term is missing", 6), ("a form:bob", "Did you mean from", 2), ("is:retweets", "Did you mean retweet", 0),
         ("a since:03/04/2023", "not a date", 2), ("min_faves:many", "whole number", 0), ("source:c.jsonl", "no source", 0),
+        ("cat from:a,b", r"Write \(from:a OR from:b\)", 4), ("lang:en|ja", "lang:en OR lang:ja", 0), ("#a,#b", "#a OR #b", 0),
     ],
 )  # fmt: skip
 def test_a_mistake_points_at_its_place(held, where, says, place):
@@ -104,9 +105,29 @@ def test_a_mistake_points_at_its_place(held, where, says, place):
         ({"match": "[1]"}, "takes an object"),
         ({"match": "{a:"}, "not valid JSON"),
         ({"match": "{a: {$binary: {}}}"}, "not valid JSON"),
+        ({"match": "{like: {$gt: 1}}"}, "Did you mean likes"),
+        ({"match": "{$or: [{likes: 1}, {'user.screen_name': 'a'}]}"}, "no field of a post named 'user.screen_name'"),
+        ({"match": "{'author.name': 'a'}"}, "no field of a post"),
+        ({"match": "{$expr: {$gt: ['$likes', '$shares']}}"}, "no field of a post named 'shares'"),
+        ({"match": "{likes: {$gt: '10'}}"}, "takes a number"),
+        ({"match": "{kind: {$in: ['reply', 'retweets']}}"}, "Did you mean retweet"),
+        ({"where": "since:2024-03-01 until:2024-03-01"}, "exclusive"),
+        ({"where": "cat OR (since:2024 until:2023)"}, "exclusive"),
+        ({"where": "cat until:2023", "since": "2024"}, "exclusive"),
+        ({"where": "from:a cat from:b"}, r"write \(from:a OR from:b\)"),
+        ({"where": "lang:en lang:ja"}, "No post is both"),
+        ({"where": "in:floods"}, "no dataset 'floods': the archive has none"),
+        ({"where": "label:stance"}, "no label 'stance': the archive has none"),
         ({"since": "2024", "until": "2024"}, "exclusive"),
     ],
 )
 def test_a_bad_option_is_explained(held, options, says):
     with pytest.raises(UsageError, match=says):
         held.query("posts", **options)
+
+
+def test_a_thread_or_a_notice_that_cannot_be_meant_is_explained(held):
+    with pytest.raises(UsageError, match="no post 404"):
+        held.query("thread", {"id": "https://x.com/a/status/404"})
+    with pytest.raises(UsageError, match="no field of a notice"):
+        held.query("gaps", match={"likes": 1})

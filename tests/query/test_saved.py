@@ -180,7 +180,9 @@ def test_thread(held):
 def test_thread_by_conversation_when_the_links_between_are_missing(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", page(*(v2(n, conversation_id=post_id(n // 10)) for n in (2, 3, 14)))))
     assert [row["id"] for row in archive.query("thread", {"id": post_id(3)})] == [post_id(2), post_id(3)]
-    assert list(archive.query("thread", {"id": "$_id"})) == []
+    assert len(list(archive.query("thread", {"id": post_id(0)}))) == 2  # whose first post is not held
+    with pytest.raises(UsageError, match="no post"):
+        archive.query("thread", {"id": "$_id"})
 
 
 def test_duplicates(held):

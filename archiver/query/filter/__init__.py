@@ -13,13 +13,13 @@ from bson.errors import BSONError
 
 from archiver.errors import UsageError, unknown
 from archiver.post import FIELDS, Json
+from archiver.query.filter import checks
 from archiver.query.filter.tree import All, Compare, Node, OneOf, all_of
 from archiver.query.times import When, instant, zone
 from archiver.raw.sources import Source
 
 _AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)""")
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
-_COMPARISONS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$not")
 _HABITS = {
     r"\S\s+or\s+\S": 'The word "or" was searched for. To find either of two terms, write OR in capitals.',
     r"(?<![^\s(])[-#@]?\w+\*(?![^\s)])": "The * was searched for: there are no wildcards. Join the words with OR.",
@@ -75,7 +75,7 @@ class Filter:
             terms.append(Compare("created_at", ">=", instant(self.since, self.tz)))
         if self.until:
             terms.append(Compare("created_at", "<", instant(self.until, self.tz)))
-        return all_of(*terms)
+        return checks.possible(all_of(*terms))
 
     def hints(self) -> list[str]:
         """Where the search is valid, but has a habit from another search engine that means something else here."""
@@ -91,7 +91,11 @@ class Filter:
             )
         if match is not None and not isinstance(match, dict):
             raise UsageError('--match takes an object, such as \'{"likes": {"$gt": 10}}\'.')
-        return (self._typed(match) if of_posts else match) if match else {}
+        if not match or not of_posts:
+            return match or {}
+        typed = self._typed(match)
+        checks.fields_of_posts(typed)
+        return typed
 
     def _typed(self, match: Json) -> Json:
         """Compared with a number or text, an id or a time would silently match nothing."""
@@ -141,7 +145,9 @@ def _extended(pairs: list[tuple[str, Any]]) -> Any:
 
 def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
-        return {key: _converted(item, kind, convert) if key in _COMPARISONS else item for key, item in value.items()}
+        return {
+            key: _converted(item, kind, convert) if key in checks.COMPARISONS else item for key, item in value.items()
+        }
     if isinstance(value, list):
         return [_converted(item, kind, convert) for item in value]
     return convert(value) if type(value) is kind else value

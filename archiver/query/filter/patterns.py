@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from archiver.mongo.database import chunks
+from archiver.query.filter import accents
 
 # In these scripts words are not set apart by spaces, or take endings as Korean's do, so a match may touch a letter.
 # They are given by block, since engines differ on which characters a script's name covers.
@@ -19,7 +19,7 @@ _UNSPACED = (
 _IN_A_WORD = r"\p{L}\p{N}\p{M}_"
 _LETTER = f"(?!{_UNSPACED})[{_IN_A_WORD}]"
 _WORD_START, _WORD_END = f"(?<!{_LETTER})", f"(?!{_LETTER})"
-_JOINED = 100  # MongoDB limits the length of a pattern
+_MOST_LETTERS = 300  # in one pattern, each with all its accents: MongoDB limits a pattern's size
 
 
 def literal(text: str) -> str:
@@ -30,23 +30,42 @@ def whole(text: str) -> str:
     return rf"^{literal(text)}\z"
 
 
-def _words(phrase: str) -> str:
-    """Whole words, with any space between them, and accents composed or not."""
-    forms = {unicodedata.normalize(form, phrase): None for form in ("NFC", "NFD")}
-    body = "|".join(r"[\t-\r\p{Z}]+".join(map(literal, form.split())) for form in forms)
-    body = re.sub("['’]", "['’]", re.sub("[iIİ]", "[iİ]", body))
-    return f"{_WORD_START * _is_letter(phrase.strip()[0])}(?:{body}){_WORD_END * _is_letter(phrase.strip()[-1])}"
-
-
 def any_words(phrases: Iterable[str]) -> list[str]:
-    """As few patterns as find any of the phrases: each is a pass over the text, and costly to compile."""
-    bodies: dict[tuple[str, str], list[str]] = {}
-    for pattern in map(_words, phrases):
-        start, end = _WORD_START * pattern.startswith(_WORD_START), _WORD_END * pattern.endswith(_WORD_END)
-        bodies.setdefault((start, end), []).append(pattern.removeprefix(start).removesuffix(end))
+    """As few patterns as find any of the phrases, as words: each is a pass over the text, and costly to compile."""
+    by_ends: dict[tuple[str, str], list[str]] = {}
+    for phrase in phrases:
+        phrase = unicodedata.normalize("NFC", accents.plain_i(phrase)).strip()
+        ends = _WORD_START * _is_letter(phrase[0]), _WORD_END * _is_letter(phrase[-1])
+        by_ends.setdefault(ends, []).append(phrase)
     return [
-        f"{start}(?:{'|'.join(some)}){end}" for (start, end), each in bodies.items() for some in chunks(each, _JOINED)
+        f"{start}(?:{'|'.join(map(_phrase, some))}){end}"
+        for (start, end), alike in by_ends.items()
+        for some in _fitting_one_pattern(alike)
     ]
+
+
+def _fitting_one_pattern(phrases: list[str]) -> Iterator[list[str]]:
+    some: list[str] = []
+    for phrase in phrases:
+        if some and sum(map(len, [*some, phrase])) > _MOST_LETTERS:
+            yield some
+            some = []
+        some.append(phrase)
+    yield some
+
+
+def _phrase(phrase: str) -> str:
+    """With any space between its words. One too long to be given every accent has those that it was typed with."""
+
+    def character(typed: str) -> str:
+        if typed in "'’":
+            return "['’]"
+        if len(phrase) <= _MOST_LETTERS and (pattern := accents.with_any_accent(typed)):
+            return pattern
+        apart = unicodedata.normalize("NFD", typed)
+        return literal(typed) if apart == typed else f"(?:{literal(typed)}|{literal(apart)})"
+
+    return r"[\t-\r\p{Z}]+".join("".join(map(character, word)) for word in phrase.split())
 
 
 def without_lookaround(pattern: str) -> str:

@@ -8,8 +8,22 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from archiver.errors import UsageError, unknown
 from archiver.formats.dialects.values import as_language, folded
-from archiver.query.filter import patterns
-from archiver.query.filter.tree import Compare, HasItems, IsNull, Node, Not, Pattern, Words, all_of, either, equals
+from archiver.query.filter import checks, patterns
+from archiver.query.filter.tree import (
+    SEARCHED,
+    Compare,
+    HasItems,
+    IsNull,
+    Named,
+    Node,
+    Not,
+    Pattern,
+    Words,
+    all_of,
+    either,
+    equals,
+)
+from archiver.query.lookup import handle_in, id_in
 from archiver.query.times import instant
 
 _GRAMMAR = r"""
@@ -21,7 +35,7 @@ _GRAMMAR = r"""
     _OR.3: /OR(?![^\s("“])/
     _AND.3: /AND(?![^\s("“])/
     _NOT.3: /-(?=[^\s)])|NOT(?=\s+[^\s)]|[("“])/
-    OPERATOR.2: /[A-Za-z_]+:(?!\/\/)(["“][^"”]*["”]|[^\s()"“]+)/
+    OPERATOR.2: /[A-Za-z_]+:(?!\/\/)(([^\s()"“]+=)?["“][^"”]*["”]|[^\s()"“]+)/
     PHRASE: /["“][^"”]*["”]/
     WORD: /[^\s()"“]+/
     %ignore /\s+/
@@ -35,13 +49,20 @@ _IS: dict[str, Node] = {
     "quote": equals("kind", "quote"),
     "original": equals("kind", "original"),
     "verified": equals("author_verified", True),
+    "embedded": equals("collected", False),
+    "edit": Not(IsNull("edit_of_id")),
 }
 _HAS: dict[str, Node] = {
     "media": HasItems("media"),
     "links": HasItems("urls"),
     "geo": either(Not(IsNull("longitude")), Not(IsNull("place"))),
-    **{name: HasItems(name) for name in ("hashtags", "cashtags", "mentions")},
+    **{name: HasItems(name) for name in ("hashtags", "cashtags", "mentions", "videos", "poll")},
+    "alt_text": HasItems("alt_texts"),
+    **{name: Not(IsNull(name)) for name in ("community_note", "article")},
 }
+_TAKE_ONE_VALUE = ("from", "to", "retweets_of", "lang", "id", "conversation_id", "platform", "is", "has", "in")
+_SEPARATOR = re.compile("[,;|，、]")
+_ID = re.compile(r"[0-9]{8,20}")  # a shorter number is far more likely a year or an amount than a post of 2006
 
 
 def parse(text: str, tz: str, source: Callable[[str], Node]) -> Node:
@@ -54,7 +75,9 @@ def parse(text: str, tz: str, source: Callable[[str], Node]) -> Node:
             raise UsageError(f"The search is nested more than {DEEPEST} levels deep.")
         if isinstance(node, Tree):
             terms = [convert(child, depth + 1) for child in node.children]
-            return either(*terms) if node.data == "any" else all_of(*terms) if node.data == "all" else Not(terms[0])
+            if node.data == "all":
+                return checks.possible(all_of(*terms))
+            return either(*terms) if node.data == "any" else Not(terms[0])
         try:
             return _operator(node, tz, source) if node.type == "OPERATOR" else _term(node)
         except UsageError as error:
@@ -87,26 +110,43 @@ def _term(token: Token) -> Node:
     if token.type == "PHRASE":
         return _words(token[1:-1])
     if token[0] in _SIGILS and len(token) > 1 and (token[0] != "$" or token[1].isalpha()):
+        _refuse_list(token[0], token[1:])
         return equals(_SIGILS[token[0]], folded(token[1:]))
     if re.fullmatch(r"[a-z_]+:", token):
         raise UsageError(f'{token} needs its value straight after the colon. To search for the text, write "{token}".')
-    if token.startswith(("http://", "https://")):
-        return either(Pattern("urls", patterns.literal(token)), _words(token))
+    if _ID.fullmatch(token):
+        return either(equals("_id", str(token)), _words(token))
+    if token.startswith(("http://", "https://", "at://")) or id_in(token) != token:
+        return _link(str(token))
     return _words(token)
+
+
+def _link(link: str) -> Node:
+    """The post that it leads to, if any, and the posts that share it."""
+    return either(_post("id", link), Pattern("urls", patterns.literal(link)), _words(link))
+
+
+def _refuse_list(operator: str, value: str) -> None:
+    if _SEPARATOR.search(value) and "/" not in value:
+        terms = " OR ".join(operator + each.removeprefix(operator) for each in _SEPARATOR.split(value) if each)
+        raise UsageError(f"{operator} takes one value, with no comma or the like. Write ({terms}).")
 
 
 def _operator(token: Token, tz: str, source: Callable[[str], Node]) -> Node:
     name, _, value = token.partition(":")
-    value = value[1:-1] if value[0] in '"“' else value
-    handle = value.removeprefix("@")
+    if value[-1] in '"”' and (quoted := re.fullmatch('([^"“]*)["“](.*).', value, re.DOTALL)):
+        value = quoted[1] + quoted[2]
+    elif name.lower() in _TAKE_ONE_VALUE:
+        _refuse_list(f"{name}:", value)
     operators: dict[str, Callable[[], Node]] = {
-        "from": lambda: _author(handle),
-        "to": lambda: _account("reply_to_author", handle),
-        "retweets_of": lambda: _account("retweet_of_author", handle),
+        "from": lambda: _author(handle_in(value)),
+        "to": lambda: _account("to", "reply_to_author", handle_in(value)),
+        "retweets_of": lambda: _account("retweets_of", "retweet_of_author", handle_in(value)),
+        "bio": lambda: _words(value, ("author_bio",)),
         "lang": lambda: _language(value),
         "url": lambda: Pattern("urls", patterns.literal(value)),
-        "id": lambda: equals("_id", value),
-        "conversation_id": lambda: equals("conversation_id", value),
+        "id": lambda: _post("id", value),
+        "conversation_id": lambda: _post("conversation_id", value),
         "platform": lambda: _choice(
             name, value, {each: equals("platform", each) for each in ("x", "bluesky", "mastodon")}
         ),
@@ -118,6 +158,8 @@ def _operator(token: Token, tz: str, source: Callable[[str], Node]) -> Node:
         "min_retweets": lambda: _at_least("retweets", value),
         "min_replies": lambda: _at_least("replies", value),
         "source": lambda: source(value),
+        "in": lambda: Named("in", value, equals("datasets", value)),
+        "label": lambda: Named("label", value, equals("labels", value)),
     }
     if name.lower() not in operators:
         raise UsageError(f'{unknown("operator", name, operators)} To search for the text, write "{token}".')
@@ -138,11 +180,17 @@ def _language(code: str) -> Node:
 
 def _author(name: str) -> Node:
     could_be_id = name.isdigit() or ":" in name
-    return either(equals("_author", name.lower()), *([equals("author_id", name)] if could_be_id else []))
+    by_id = [equals("author_id", name)] if could_be_id else []
+    return Named("from", name, either(equals("_author", name.lower()), *by_id))
 
 
-def _account(field: str, handle: str) -> Node:
-    return either(Pattern(field, patterns.whole(handle)), equals(f"_{field}_id", handle))
+def _account(operator: str, field: str, name: str) -> Node:
+    return Named(operator, name, either(Pattern(field, patterns.whole(name)), equals(f"_{field}_id", name)))
+
+
+def _post(operator: str, id_or_link: str) -> Node:
+    post_id = id_in(id_or_link)
+    return Named(operator, post_id, equals("_id" if operator == "id" else operator, post_id))
 
 
 def _at_least(field: str, value: str) -> Node:
@@ -151,7 +199,7 @@ def _at_least(field: str, value: str) -> Node:
     return Compare(field, ">=", int(value))
 
 
-def _words(phrase: str) -> Node:
+def _words(phrase: str, fields: tuple[str, ...] = SEARCHED) -> Node:
     if not phrase.strip():
         raise UsageError("These quotation marks hold nothing.")
-    return Words((phrase,))
+    return Words((str(phrase),), fields)

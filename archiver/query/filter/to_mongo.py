@@ -4,7 +4,20 @@ from typing import assert_never
 
 from archiver.post import Json
 from archiver.query.filter import patterns
-from archiver.query.filter.tree import All, Compare, Either, HasItems, IsNull, Match, Node, Not, OneOf, Pattern, Words
+from archiver.query.filter.tree import (
+    All,
+    Compare,
+    Either,
+    HasItems,
+    IsNull,
+    Match,
+    Named,
+    Node,
+    Not,
+    OneOf,
+    Pattern,
+    Words,
+)
 
 OPERATORS = {"=": "$eq", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
 
@@ -29,8 +42,11 @@ def to_mongo(node: Node) -> Json:
             return {f"{field}.{at_least - 1}": {"$exists": True}}
         case Pattern(field, regex, ignores_case):
             return {field: {"$regex": regex, **({"$options": "i"} if ignores_case else {})}}
-        case Words(phrases):
-            return _joined("$or", [to_mongo(Pattern("text", regex)) for regex in patterns.any_words(phrases)])
+        case Words(phrases, fields):
+            regexes = patterns.any_words(phrases)
+            return _joined("$or", [to_mongo(Pattern(field, regex)) for field in fields for regex in regexes])
+        case Named(as_written=term):
+            return to_mongo(term)
         case Match(condition):
             return condition
     assert_never(node)

@@ -7,7 +7,20 @@ from archiver.mirror.files import COLUMNS
 from archiver.mirror.sql import literal, quoted
 from archiver.query.filter import patterns
 from archiver.query.filter.from_mongo import from_mongo
-from archiver.query.filter.tree import All, Compare, Either, HasItems, IsNull, Match, Node, Not, OneOf, Pattern, Words
+from archiver.query.filter.tree import (
+    All,
+    Compare,
+    Either,
+    HasItems,
+    IsNull,
+    Match,
+    Named,
+    Node,
+    Not,
+    OneOf,
+    Pattern,
+    Words,
+)
 
 
 def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
@@ -44,8 +57,11 @@ def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
         case Pattern(field, regex, ignores_case):
             arguments = f"{literal(patterns.without_lookaround(regex))}, {literal('i' if ignores_case else 'c')}"
             return test(field, lambda column: f"regexp_matches({column}, {arguments})")
-        case Words(phrases):
-            return to_sql(Either(tuple(Pattern("text", regex) for regex in patterns.any_words(phrases))), types)
+        case Words(phrases, fields):
+            regexes = patterns.any_words(phrases)
+            return to_sql(Either(tuple(Pattern(field, regex) for field in fields for regex in regexes)), types)
+        case Named(as_written=term):
+            return to_sql(term, types)
         case Match(condition):
             return to_sql(from_mongo(condition, types), types)
     assert_never(node)

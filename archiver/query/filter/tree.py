@@ -8,6 +8,9 @@ from typing import Any, Literal
 
 from archiver.post import Json
 
+# All that a reader of the post could read.
+SEARCHED = ("text", "alt_texts", "card_title", "poll", "community_note", "article")
+
 
 @dataclass(frozen=True)
 class All:
@@ -59,9 +62,22 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Words:
-    """The text has any of these words or phrases."""
+    """One of the fields has any of these words or phrases."""
 
     phrases: tuple[str, ...]
+    fields: tuple[str, ...] = SEARCHED
+
+
+@dataclass(frozen=True)
+class Named:
+    """A term whose meaning depends on what the archive holds, such as the account that has had a handle.
+
+    `resolving` puts that meaning in its place. Where no archive is at hand, it means just what was written.
+    """
+
+    operator: str
+    value: str
+    as_written: "Node"
 
 
 @dataclass(frozen=True)
@@ -71,7 +87,7 @@ class Match:
     condition: Json
 
 
-Node = All | Either | Not | Compare | OneOf | IsNull | HasItems | Pattern | Words | Match
+Node = All | Either | Not | Compare | OneOf | IsNull | HasItems | Pattern | Words | Named | Match
 
 
 def equals(field: str, value: Any) -> Node:
@@ -84,6 +100,8 @@ def all_of(*terms: Node) -> All:
 
 def either(*terms: Node) -> Node:
     """Alternative words are joined, since each test of the text is a pass over it."""
-    phrases = tuple(phrase for term in terms if isinstance(term, Words) for phrase in term.phrases)
-    joined = [term for term in terms if not isinstance(term, Words)] + ([Words(phrases)] if phrases else [])
+    words = [term for term in terms if isinstance(term, Words)]
+    joined: list[Node] = [term for term in terms if not isinstance(term, Words)]
+    for fields in dict.fromkeys(term.fields for term in words):
+        joined.append(Words(tuple(each for term in words if term.fields == fields for each in term.phrases), fields))
     return joined[0] if len(joined) == 1 else Either(tuple(joined))
