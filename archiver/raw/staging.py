@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from archiver.durable import abandoned, locked, sync
+from archiver.post import Json
 from archiver.raw.segment import SegmentWriter
 from archiver.raw.sources import imported
 
@@ -21,13 +22,13 @@ class Staging:
     """A folder of one import's own, whose lock it holds for as long as it lives."""
 
     def __init__(self, raw_folder: Path, folder: Path) -> None:
-        self._raw_folder, self._folder = raw_folder, folder
+        self._raw_folder, self.folder = raw_folder, folder
 
     @contextmanager
-    def drafting(self, segment: str | None = None) -> Iterator[SegmentWriter]:
+    def drafting(self, segment: str | None = None, marks: Json | None = None) -> Iterator[SegmentWriter]:
         """A new segment, which is deleted unless it is kept. Without a name, it will be named by its content."""
-        header = {"segment": segment} if segment else {}
-        with SegmentWriter(self._folder / secrets.token_hex(8), header).discarding() as writer:
+        header = ({"segment": segment} if segment else {}) | (marks or {})
+        with SegmentWriter(self.folder / secrets.token_hex(8), header).discarding() as writer:
             yield writer
 
     def keep(self, writer: SegmentWriter, segment: str | None = None) -> str:
@@ -42,15 +43,15 @@ class Staging:
         """Put those that wait here in their places. The caller holds the lists' lock, and lists their sources next."""
         if not (waiting := sorted(filter(self.holds, segments))):
             return
-        with (self._folder / _PUBLISHED).open("a") as record:
+        with (self.folder / _PUBLISHED).open("a") as record:
             record.writelines(f"{segment}\n" for segment in waiting if not (self._raw_folder / segment).exists())
         with ThreadPoolExecutor(_SYNCS) as threads:
-            list(threads.map(sync, [self._folder / _PUBLISHED, *map(self._path, waiting)]))
+            list(threads.map(sync, [self.folder / _PUBLISHED, *map(self._path, waiting)]))
         for segment in waiting:
             self._path(segment).replace(self._raw_folder / segment)
 
     def _path(self, segment: str) -> Path:
-        return self._folder / segment.rpartition("/")[2]
+        return self.folder / segment.rpartition("/")[2]
 
 
 @contextmanager
@@ -64,6 +65,17 @@ def opened(raw_folder: Path) -> Iterator[Staging]:
         yield Staging(raw_folder, folder)
         with locked(raw_folder / "lists.lock"):
             _delete(folder)
+
+
+@contextmanager
+def scratch(raw_folder: Path) -> Iterator[Path]:
+    """A folder for files that may go into raw/. It is deleted afterwards or, if its writer is killed, by the next."""
+    with opened(raw_folder) as staged:
+        try:
+            yield staged.folder
+        except BaseException:
+            shutil.rmtree(staged.folder, ignore_errors=True)
+            raise
 
 
 @contextmanager
