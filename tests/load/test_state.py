@@ -123,7 +123,9 @@ def test_the_profile_is_the_latest_seen_and_says_when_that_was():
 
 
 def test_a_poll_keeps_its_most_votes():
-    for order in permutations([{"poll": ["a", "b"], "seen_at": 5}, {"poll": ["a: 9", "b: 0"]}, {"poll": ["a: 12", "b: 0"]}]):
+    for order in permutations(
+        [{"poll": ["a", "b"], "seen_at": 5}, {"poll": ["a: 9", "b: 0"]}, {"poll": ["a: 12", "b: 0"]}]
+    ):
         assert shown(*order)["poll"] == ["a: 12", "b: 0"]
 
 
