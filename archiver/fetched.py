@@ -18,7 +18,7 @@ from archiver.mongo.database import Database, chunks, insert_new
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.media import FILE, LINK, Draft, Fetched, MediaStore, records_in
-from archiver.raw.store import RawStore
+from archiver.raw.store import ERASURES, SOURCES, RawStore
 from archiver.stores import Stores
 
 FIELDS = ("destinations", "_files")
@@ -71,7 +71,7 @@ def with_records(db: Database, posts: Iterable[Json]) -> Iterator[tuple[Json, li
         addresses = sorted({address for keys in shown for _, address in keys})
         found = find(db, {"$or": [{"address": {"$in": addresses}}, {"post": {"$in": [post["_id"] for post in some]}}]})
         by_key: dict[tuple[str, str] | str, list[Fetched]] = {}
-        for record in sorted(found, key=lambda record: (record.at, record.id)):
+        for record in sorted(found, key=lambda record: (record.at, not record.is_from_export, record.id)):
             by_key.setdefault((record.kind, record.address), []).append(record)
             by_key.setdefault(record.post, []).append(record)
         for post, keys in zip(some, shown, strict=True):
@@ -81,8 +81,7 @@ def with_records(db: Database, posts: Iterable[Json]) -> Iterator[tuple[Json, li
 def keep(stores: Stores, found: list[tuple[Fetched, Draft | None]]) -> None:
     """Put records and their files into raw/, but not those of a post that has been erased since they were found."""
     with loading_turn(stores):
-        asked = {"_id": {"$in": sorted({record.post for record, _ in found})}}
-        held = {post["_id"] for post in stores.database()["all_posts"].find(asked, ["_id"])}
+        held = _held_posts(stores.database(), (record for record, _ in found))
         kept = [(record, draft) for record, draft in found if record.post in held]
         MediaStore(stores.raw).add([record.entry() for record, _ in kept], [draft for _, draft in kept if draft])
 
@@ -92,30 +91,79 @@ def loading_turn(stores: Stores) -> AbstractContextManager[None]:
     return locked(stores.raw.folder / "load.lock", shared=True)
 
 
-def catch_up(stores: Stores, db: Database) -> None:
-    """Load the new records, and bring the posts in line with them. The caller has a turn at the database."""
-    path = MediaStore(stores.raw).list
-    if not path.exists() and not db["fetched"].find_one(_CHECKPOINT):
+def catch_up(stores: Stores, db: Database, *, is_whole: bool = False) -> None:
+    """Load the new records, and bring the posts in line with them. The caller has a turn at the database.
+
+    `is_whole` says that it has just loaded all of raw/, so that a post which is not there was erased or removed.
+    """
+    store = MediaStore(stores.raw)
+    if not store.list.exists() and not db["fetched"].find_one(_CHECKPOINT):
         return
     (state := stores.working_folder / "state").mkdir(mode=0o700, exist_ok=True)
     with locked(state / "fetched.lock"):
-        before, newest = db["fetched"].find_one(_CHECKPOINT) or {}, changes.last(db)
-        is_appended = bool(before) and _tail(path, before["length"]) == before["tail"]
-        has_news = not is_appended or before["busy"] or _size(path) > before["length"]
-        if not has_news and before["seen"] == newest:
-            return
-        if before.get("busy"):  # it was killed, perhaps between writing posts and saying so
-            changes.log_everything(db)
-        start = before["length"] if is_appended else 0
-        _checkpoint(db, busy=True, length=start, tail=_tail(path, start), seen=newest)
-        length = _load(db, path, start)
-        posts = every_post(db) if has_news else _changed_posts(db, before["seen"], newest)
-        for some in chunks(outdated(db, posts), BATCH):
-            db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], False)
-            changes.log(db, (key for key, _ in some))
-        if has_news:
-            db.record(fetched=secrets.token_hex(8))  # a part of the database's version
-        _checkpoint(db, busy=False, length=length, tail=_tail(path, length))
+        store.recover()
+        if is_whole and stores.raw.is_writable():
+            _sweep(stores, db)
+        _apply(db, store.list)
+
+
+def tied_to_posts(db: Database, records: list[Fetched]) -> list[Fetched]:
+    """Those records that a post in the archive shows. One that names a post which is not there is made anew."""
+    held = _held_posts(db, records)
+    loose = {(record.kind, record.address) for record in records if record.post not in held}
+    shown_by: dict[tuple[str, str], str] = {}
+    for post in every_post(db) if loose else ():
+        keys = loose.intersection((kind, address) for kind in ADDRESSES for address in addresses_of(post, kind))
+        shown_by |= dict.fromkeys(keys, post["_id"])
+    return [
+        record if record.post in held else record.renewed(shown_by[record.kind, record.address])
+        for record in records
+        if record.post in held or (record.kind, record.address) in shown_by
+    ]
+
+
+def _held_posts(db: Database, records: Iterable[Fetched]) -> set[str]:
+    named = chunks(sorted({record.post for record in records}))
+    return {post["_id"] for ids in named for post in db["all_posts"].find({"_id": {"$in": ids}}, ["_id"])}
+
+
+def _sweep(stores: Stores, db: Database) -> None:
+    """After an erasure or a removal, and only then, let go of what no post shows any more."""
+    store, folder = MediaStore(stores.raw), stores.raw.folder
+    withdrawals = sum("withdraws" in entry for entry in journal.entries(folder / SOURCES))
+    retractions = withdrawals + len(list(journal.entries(folder / ERASURES)))
+    if retractions == db.about().get("swept", 0):
+        return
+    if journal.read(folder / SOURCES).damaged:  # posts may be missing for that reason alone
+        stores.progress.say(f"raw/{SOURCES} is damaged, so erased and removed posts' pictures stay until it is mended.")
+        return
+    loose: list[Fetched] = []
+    for some in chunks(store.records()):
+        held = _held_posts(db, some)
+        loose += [record for record in some if record.post not in held]
+    store.add([record.entry() for record in tied_to_posts(db, loose)], [])
+    store.forget(loose)
+    db.record(swept=retractions)
+
+
+def _apply(db: Database, path: Path) -> None:
+    before, newest = db["fetched"].find_one(_CHECKPOINT) or {}, changes.last(db)
+    is_appended = bool(before) and _tail(path, before["length"]) == before["tail"]
+    has_news = not is_appended or before["busy"] or _size(path) > before["length"]
+    if not has_news and before["seen"] == newest:
+        return
+    if before.get("busy"):  # it was killed, perhaps between writing posts and saying so
+        changes.log_everything(db)
+    start = before["length"] if is_appended else 0
+    _checkpoint(db, busy=True, length=start, tail=_tail(path, start), seen=newest)
+    length = _load(db, path, start)
+    posts = every_post(db) if has_news else _changed_posts(db, before["seen"], newest)
+    for some in chunks(outdated(db, posts), BATCH):
+        db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], ordered=False)
+        changes.log(db, (key for key, _ in some))
+    if has_news:
+        db.record(fetched=secrets.token_hex(8))  # a part of the database's version
+    _checkpoint(db, busy=False, length=length, tail=_tail(path, length))
 
 
 def every_post(db: Database) -> Iterator[Json]:
@@ -139,7 +187,8 @@ def _destinations(post: Json, records: list[Fetched]) -> list[str] | None:
 
 
 def _files(records: list[Fetched]) -> list[Fetched]:
-    return list({(each.address, each.sha256): each for each in records if each.sha256}.values())
+    """Of several files for one address, such as an export's copy and then the original, the last stands."""
+    return list({each.address: each for each in records if each.sha256}.values())
 
 
 def _file_entries(post: Json, records: list[Fetched]) -> list[str] | None:

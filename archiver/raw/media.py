@@ -31,10 +31,14 @@ _BLOCK = 1 << 20
 _SYNCS = 16  # at once: the disk commits the files that wait together
 
 
+def _new_id() -> str:
+    return secrets.token_hex(8)
+
+
 class Fetched(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """A record of what was found at an address that a post shows."""
 
-    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+    id: str = msgspec.field(default_factory=_new_id)
     kind: str  # FILE or LINK
     address: str  # as the post has it
     post: str  # one post that showed it
@@ -55,6 +59,20 @@ class Fetched(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def entry(self) -> Json:
         return dict(msgspec.to_builtins(self))
+
+    @property
+    def is_from_export(self) -> bool:
+        return bool(self.sha256) and "://" not in self.origin
+
+    @property
+    def finding(self) -> tuple[str, ...]:
+        """What it says. Two records with the same are one too many."""
+        return self.kind, self.address, self.sha256, self.destination, self.failure
+
+    def renewed(self, post: str) -> "Fetched":
+        """The same finding as a record of its own, for this post."""
+        origin = "" if self.is_from_export and post != self.post else self.origin  # which names the other post
+        return msgspec.structs.replace(self, id=_new_id(), post=post, origin=origin)
 
 
 class Draft(NamedTuple):
@@ -148,7 +166,7 @@ class MediaStore:
                     found = journal.parse(line)
                     if not found.torn and not any(entry["id"] in ids for entry in found.entries):
                         kept.write(line.removesuffix(b"\n") + b"\n")
-                kept.write(journal.encode({"id": secrets.token_hex(8), "forgets": sorted(ids)}))
+                kept.write(journal.encode({"id": _new_id(), "forgets": sorted(ids)}))
             self._settle()
 
     def recover(self) -> None:
