@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -29,12 +29,15 @@ if TYPE_CHECKING:
     from archiver.describing import Description
     from archiver.export.destination import Exported
     from archiver.integrity.verify import Verified
+    from archiver.labels.editing import Labelled
+    from archiver.labels.tables import ImportedLabels
     from archiver.load.ledger import Ledger
     from archiver.load.loader import Loader
     from archiver.load.task import Loaded
     from archiver.notify import Notified
     from archiver.query.coverage import Coverage
     from archiver.raw.restore import Restored
+    from archiver.retract.remove import Removal
     from archiver.retract.survey import Erasure
 
 Params = Mapping[str, Any] | None
@@ -421,6 +424,56 @@ class Archive:
             erase.carry_out(self.stores, self._loader(workers), workers, erasure)
         return erasure
 
+    def remove(
+        self, *sources: str, dataset: str | None = None, confirm: Callable[["Removal"], bool] = lambda _: True
+    ) -> "Removal":
+        """Take out sources, or a dataset, as if never imported. `confirm` sees what would go, and can refuse."""
+        from archiver.retract import remove
+
+        if bool(sources) == bool(dataset):
+            raise UsageError("Say what to remove: either sources, as `archive sources` names them, or --dataset NAME.")
+        self._load_if_behind()
+        with Workers() as workers, plain_errors():
+            removal = remove.survey(self.stores, sources, dataset)
+            if not confirm(removal):
+                raise ArchiveError("Nothing was removed.")
+            remove.carry_out(self.stores, self._loader(workers), removal)
+        return removal
+
+    def add_label(
+        self, label: str, *, coder: str | None = None, posts: Iterable[str | int] | None = None,
+        **filter: Unpack[FilterOptions],
+    ) -> "Labelled":  # fmt: skip
+        """Give NAME or NAME=VALUE to the posts that pass the filter or, without a query, to `posts`."""
+        from archiver.labels import editing
+
+        with self._labelling():
+            return editing.add(self.stores, label, coder, self._chosen(posts, filter))
+
+    def remove_label(
+        self, label: str, *, coder: str | None = None, posts: Iterable[str | int] | None = None,
+        **filter: Unpack[FilterOptions],
+    ) -> "Labelled":  # fmt: skip
+        """Take one coder's value of NAME, or only NAME=VALUE, off the posts that pass the filter, or off `posts`."""
+        from archiver.labels import editing
+
+        with self._labelling():
+            return editing.remove(self.stores, label, coder, self._chosen(posts, filter))
+
+    def import_labels(self, table: PathLike, *, coder: str | None = None) -> "ImportedLabels":
+        """Take labels from a CSV file or a workbook. `problems` has the rows that were left out."""
+        from archiver.labels import tables
+
+        with self._labelling():
+            return tables.import_table(self.stores, os.fspath(table), coder)
+
+    def codings(self, *post_ids: str) -> list[Json]:
+        """Each coder's values for these posts: `id`, `label`, `value` and `coder`."""
+        from archiver.labels import editing
+
+        with plain_errors():
+            return editing.of_posts(self._readable()[0], post_ids)
+
     def publish_views(self) -> None:
         """Bring the views of saved queries up to date. Every load does this."""
         from archiver.query import views
@@ -451,6 +504,31 @@ class Archive:
         listed = self.raw.sources()
         chosen = {source.identity for name in names for source in select_sources(name, listed)}
         return [source for source in listed if not names or source.identity in chosen]
+
+    def _chosen(self, posts: Iterable[str | int] | None, filter: FilterOptions) -> list[str]:
+        if posts is None:
+            return [post["id"] for post in self.query("ids", **filter)]
+        if filter:
+            raise UsageError("Give either `posts` or a filter.")
+        return [self.show(each)["id"] for each in ([posts] if isinstance(posts, str | int) else posts)]
+
+    def _load_if_behind(self) -> None:
+        """Damage elsewhere in raw/ must not stand in the way. `status` and `verify` name it."""
+        from archiver.load.ledger import IncompleteError
+
+        self.require()
+        self.stores.require_writable()
+        with plain_errors(), suppress(IncompleteError):
+            about = self.database().about()
+            if about.get("loaded") != self.raw.stamp() or about.get("erasing") or is_outdated(about):
+                self.load()
+
+    @contextmanager
+    def _labelling(self) -> Iterator[None]:
+        self._load_if_behind()
+        with plain_errors():
+            yield
+        self._load_if_behind()
 
     def _readable(self, *, warn: bool = True) -> tuple[Database, Json]:
         """The database and its record, once it is known to be ours and to agree with raw/."""
