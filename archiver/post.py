@@ -118,6 +118,10 @@ class Post(Struct, kw_only=True, gc=False):
         list[str] | None, About("list", FULLEST, "The descriptions that the author gave to pictures and videos.")
     ] = None
     videos: Annotated[list[str] | None, About("list", FULLEST, "The URL of each video's best file.")] = None
+    destinations: Annotated[
+        None, About("list", DERIVED, "`urls` as `archive fetch links` found them to lead; null if none led elsewhere.")
+    ] = None
+    files: Annotated[None, About("list", DERIVED)] = None  # `media`, with the hash of each file that is held
     card_title: Annotated[str, About("string", ANY, "The title on the card of the link that it shows.")] = ""
     poll: Annotated[
         list[str] | None, About("list", LATEST, "Each choice, with its votes if they are known, as in `Yes: 12`.")
