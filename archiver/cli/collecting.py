@@ -12,13 +12,16 @@ if TYPE_CHECKING:
     from archiver.archive import Archive
     from archiver.collecting import Collected
 
-_PAID = "Read at most this many posts. Default: 1,000; 0 is no limit."
+_PAID = "Read at most this many posts; 0 is no limit. With neither limit given, a run ends at 1,000 posts or $5."
 _FREE = "Stop after this many."
 
 _period = options.together(
     click.option("--since", metavar="DATE", help="Fetch the period from this date or time on."),
     click.option("--until", metavar="DATE", help="The period ends before this. Default: now."),
     click.option("--tz", metavar="ZONE", help="The time zone of those dates. Default: UTC."),
+)
+_max_cost = click.option(
+    "--max-cost", type=float, metavar="DOLLARS", help="Spend at most this, counting authors and quoted posts too."
 )
 
 
@@ -45,6 +48,8 @@ def _source(max_posts: str | None, *own: Callable[[Any], Any]) -> Callable[[Call
         shared = options.together(
             *own,
             *limit,
+            *([_max_cost] if max_posts == _PAID else []),
+            click.option("--as", "dataset", metavar="DATASET", help="Put the posts in this dataset, for in:DATASET."),
             click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
             click.option("--publish", metavar="TOPIC", help="Also produce each stored message to this Kafka topic."),
             click.option("--brokers", metavar="HOST:PORT", help="Kafka's brokers. Default: KAFKA_BROKERS."),
@@ -180,14 +185,13 @@ def _show(collected: "Collected", as_json: bool) -> None:
         for name in ("skipped", "missing", "gaps", "published"):
             pairs |= {name: count} if (count := getattr(collected, name)) else {}
         if collected.cost is not None:
-            pairs["estimated cost"] = f"${collected.cost:,.2f}"
-            if (most := f"${collected.cost_at_most:,.2f}") != pairs["estimated cost"]:
-                pairs["estimated cost"] += f", or {most} if X also charges for the authors and quoted posts"
+            pairs["cost"] = f"at most ${collected.cost_at_most:,.2f}, with the authors and posts that came along"
         send_pairs(pairs)
     if collected.set_aside:
         say(f"{plural(collected.set_aside, 'record')} set aside. `archive rejects` says where and why.")
     if collected.more:
-        say("There is more to read. Run the command again to carry on, or raise --max-posts.")
+        limits = "--max-posts" if collected.cost is None else "--max-posts or --max-cost"
+        say(f"There is more to read. Run the command again to carry on, or raise {limits}.")
 
 
 COMMANDS: tuple[click.Command, ...] = (collect,)

@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 import msgspec
 
 from archiver.collecting.run import Collected, Ended, Run
+from archiver.collecting.x import prices
 from archiver.environment import Environment, environment
 from archiver.errors import ArchiveError, UsageError, unknown
 from archiver.load.erasures import erased_in
 from archiver.load.ledger import IncompleteError
 from archiver.mongo.database import plain_errors
 from archiver.query.times import instant
+from archiver.raw.sources import dataset_name
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -32,7 +34,15 @@ SOURCES = {
     "bluesky": "bluesky", "mastodon": "mastodon", "kafka": "kafka", "stdin": "stdin",
 }  # fmt: skip
 
-_SHARED = {"max_posts": int, "duration": float, "brokers": str, "tz": str, "publish": str}
+_SHARED = {
+    "max_posts": int,
+    "duration": float,
+    "brokers": str,
+    "tz": str,
+    "publish": str,
+    "dataset": str,
+    "max_cost": float,
+}
 _FOR_EVER = math.inf
 _RELOAD_SECONDS = 30
 
@@ -57,13 +67,14 @@ def collect(
 ) -> Collected:  # fmt: skip
     """Do what `archive collect SOURCE ARGUMENTS` does. Options are named as its flags, with underscores.
 
+    `--as` is `dataset`.
     Setting `stop` ends the run in order. Every failure is an `ArchiveError`; one of MongoDB is only reported.
     """
     collector, env, shared = _prepared(archive, source, arguments, {**options, "publish": publish})
     run = Run(archive.raw, archive.state, archive.progress, Collected(source), stop or threading.Event())
-    run.max_posts, run.needless = shared.get("max_posts", collector.max_posts), _Holdings(archive)
-    if SOURCES[source].startswith("x."):
-        run.collected.cost = run.collected.cost_at_most = 0.0
+    run.dataset = dataset_name(shared.get("dataset"))
+    run.needless = _Holdings(archive, run.dataset)
+    _set_limits(run, collector, shared)
     with _accounted(run.collected), ExitStack() as stack:
         archive.create()
         stack.enter_context(_loading(archive, run.collected))
@@ -85,19 +96,39 @@ def check(archive: "Archive", source: str, *arguments: str, **options: Any) -> N
     _prepared(archive, source, arguments, options)
 
 
+def _set_limits(run: Run, collector: Collector, shared: dict[str, Any]) -> None:
+    """A limit that the user gives takes the place of both defaults."""
+    is_given = "max_posts" in shared or "max_cost" in shared
+    run.max_posts = shared.get("max_posts", 0 if is_given else collector.max_posts)
+    if _is_paid(run.collected.source):
+        run.collected.cost = run.collected.cost_at_most = 0.0
+        run.max_cost = shared.get("max_cost", 0 if is_given else prices.DEFAULT_MAX_COST)
+        run.dearest_post = prices.DEAREST_POST
+
+
+def _is_paid(source: str) -> bool:
+    return SOURCES[source].startswith("x.")
+
+
 def _prepared(
     archive: "Archive", source: str, arguments: tuple[str, ...], options: dict[str, Any]
 ) -> tuple[Collector, Environment, dict[str, Any]]:
     """The collector, its environment, and the options that every source takes."""
-    options = {name: value for name, value in options.items() if value is not None}
+    # A job's step says `as`, like the command. In Python that word cannot name an argument.
+    options = {"dataset" if name == "as" else name: value for name, value in options.items() if value is not None}
     shared = {name: _typed(name, options.pop(name), kind) for name, kind in _SHARED.items() if name in options}
     if shared.get("max_posts", 0) < 0 or not shared.get("duration", 1) > 0:
         raise UsageError("--duration must be above 0, and --max-posts 0 (no limit) or more.")
+    if not 0 < shared.get("max_cost", 1) < math.inf:
+        raise UsageError("--max-cost must be above 0, in US dollars. For no limit at all, give --max-posts 0.")
+    dataset_name(shared.get("dataset"))
     for name in options.keys() & {"since", "until"}:
         when = options[name] if isinstance(options[name], date) else str(options[name])
         options[name] = int(instant(when, shared.get("tz", "UTC")).timestamp() * 1000)
     env = {**environment(archive.folder), **({"KAFKA_BROKERS": shared["brokers"]} if "brokers" in shared else {})}
     collector = _collector(source, env, arguments, options)
+    if "max_cost" in shared and not _is_paid(source):
+        raise UsageError(f"`collect {source}` is free, so it takes no max_cost.")
     if "publish" in shared:
         from archiver.collecting.brokers import Brokers, topic_name
 
@@ -181,10 +212,14 @@ def _loading(archive: "Archive", collected: Collected) -> Iterator[None]:
 
 
 class _Holdings:
-    """Says which ids are not worth paying for: those that are erased, and those that MongoDB holds."""
+    """Says which ids are not worth paying for: those that are erased, and those that MongoDB holds.
 
-    def __init__(self, archive: "Archive") -> None:
+    A post gets into a dataset only with a source of that dataset, so one that is held outside it is fetched again.
+    """
+
+    def __init__(self, archive: "Archive", dataset: str | None) -> None:
         self._archive = archive
+        self._held = {"collected": True, "datasets": dataset} if dataset else {"collected": True}
         self._is_loaded, self._is_down = False, False
 
     def __call__(self, ids: list[str], refresh: bool) -> Collection[str]:
@@ -198,7 +233,7 @@ class _Holdings:
                 self._is_loaded = True
                 archive.progress.start("Collecting", None, "posts")
             with plain_errors():
-                held.update(archive.database()["all_posts"].distinct("_id", {"_id": {"$in": ids}, "collected": True}))
+                held.update(archive.database()["all_posts"].distinct("_id", {"_id": {"$in": ids}, **self._held}))
         except ArchiveError as error:
             archive.progress.say(f"Posts that the archive holds from other sources may be fetched again. {error}")
             self._is_down = True

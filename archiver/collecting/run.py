@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from archiver.durable import abandoned
+from archiver.errors import UsageError
 from archiver.post import Json, moment
 from archiver.progress import Progress
 from archiver.raw.recorder import Recorder, subject
@@ -30,8 +31,8 @@ class Collected:
     missing: int = 0  # ids that X no longer returns
     gaps: int = 0
     published: int = 0
-    cost: float | None = None  # an estimate in US dollars; None if the source is free
-    cost_at_most: float | None = None  # if X also charges for the authors and posts that it sends along
+    cost: float | None = None  # in US dollars, of what was asked for; None if the source is free
+    cost_at_most: float | None = None  # with the authors and posts that X sent along. This is what `max_cost` limits.
     more: bool = False  # the run ended before the source did, and the next one carries on
 
 
@@ -47,6 +48,9 @@ class Run:
     collected: Collected
     stop: threading.Event = field(default_factory=threading.Event)
     max_posts: int = 0  # 0 is no limit
+    max_cost: float = 0  # in US dollars; 0 is no limit
+    dearest_post: float = 0  # the most that one post can cost, with all that comes along
+    dataset: str | None = None
     deadline: float = math.inf  # on the monotonic clock
     on_segment: Callable[[str], None] = lambda _: None
     # Which of these posts need no fetching. The flag says that those already held are wanted again.
@@ -56,8 +60,24 @@ class Run:
 
     @property
     def left(self) -> int:
-        """How many more posts the run may read."""
-        return max(0, self.max_posts - self.collected.posts) if self.max_posts else sys.maxsize
+        """How many more posts the run may read, even if each is of the dearest kind."""
+        left = self.max_posts - self.collected.posts if self.max_posts else sys.maxsize
+        if self.has_cost_limit:
+            unspent = self.max_cost - (self.collected.cost_at_most or 0)
+            left = min(left, math.floor(round(unspent / self.dearest_post, 6)))
+        return max(0, left)
+
+    @property
+    def has_cost_limit(self) -> bool:
+        return self.max_cost > 0
+
+    def require_room(self, posts: int) -> None:
+        """Raise unless the limits allow the smallest page that the source sends."""
+        if 0 < self.max_posts < posts:
+            raise UsageError(f"X sends at least {posts} posts at a time here. Raise --max-posts to that.")
+        if self.left < posts:
+            least = math.ceil(round(posts * self.dearest_post * 100, 6)) / 100
+            raise UsageError(f"The smallest request to X can cost ${least:.2f} here. Raise --max-cost to that.")
 
     @property
     def ended(self) -> bool:
@@ -89,7 +109,7 @@ class Run:
         return {"kind": "gap", "at": since, "until": until, "detail": detail}
 
     def recorder(self, origin: Json) -> Recorder:
-        return Recorder(self.raw, self.collected.source, origin, self.on_segment, self.halt)
+        return Recorder(self.raw, self.collected.source, origin, self.on_segment, self.halt, self.dataset)
 
     @contextmanager
     def alone(self, origin: Json) -> Iterator[None]:

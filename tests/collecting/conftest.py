@@ -1,18 +1,44 @@
 import os
+import socket
 
 import pytest
 
 from archiver.collecting.run import Run
+from tests.support.collectors import loopback_only
+from tests.support.servers import Answer, StandIn
 from tests.support.x_server import XServer
 
 
+class Nowhere(StandIn):
+    """Stands in for each service that a test has not started."""
+
+    def answer(self, request):
+        return Answer({}, 404)
+
+
+@pytest.fixture(scope="session")
+def nowhere():
+    with Nowhere() as server:
+        yield server
+
+
 @pytest.fixture(autouse=True)
-def no_real_service(monkeypatch, tmp_path):
-    """A developer's own credentials and .env must not reach a test."""
+def no_real_service(monkeypatch, tmp_path, nowhere):
+    """A developer's own credentials and .env must not reach a test, nor a test any host but this one.
+
+    The settings also hold for a collector in a process of its own.
+    """
     for name in list(os.environ):
-        if name.startswith(("X_", "BLUESKY_", "MASTODON_", "KAFKA_")):
+        if name.startswith(("X_", "BLUESKY_", "MASTODON_", "KAFKA_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    for name in ("X_API_URL", "BLUESKY_API_URL", "MASTODON_URL"):
+        monkeypatch.setenv(name, nowhere.url)
+    monkeypatch.setenv("BLUESKY_JETSTREAM_URL", nowhere.url.replace("http", "ws"))
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only(socket.getaddrinfo))
     monkeypatch.chdir(tmp_path)
+    nowhere.requests.clear()
+    yield
+    assert not nowhere.requests, "the test called a service that it had not started"
 
 
 @pytest.fixture(autouse=True)

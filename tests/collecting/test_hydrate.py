@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 from archiver.collecting import collect
-from archiver.collecting.x.id_file import read_ids
 from archiver.errors import UsageError
+from archiver.query.lists import read_ids
 from tests.support.commands import run
 from tests.support.invented import ids, page, save
+from tests.support.x_server import problem
 
 A, B, C = "1700000000000000123", "1700000000000004567", "1700000000000008901"
 
@@ -27,6 +28,25 @@ def test_held_posts_are_skipped_and_missing_ones_recorded(archive, x):
     assert [row["post_id"] for row in archive.query("gaps", {"missing": True})] == [A]
     x.requests.clear()
     collect(archive, "hydrate", file)
+    assert not x.requests
+
+
+@pytest.mark.parametrize("errors", ["full", "detail", "bare", "status 404"])
+def test_a_batch_that_is_all_deleted_is_passed_however_x_says_so(archive, x, errors):
+    x.errors = errors
+    x.script = [problem(404, "resource-not-found", "Not Found Error")] * (errors == "status 404")
+    gone = [str(int(A) + number) for number in range(100)]
+    report = collect(archive, "hydrate", listing(*gone, x.add(1)[0]["id"]))
+    assert (report.posts, report.missing, report.set_aside) == (1, 100, 0)
+    assert sorted(row["post_id"] for row in archive.query("gaps", {"missing": True})) == gone
+
+
+@pytest.mark.parametrize(
+    ("line", "said"), [("https://bsky.app/profile/ash.example/post/3k", "not on X"), ("9" * 20, "too long")]
+)
+def test_what_x_cannot_have_is_refused(archive, x, line, said):
+    with pytest.raises(UsageError, match=said):
+        collect(archive, "hydrate", listing(A, line))
     assert not x.requests
 
 
@@ -79,7 +99,7 @@ def test_ids_are_read_as_people_save_them(content):
         ("1,7E+18\n1,8E+18\n", "was rounded"),
         (f"{A}.0\n", "was rounded"),
         ("1712345678901230000\n1712345678901240000\n1712345678901250000\n", "was rounded"),
-        (f"{A},{B}\n", "--column"),
+        (f"{A},{B}\n{B},{C}\n", "--column"),
         ("", "no post ids"),
         ("PK\x03\x04", "workbook"),
     ],

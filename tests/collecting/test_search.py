@@ -28,7 +28,7 @@ def test_pages_are_kept_exactly_loaded_and_priced(archive, x):
     x.add(250)
     report = json.loads(run(archive, "collect", "search", "rain", "--json").stdout)
     assert (report["posts"], report["new_posts"], report["cost"], report["more"]) == (250, 250, 1.25, False)
-    assert report["cost_at_most"] == 1.31  # two authors on each of three pages
+    assert report["cost_at_most"] == round(x.spent, 3) > 1.25  # each page has the author too
     assert stored(archive) == x.sent
     assert set(ids(archive, where="source:search")) == x.ids()
     assert not archive.verify().problems
@@ -47,7 +47,7 @@ def test_a_second_run_pays_only_for_what_is_new_even_without_database_or_state(a
 
 def test_the_budget_is_never_passed_and_the_next_run_carries_on(archive, x):
     x.add(1130)
-    first = collect(archive, "search", "rain")
+    first = collect(archive, "search", "rain", max_posts=1000)
     assert (first.posts, first.more) == (1000, True)
     x.add(20)
     assert collect(archive, "search", "rain", max_posts=105).posts == 105
@@ -79,6 +79,15 @@ def test_a_lapsed_page_token_gives_way_to_the_oldest_id(archive, x):
     assert (x.billed, set(ids(archive))) == (150, x.ids())
 
 
+def test_a_period_whose_token_has_lapsed_goes_on_by_time(archive, x, waits):
+    x.add(150, at=MARCH)
+    period = {"all": True, "since": "2024-03-01", "until": "2024-03-02"}
+    collect(archive, "search", "rain", max_posts=95, **period)
+    x.script = [problem(400, "invalid-request", "Invalid Request")]
+    collect(archive, "search", "rain", **period)
+    assert (x.billed, set(ids(archive))) == (155, x.ids())  # five posts share the second at which it stopped
+
+
 def test_two_runs_at_once_pay_once(archive, x):
     x.add(300)
     with ThreadPoolExecutor(2) as pool:
@@ -86,7 +95,9 @@ def test_two_runs_at_once_pay_once(archive, x):
     assert (sorted(each.posts for each in runs), x.billed) == ([0, 300], 300)
 
 
-def test_a_since_id_out_of_reach_is_a_gap_and_collection_goes_on(archive, x, monkeypatch):
+@pytest.mark.parametrize("errors", ["full", "detail", "bare"])
+def test_a_since_id_out_of_reach_is_a_gap_and_collection_goes_on(archive, x, monkeypatch, errors):
+    x.errors = errors
     then = datetime.now(UTC) - timedelta(days=10)
     x.add(10, at=then - timedelta(hours=1))
     with monkeypatch.context() as past:
@@ -169,7 +180,8 @@ def test_the_full_archive_finishes_a_recent_search_and_pays_once(archive, x, wai
     x.add(30)
     assert collect(archive, "search", "rain", max_posts=10).more
     collect(archive, "search", "rain", all=True)
-    assert (x.billed, set(ids(archive))) == (40, x.ids())
+    assert set(ids(archive)) == x.ids()
+    assert x.billed <= 40 + 10  # the second at which the first run stopped is read again
 
 
 def test_days_that_lapse_before_a_first_run_is_finished_are_left_for_the_full_archive(archive, x, waits, monkeypatch):
@@ -205,7 +217,7 @@ def test_a_failure_that_lasts_ends_the_run_with_its_account(archive, x, waits):
     x.add(150)
     x.script = [None] + [Answer({}, 503)] * 6
     with pytest.raises(CollectionError, match=r"6 tries \(HTTP 503\)") as failure:
-        collect(archive, "search", "rain")
+        collect(archive, "search", "rain", max_posts=0)
     assert failure.value.collected.cost == 0.5
     assert len(ids(archive)) == 100
 
@@ -290,6 +302,8 @@ def test_oauth_values_come_from_a_dotenv_file_and_sign_for_the_real_host(archive
         (("rain",), {"max_post": 5}, "Did you mean max_posts"),
         (("rain",), {"all": "perhaps"}, "all cannot be 'perhaps'"),
         (("rain",), {"max_posts": -1}, "no limit"),
+        (("rain",), {"max_cost": 0}, "above 0"),
+        (("rain",), {"as": "a,b"}, "cannot name a dataset"),
     ],
 )
 def test_a_wrong_request_is_refused_before_anything_is_made(archive, x, arguments, options, said):
@@ -322,3 +336,20 @@ def test_a_timeline_that_outran_what_x_keeps_is_a_gap(archive, x, monkeypatch):
     x.add(20)
     collect(archive, "timeline", "example")
     assert "newest 3,200" in gaps(archive)[0]["detail"]
+
+
+def test_a_timelines_period_starts_no_earlier_than_x_allows(archive, x, caplog):
+    x.add(5, at=MARCH)
+    x.add(5)
+    assert collect(archive, "timeline", "id:7", since="2007-01-01", until="2025-01-01").posts == 5
+    assert "no date before 2010-11-06" in caplog.text
+    with pytest.raises(UsageError, match="no date before"):
+        collect(archive, "timeline", "id:7", since="2007-01-01", until="2009-01-01")
+
+
+def test_each_dataset_is_filled_and_then_carries_on_by_itself(archive, x):
+    x.add(10)
+    for name in ("floods", "fires", "floods"):
+        run(archive, "collect", "search", "rain", "--as", name)
+    assert x.billed == 20
+    assert [source.dataset for source in archive.raw.sources()][:2] == ["floods", "fires"]

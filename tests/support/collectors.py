@@ -10,6 +10,16 @@ from archiver.raw.recorder import messages_in
 from tests.support.commands import command
 
 
+def loopback_only(getaddrinfo):
+    """The same function, failing the test before it looks up any other host."""
+
+    def guarded(host, *arguments, **options):
+        assert host in ("127.0.0.1", "localhost", "::1"), f"a test tried to reach {host}"
+        return getaddrinfo(host, *arguments, **options)
+
+    return guarded
+
+
 def stored(archive):
     """Every message in raw/, in order."""
     frames = [frame for source in archive.raw.sources() for frame in archive.raw.content(source.segments[0])]

@@ -1,6 +1,7 @@
 """Requests to X through tweepy, which signs and sends them. Time-outs, retries and refusals are handled here."""
 
 import logging
+import re
 from typing import Any, NamedTuple
 
 import requests
@@ -9,14 +10,11 @@ import tweepy
 from archiver.collecting import transport
 from archiver.collecting.retrying import Outage, patiently
 from archiver.collecting.run import Run
-from archiver.collecting.x.fields import Fields
+from archiver.collecting.x.fields import Fields, complaint
 from archiver.environment import Environment, address, secret, without
 from archiver.errors import ArchiveError
 from archiver.formats.dialects.values import as_object, as_text, objects
 from archiver.post import Json
-
-DEFAULT_MAX_POSTS = 1000
-POST_PRICE, USER_PRICE = 0.005, 0.010  # US dollars a read
 
 _OAUTH = ("X_API_KEY", "X_API_SECRET", "X_ACCESS_TOKEN", "X_ACCESS_TOKEN_SECRET")
 _TWEEPY_HOST = "https://api.twitter.com"
@@ -40,16 +38,14 @@ class Page(NamedTuple):
 class Rejected(ArchiveError):
     """X will not answer this request, though it may answer others."""
 
-    def __init__(self, said: str, problem: Json) -> None:
+    def __init__(self, said: str, problem: Json, status: int = 200) -> None:
         super().__init__(f"X refused the request: {said}.")
-        self.said, self.problem = said, problem
+        self.said, self.problem, self.is_invalid = said, problem, status == 400
 
     def is_about(self, *parameters: str) -> bool:
-        return any(
-            name in as_object(error.get("parameters")) or f"'{name}'" in as_text(error.get("message"))
-            for error in objects(self.problem.get("errors"))
-            for name in parameters
-        )
+        """Whether X names one of these, other than in a list of what it would allow. It need not name any."""
+        words = re.findall(r"[\w.]*\w", re.sub(r"is not one of \[.*?\]", "", complaint(self.problem)))
+        return not set(words).isdisjoint(parameters)
 
 
 class _Session(transport.Session):
@@ -83,7 +79,7 @@ class Api:
         """A page of posts with every field that X will give."""
         while True:
             try:
-                return self.call(run, "GET", route, parameters | self.fields.parameters)
+                return self.call(run, "GET", route, parameters | self.fields.parameters(run.has_cost_limit))
             except Rejected as refusal:
                 if not self.fields.adapt(refusal.problem):
                     raise
@@ -97,7 +93,7 @@ class Api:
             except (AttributeError, TypeError, ValueError):  # tweepy could not read an error's body or headers
                 raise Outage("an error in no known form") from None
             body = transport.body_of(response)
-            if type(body) is not dict or not body.keys() & {"data", "meta", "errors"}:
+            if type(body) is not dict or not body.keys() & {"data", "meta", "errors", "title"}:
                 raise Outage("its answer was cut short, or not the API's")
             return Page(response.content, body)
 
@@ -111,7 +107,7 @@ class Api:
         said = self.explain(problem) or response.reason
         if status in _NEXT_STEPS:
             return ArchiveError(f"X answered HTTP {status}: {said}. {_NEXT_STEPS[status]}")
-        return Rejected(said if status == 400 else f"{said} (HTTP {status})", problem)
+        return Rejected(said if status == 400 else f"{said} (HTTP {status})", problem, status)
 
     def explain(self, problem: Json) -> str:
         """X's own words for what is wrong."""
@@ -125,16 +121,9 @@ class Api:
 
 def is_out_of_funds(problem: Json) -> bool:
     """A usage cap comes with the same status as a rate limit, but waiting does not lift it."""
-    kinds = {as_text(each.get("type")).rpartition("/")[2] for each in (problem, *objects(problem.get("errors")))}
-    return bool(kinds & {"usage-capped", "credits", "credits-depleted"})
+    return bool(kinds_of(problem) & {"usage-capped", "credits", "credits-depleted"})
 
 
-def charge(run: Run, body: Json, *, posts: int = 0, users: int = 0) -> None:
-    """Count what an answer held. X's price list does not say whether what is under `includes` is charged."""
-    includes, account = as_object(body.get("includes")), run.collected
-    cost = posts * POST_PRICE + users * USER_PRICE
-    extra = USER_PRICE * len(includes.get("users") or ())
-    extra += POST_PRICE * len(includes.get("tweets") or includes.get("posts") or ())
-    account.cost = round((account.cost or 0) + cost, 3)
-    account.cost_at_most = round((account.cost_at_most or 0) + cost + extra, 3)
-    run.count(posts)
+def kinds_of(problem: Json) -> set[str]:
+    """The last part of each `type`, whose host differs between X's vocabularies."""
+    return {as_text(each.get("type")).rpartition("/")[2] for each in (problem, *objects(problem.get("errors")))} - {""}

@@ -7,7 +7,7 @@ from archiver.collecting.x import periods
 from archiver.collecting.x.api import Page, Rejected
 from archiver.collecting.x.paging import Pager
 from archiver.errors import UsageError
-from archiver.post import Json, moment, time_in_id
+from archiver.post import Json, time_in_id
 from archiver.raw.recorder import Recorder, now_ms
 
 FIRST_POST = 1_142_899_200_000  # 21 March 2006
@@ -54,7 +54,7 @@ class Feed:
     def catch_up(self) -> None:
         """Finish what the last run left, then read what is newer."""
         new = self.cursor.get("new")
-        # A timeline always resumes: going around would ask it for times from 2006 on, which X may refuse.
+        # A timeline always resumes: going around would ask it for times from 2006 on, which X refuses.
         if new and not self.deepest and self._is_overtaken(new):
             self.cursor = {**self.cursor, "new": None, "since_id": None, "through": new["start"]}
         elif new:
@@ -69,10 +69,10 @@ class Feed:
                 self._read("old", old)
             for lacking in list(periods.uncovered(self.cursor.get("covered", []), *wanted)):
                 for start, end in periods.by_day(*lacking) if daily else [lacking]:
-                    bounds = {"start_time": _stamp(start), "end_time": _stamp(end)}
+                    bounds = {"start_time": periods.stamp(start), "end_time": periods.stamp(end)}
                     self._read("old", {"start": start, "end": end, "bounds": bounds, "place": {}})
         except Rejected as refusal:
-            if self.is_recent and refusal.is_about("start_time", "end_time"):
+            if self.is_recent and wanted.since < self._earliest():
                 refusal.said += f". As {_OUT_OF_REACH}, give a later --since, or add --all"
             raise
 
@@ -99,11 +99,11 @@ class Feed:
         through, earliest = self.cursor.get("through", 0), self._earliest()
         start = max((end for _, end in self.cursor.get("covered", [])), default=0)
         if start > earliest and (start > through or not self.cursor.get("since_id")):
-            bounds = {"start_time": _stamp(min(start, _edge() - 1000))}
+            bounds = {"start_time": periods.stamp(min(start, _edge() - 1000))}
         elif self.cursor.get("since_id"):
             start, bounds = through, {"since_id": self.cursor["since_id"]}
         else:
-            start, bounds = earliest, {"start_time": _stamp(earliest)} if self.needs_start else {}
+            start, bounds = earliest, {"start_time": periods.stamp(earliest)} if self.needs_start else {}
             if 0 < through < earliest:
                 self._note_gap(through, earliest, _OUT_OF_REACH)
         return {"start": start, "end": _edge(), "bounds": bounds, "place": {}}
@@ -112,9 +112,17 @@ class Feed:
         try:
             self._read("new", window)
         except Rejected as refusal:
-            if not self.is_recent or not refusal.is_about("since_id", "start_time", "until_id"):
+            window = self.cursor.get("new") or window
+            if not self.is_recent or not self._has_lapsed(window, refusal):
                 raise
-            self._skip_lapsed(self.cursor.get("new") or window)
+            self._skip_lapsed(window)
+
+    def _has_lapsed(self, window: Json, refusal: Rejected) -> bool:
+        """X may not name the parameter that it refuses, so the window's own bounds are looked at too."""
+        bounds = window["bounds"]
+        start = time_in_id(bounds["since_id"]) if "since_id" in bounds else window["start"] if bounds else None
+        is_too_old = min(start or _edge(), _oldest(window)) < self._earliest()
+        return refusal.is_about("since_id", "start_time", "until_id") or (refusal.is_invalid and is_too_old)
 
     def _skip_lapsed(self, window: Json) -> None:
         """The window's start has passed out of X's reach. Record that, and read the rest of it."""
@@ -138,7 +146,7 @@ class Feed:
     def _read(self, slot: str, window: Json) -> None:
         bounds = window["bounds"]
         if self.needs_start and not bounds:  # a recent search began it
-            bounds = {"start_time": _stamp(window["start"])}
+            bounds = {"start_time": periods.stamp(window["start"])}
         for page, place in self.pager.pages(self.parameters | bounds, window["place"]):
             self._keep(slot, {**window, "place": place}, page)
 
@@ -171,7 +179,3 @@ def _complete_from(window: Json) -> int:
 def _edge() -> int:
     """The latest whole second that search can be trusted to have reached."""
     return (now_ms() - _INDEXING) // 1000 * 1000
-
-
-def _stamp(milliseconds: int) -> str:
-    return f"{moment(milliseconds):%Y-%m-%dT%H:%M:%SZ}"

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from archiver.collecting.run import Run
-from archiver.collecting.x.api import Api, Page, Rejected, charge
-from archiver.errors import ArchiveError, UsageError
-from archiver.formats.dialects.values import as_id, as_object, as_text
-from archiver.post import Json
+from archiver.collecting.x.api import Api, Page, Rejected
+from archiver.collecting.x.periods import stamp
+from archiver.collecting.x.prices import charge
+from archiver.errors import ArchiveError
+from archiver.formats.dialects.values import as_id, as_object, as_text, as_time
+from archiver.post import Json, time_in_id
 
 _LARGEST_PAGE = 100  # the full archive allows 500, but not with every field
 
@@ -33,8 +35,7 @@ class Pager:
         A subject that X rejects does not keep the others from being read.
         """
         run = self.run
-        if run.left < self.smallest:
-            raise UsageError(f"X sends at least {self.smallest} posts at a time here. Raise --max-posts to that.")
+        run.require_room(self.smallest)
         waiting, problems = list(dict.fromkeys(subjects)), []
         while waiting and run.left >= self.smallest and not run.ended:
             turn, waiting = waiting, []
@@ -65,6 +66,7 @@ class Pager:
                 "token": as_text(meta.get("next_token")),
                 "newest": max(filter(None, ids), key=int, default=None),
                 "oldest": min(filter(None, ids), key=int, default=None),
+                "oldest_at": as_time(page.posts[-1].get("created_at")) if page.posts else place.get("oldest_at"),
                 "read": place.get("read", 0) + len(page.posts),
             }
             yield page, place
@@ -73,7 +75,7 @@ class Pager:
 
     def left(self) -> int:
         """How many posts the present subject may still read. Raises Spent if that is less than a page."""
-        left = self._allowance - self.run.collected.posts
+        left = min(self._allowance - self.run.collected.posts, self.run.left)
         if left < self.smallest or self.run.ended:
             raise Spent
         return left
@@ -83,13 +85,10 @@ class Pager:
             try:
                 return self._ask({**parameters, self.token_name: place["token"]})
             except Rejected as refusal:
-                if not refusal.is_about("next_token", "pagination_token"):
+                # X need not say which parameter it refuses, and a refused request is free.
+                if not refusal.is_invalid and not refusal.is_about("next_token", "pagination_token"):
                     raise
-        # Where the token has lapsed, the oldest id that was read marks the same place.
-        if place.get("oldest"):
-            parameters = {key: value for key, value in parameters.items() if key != "end_time"}
-            parameters["until_id"] = place["oldest"]
-        return self._ask(parameters)
+        return self._ask(_older_than(place, parameters) if place.get("oldest") else parameters)
 
     def _ask(self, parameters: Json) -> Page:
         left = self.left()
@@ -98,3 +97,14 @@ class Pager:
         # A page is made smaller if that lets the last one be large enough to ask for.
         size = left if left <= _LARGEST_PAGE else min(_LARGEST_PAGE, left - self.smallest)
         return self.api.posts(self.run, self.route, {**parameters, "max_results": size})
+
+
+def _older_than(place: Json, parameters: Json) -> Json:
+    """Where a page's token has lapsed, the oldest post that was read marks the same place.
+
+    X has refused requests that mix times with ids. A time is only to the second, so that second is read again.
+    """
+    oldest_at = time_in_id(place["oldest"]) or place.get("oldest_at")
+    if oldest_at and parameters.keys() & {"start_time", "end_time"}:
+        return parameters | {"end_time": stamp(oldest_at + 1000)}
+    return parameters | {"until_id": place["oldest"]}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from archiver.post import moment
+
 DAY = 86_400_000
 
 Periods = list[list[int]]
@@ -30,3 +32,8 @@ def by_day(start: int, end: int) -> Iterator[tuple[int, int]]:
         midnight = start - start % DAY + DAY
         yield start, min(midnight, end)
         start = midnight
+
+
+def stamp(milliseconds: int) -> str:
+    """A time as X takes it."""
+    return f"{moment(milliseconds):%Y-%m-%dT%H:%M:%SZ}"

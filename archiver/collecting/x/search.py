@@ -1,9 +1,10 @@
 """X's search, recent or of the full archive: what is new, or a period day by day."""
 
 from archiver.collecting.run import Run
-from archiver.collecting.x.api import DEFAULT_MAX_POSTS, Api
+from archiver.collecting.x.api import Api
 from archiver.collecting.x.feed import FIRST_POST, Feed, Period, period
 from archiver.collecting.x.paging import Pager
+from archiver.collecting.x.prices import DEFAULT_MAX_POSTS
 from archiver.environment import Environment
 from archiver.errors import UsageError
 

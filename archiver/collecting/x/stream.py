@@ -14,7 +14,8 @@ from archiver.collecting import transport
 from archiver.collecting.lines import Lines
 from archiver.collecting.retrying import Outage, keep_connected
 from archiver.collecting.run import Run
-from archiver.collecting.x.api import DEFAULT_MAX_POSTS, Api, Rejected, charge, is_out_of_funds
+from archiver.collecting.x.api import Api, Rejected, is_out_of_funds
+from archiver.collecting.x.prices import DEFAULT_MAX_POSTS, charge
 from archiver.environment import Environment
 from archiver.errors import ArchiveError, UsageError
 from archiver.formats.dialects.values import as_object, as_text, objects
@@ -47,6 +48,7 @@ class Stream:
         self._heard: int | None = None
 
     def collect(self, run: Run) -> None:
+        run.require_room(1)
         # X allows one connection, and a second run would take this one's rules away.
         with run.alone({}), run.resuming({"rules": self._rules}) as (recorder, cursor):
             self._set_rules(run)
@@ -84,11 +86,12 @@ class Stream:
             rule = as_text(errors[0].get("value"))
             raise ArchiveError(f"X refused the rule {rule!r}: {self._api.explain(errors[0])}. Mend it and try again.")
 
-    def _connect(self) -> requests.Response:
+    def _connect(self, run: Run) -> requests.Response:
         api = self._api
         while True:
             timeout = (transport.TIMEOUT[0], STALL_SECONDS)
-            response = api.session.get(_ROUTE, params=api.fields.parameters, stream=True, timeout=timeout)
+            fields = api.fields.parameters(run.has_cost_limit)
+            response = api.session.get(_ROUTE, params=fields, stream=True, timeout=timeout)
             if response.status_code == 200:
                 return response
             with response:
@@ -97,7 +100,7 @@ class Stream:
                 raise refusal
 
     def _listen(self, run: Run, recorder: Recorder, connected: Callable[[], str]) -> None:
-        with self._connect() as response, transport.streaming(run, response) as chunks:
+        with self._connect(run) as response, transport.streaming(run, response) as chunks:
             cause = connected()
             gaps = [run.gap(self._heard, now_ms(), f"stream: {cause}")] if self._heard else []
             self._store(recorder, [], gaps)

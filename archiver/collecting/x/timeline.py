@@ -3,15 +3,20 @@
 import re
 
 from archiver.collecting.run import Run
-from archiver.collecting.x.api import DEFAULT_MAX_POSTS, Api, Rejected, charge
+from archiver.collecting.x.api import Api, Rejected
 from archiver.collecting.x.feed import Feed, period
 from archiver.collecting.x.paging import Pager
+from archiver.collecting.x.prices import DEFAULT_MAX_POSTS, charge
 from archiver.environment import Environment
 from archiver.errors import UsageError
 from archiver.formats.dialects.values import as_id, dig
 
 _ACCOUNT = re.compile(r"id:\d+|(?:@|(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com/)?(\w{1,20})/?(?:\?.*)?", re.ASCII)
 _DEEPEST = 3100  # X's limit of 3,200 counts deleted posts too
+_EARLIEST_START = 1_289_001_600_000  # 6 November 2010
+_TOO_EARLY = (
+    "X takes no date before 2010-11-06 for a timeline. Older posts come only without --since, or by search --all."
+)
 
 
 class Timeline:
@@ -21,10 +26,15 @@ class Timeline:
         if not users:
             raise UsageError("Name an account, as in: archive collect timeline nasa")
         self._users, self._period = list(map(_account, users)), period(since, until)
+        if self._period and self._period.until <= _EARLIEST_START:
+            raise UsageError(_TOO_EARLY)
         self._api = Api(env)
 
     def collect(self, run: Run) -> None:
         pager = Pager(self._api, run, smallest=5, token_name="pagination_token")
+        if self._period and self._period.since < _EARLIEST_START:
+            run.progress.say(_TOO_EARLY)
+            self._period = self._period._replace(since=_EARLIEST_START)
 
         def read(user: str) -> None:
             with run.resuming({"user": user}) as (recorder, cursor):
