@@ -1,46 +1,137 @@
-"""A result's edges as a graph, for the formats that list nodes first."""
+"""A result's edges as a graph with measured nodes, for the formats that list nodes first."""
 
 import re
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from archiver.export.destination import Exported, require
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from archiver.export.destination import Exported, python_rows, require
+from archiver.query import rows
+from archiver.query.analyses.nodes import add_nodes
+from archiver.query.filter.from_mongo import Untranslatable
+from archiver.query.filter.to_mongo import to_mongo
+from archiver.query.filter.to_sql import to_sql
 from archiver.query.result import Result
 
+# Each attribute's type. An edge has those that the query gives, with that type.
+_OF_NODES = {
+    "handle": "string",
+    "followers": "integer",
+    "posts": "integer",
+    "weighted_in_degree": "float",
+    "weighted_out_degree": "float",
+    "weighted_degree": "float",
+    "pagerank": "float",
+    "community": "integer",
+    "cluster": "integer",
+}
+_OF_EDGES = {"first": "timestamp", "last": "timestamp", "expected": "float", "surprise": "float", "cluster": "integer"}
+
+XML_TYPES = {"string": "string", "integer": "long", "float": "double", "timestamp": "string"}
+
+_BATCH = 20_000  # rows
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass
 class Graph:
     is_directed: bool
-    nodes: Iterator[tuple[str, str]]  # id, label
-    edges: Iterator[tuple[str, str, float]]
+    node_attributes: dict[str, str]  # their types
+    edge_attributes: dict[str, str]
+    nodes: Iterator[tuple[Any, ...]]  # id, label, and then the attributes
+    edges: Iterator[tuple[Any, ...]]  # source, target, weight, and then the attributes. A time is ISO 8601 text.
 
 
 @contextmanager
 def graph_of(result: Result, exported: Exported) -> Iterator[Graph]:
-    """The edges wait in a temporary database on disk, so that memory does not grow with the graph."""
+    """The edges wait in DuckDB, which moves them to disk if they are many. Read the nodes before the edges."""
     require(result, ("source", "target"), "network")
-    is_directed = True
-    with closing(sqlite3.connect("")) as spool:
-        spool.execute("CREATE TABLE edges (source TEXT, target TEXT, weight, source_label TEXT, target_label TEXT)")
-        for batch in exported.batches(result):
-            columns = batch.to_pydict()
-            is_directed = is_directed and "Undirected" not in columns.get("type", ())
-            names = ("source", "target", "weight", "source_label", "target_label")
-            rows = zip(*(columns.get(name, [None] * batch.num_rows) for name in names), strict=True)
-            spool.executemany("INSERT INTO edges VALUES (?, ?, ?, ?, ?)", rows)
-        spool.execute("DELETE FROM edges WHERE source IS NULL OR target IS NULL")
-        nodes = spool.execute(
-            "SELECT id, coalesce(min(label), id) FROM (SELECT source AS id, source_label AS label FROM edges "
-            "UNION ALL SELECT target, target_label FROM edges) GROUP BY id"
+    of_edges = {name: kind for name, kind in _OF_EDGES.items() if result.columns.get(name) == kind}
+    of_nodes = dict(_OF_NODES)
+    if "cluster" not in of_edges:
+        del of_nodes["cluster"]
+    if result.shape.pseudonyms:  # a number of followers could lead back to an account
+        del of_nodes["followers"]
+    with result.stores.mirror().opened() as connection:
+        _add_posts(connection, result)
+        _add_edges(connection, result, exported, list(of_edges))
+        is_directed = not connection.sql("FROM edges WHERE type = 'Undirected' LIMIT 1").fetchall()
+        add_nodes(connection, is_directed=is_directed, are_accounts=result.aggregation.query.is_shipped)
+        nodes = "nodes"
+        if "cluster" in of_edges:
+            ends = "SELECT unnest([source, target]) AS id, cluster FROM edges"
+            nodes += f" JOIN (SELECT id, min(cluster) AS cluster FROM ({ends}) GROUP BY id) USING (id)"
+        shown = (
+            f"strftime({name}, '%Y-%m-%dT%H:%M:%SZ')" if kind == "timestamp" else name
+            for name, kind in of_edges.items()
         )
-        yield Graph(is_directed, nodes, spool.execute("SELECT source, target, coalesce(weight, 1) FROM edges"))
+        yield Graph(
+            is_directed,
+            of_nodes,
+            of_edges,
+            _read(connection, f"SELECT id, label, {', '.join(of_nodes)} FROM {nodes} ORDER BY id"),
+            _read(connection, f"SELECT source, target, weight, {', '.join(shown)} FROM edges"),
+        )
 
 
 def attribute(value: object) -> str:
     """Quoted for XML, which cannot hold most control characters at all."""
-    return quoteattr(_NOT_IN_XML.sub("\ufffd", str(value)))
+    return quoteattr(_NOT_IN_XML.sub("\ufffd", value)) if isinstance(value, str) else f'"{value}"'
+
+
+def known(attributes: dict[str, str], values: list[Any]) -> Iterator[tuple[str, Any]]:
+    """The name and value of each attribute that has one."""
+    return ((name, value) for name, value in zip(attributes, values, strict=True) if value is not None)
+
+
+def _add_posts(connection: DuckDBPyConnection, result: Result) -> None:
+    """Make the view `_posts`, of those that pass the filter."""
+    try:
+        condition = to_sql(result.aggregation.passing)
+    except Untranslatable:  # a --match that only MongoDB understands
+        passing = result.stores.database()["all_posts"].find(to_mongo(result.aggregation.passing), ["_id"])
+        connection.register("passing", pa.table({"id": pa.array((post["_id"] for post in passing), pa.string())}))
+        condition = "_id IN (FROM passing)"
+    connection.execute(f"CREATE VIEW _posts AS FROM _all_posts WHERE {condition}")
+
+
+def _add_edges(connection: DuckDBPyConnection, result: Result, exported: Exported, attributes: list[str]) -> None:
+    texts = ("source", "target", "source_label", "target_label", "type")
+    columns = [f"{name if name in result.columns else 'NULL'}::VARCHAR AS {name}" for name in texts]
+    weight = "weight" if result.columns.get("weight") in ("integer", "float") else "try_cast(weight AS DOUBLE)"
+    columns.append(f"coalesce({weight}, 1) AS weight" if "weight" in result.columns else "1 AS weight")
+    selected = ", ".join(
+        [*columns, *attributes, "source_key::VARCHAR AS source_key, target_key::VARCHAR AS target_key"]
+    )
+    edges = f"SELECT {selected} FROM batch WHERE source IS NOT NULL AND target IS NOT NULL"
+    empty = result.schema.empty_table()
+    connection.register("batch", _with_keys(empty, empty["source"], empty["target"]))
+    connection.execute(f"CREATE TABLE edges AS {edges}")
+    for batch in result.map(_keyed_edges, in_arrow=True):
+        connection.register("batch", batch)
+        connection.execute(f"INSERT INTO edges {edges}")
+        exported.count(batch.num_rows)
+
+
+def _keyed_edges(shape: rows.Shape, batch: rows.Batch) -> pa.Table:
+    """The edges as they are to be shown, with each end also as it was before any pseudonym took its place."""
+    edges = pa.table(rows.arrow(shape, batch))
+    if not shape.pseudonyms:
+        return _with_keys(edges, edges["source"], edges["target"])
+    real = rows.documents(replace(shape, pseudonyms=None), batch)
+    return _with_keys(edges, *([str(edge.get(end)) for edge in real] for end in ("source", "target")))
+
+
+def _with_keys(edges: pa.Table, sources: Any, targets: Any) -> pa.Table:
+    columns = {name: edges[name] for name in edges.column_names}
+    return pa.table(columns | {"source_key": sources, "target_key": targets})
+
+
+def _read(connection: DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
+    for batch in connection.sql(query).to_arrow_reader(_BATCH):
+        yield from python_rows(batch)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyRelation
 
+from archiver.query import analyses
 from archiver.query.aggregation import Aggregation
 from archiver.query.engines import statement
 from archiver.query.engines.translate import translate
@@ -29,6 +30,8 @@ class DuckDBEngine:
             yield from rows.to_arrow_reader(BATCH)
 
     def columns(self, aggregation: Aggregation) -> dict[str, str]:
+        if aggregation.columns:
+            return aggregation.columns
         with self._query(aggregation) as (_, columns):
             return columns
 
@@ -56,6 +59,7 @@ class DuckDBEngine:
         with self._stores.mirror().opened(add_words) as connection:
             connection.execute(f"CREATE VIEW _posts AS FROM _all_posts WHERE {to_sql(aggregation.passing)}")
             if aggregation.query.sql is not None:
+                analyses.prepare(connection, aggregation)
                 yield statement.prepare(connection, aggregation, self._stores.folder, self.disguise)
             else:
                 yield connection.sql(translate(aggregation)), aggregation.columns or {}

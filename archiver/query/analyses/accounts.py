@@ -1,0 +1,27 @@
+"""Which account wrote each post, and what is known of an account."""
+
+from duckdb import DuckDBPyConnection
+
+
+def add_accounts(connection: DuckDBPyConnection) -> None:
+    """Make the views `authored` and `all_authored`, which are `_posts` and `_all_posts` with an `account`.
+
+    As in the query `network`, that is the account's id where any post shows it, and otherwise its @handle.
+    """
+    connection.execute("""
+        CREATE TABLE ids_of_handles AS
+        SELECT _author, min(author_id) AS known_id FROM _all_posts
+        WHERE author_id IS NOT NULL AND _author IN (SELECT _author FROM _all_posts WHERE author_id IS NULL)
+        GROUP BY _author
+    """)
+    for view, posts in (("authored", "_posts"), ("all_authored", "_all_posts")):
+        connection.execute(f"""
+            CREATE VIEW {view} AS
+            SELECT *, coalesce(author_id, known_id, '@' || _author) AS account
+            FROM {posts} LEFT JOIN ids_of_handles USING (_author)
+        """)
+
+
+def latest(column: str) -> str:
+    """An aggregate: the column's value in the newest post that has one."""
+    return f"arg_max({column}, (coalesce(created_at, '-infinity'), _id))"

@@ -1,0 +1,20 @@
+"""How unlikely a weight is by chance. docs/networks.md states the model.
+
+Chance is the same posts with their authors shuffled. An edge's weight is then hypergeometric: the source draws its
+posts from all that are not the target's, and hits those that match one of the target's.
+"""
+
+
+def surprise(hits: str, draws: str, reach: str, population: str) -> str:
+    """In SQL, minus the decimal logarithm of the chance of at least that many hits.
+
+    Each further hit is less likely than the last by a falling ratio, so a geometric series bounds the tail closely.
+    """
+
+    def log_choose(total: str, chosen: str) -> str:
+        return f"(lgamma({total} + 1) - lgamma({chosen} + 1) - lgamma({total} - ({chosen}) + 1))"
+
+    misses, out_of_reach = f"({draws} - {hits})", f"({population} - {reach})"
+    exactly = f"{log_choose(reach, hits)} + {log_choose(out_of_reach, misses)} - {log_choose(population, draws)}"
+    ratio = f"({reach} - {hits}) / ({hits} + 1) * {misses} / ({out_of_reach} - {misses} + 1)"
+    return f"CASE WHEN {ratio} < 1 THEN greatest(0, (ln(1 - {ratio}) - ({exactly})) / ln(10)) ELSE 0 END"

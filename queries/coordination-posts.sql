@@ -1,0 +1,38 @@
+/* {
+  "description": "The posts behind a cluster of `coordination`, or behind all of them.",
+  "analysis": "coordination",
+  "remarks": [
+    {"if": {"$or": [{"_author": null, "author_id": null}, {"created_at": null}]}, "say": "This leaves out the {posts} with no known author or time."},
+    {"say": "Coordination is not proof of bad faith."}
+  ],
+  "parameters": {
+    "kind": {
+      "type": "string",
+      "enum": ["retweet", "link", "text", "reply", "similar-text", "hashtags", "any"],
+      "default": "retweet",
+      "description": "What two posts must share."
+    },
+    "window": {"type": "float", "default": 60, "minimum": 0, "maximum": 1000000000, "description": "Within how many seconds."},
+    "min_weight": {"type": "integer", "default": 2, "minimum": 1, "description": "The fewest matching posts for an edge."},
+    "similarity": {"type": "float", "default": 0.8, "minimum": 0.5, "maximum": 1, "description": "For similar-text."},
+    "cluster": {"type": "integer", "default": null, "minimum": 1, "description": "Its number, with the same filter and parameters."}
+  },
+  "columns": {
+    "cluster": "integer",
+    "id": "string",
+    "created_at": "timestamp",
+    "author_id": "string",
+    "author": "string",
+    "matched_by": "list",
+    "shared": "json",
+    "text": "string",
+    "url": "string"
+  }
+} */
+WITH reasons AS (
+    SELECT cluster, id, list_sort(list(DISTINCT matched_by)) AS matched_by, to_json(list_sort(list(DISTINCT shared))) AS shared
+    FROM evidence GROUP BY cluster, id
+)
+SELECT cluster, id, created_at, author_id, author, matched_by, shared, text, url
+FROM reasons JOIN posts USING (id)
+ORDER BY cluster, created_at, id
