@@ -48,7 +48,7 @@ def sources(raw: RawStore, db: Database, groups: list[Json], *, with_empty: bool
 
 
 def known_missing(archive: "Archive", chosen: Filter) -> Json:
-    """From the archive's notices in the filter's period. A notice has no fields that the rest of a filter could test."""
+    """From the archive's notices in the filter's period. The rest of a filter cannot test a notice."""
     gaps = list(archive.query("gaps", since=chosen.since, until=chosen.until, tz=chosen.tz))
     return {
         "limit_notices": sum(gap["kind"] == "limit" for gap in gaps),

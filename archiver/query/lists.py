@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from archiver.query.sheets import HEAD, Cells, Rows, rows_of
 _NUMBER = re.compile(r"""(?:ID:|'|=)?"?([0-9]{1,20})"?""")  # with the marks that keep spreadsheets from rounding it
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d\d|\d{16,}[.,]0+")
 _OTHER_POST = re.compile(
-    r"at://\S+/app\.bsky\.feed\.(?:re)?post/\w+|https?://\S+/(?:statuses|@[\w@.-]+)/\d+(?:/activity)?"
+    r"at://\S+/app\.bsky\.feed\.(?:re)?post/\w+"
+    r"|https?://\S+/(?:statuses|objects|notes|notice|(?:@|users/)[\w@.-]+)/[\w-]+(?:/activity)?"
 )
 _HANDLE = re.compile(r"[\w.-]+(?:@[\w.:-]+)?|did:\w+:[\w.:%-]+|https?://\S+/users/[\w.-]+")
 _MASTODON_PROFILE = re.compile(r"https?://([\w.:-]+)/@([\w.-]+)(?:@([\w.-]+))?/?")
@@ -58,6 +59,16 @@ def read_accounts(name: str) -> Iterator[str]:
     return _keys(name, _accounts(name, rows_of(name, _names_accounts)))
 
 
+def ids_among(values: Iterable[object]) -> Iterator[str]:
+    """The same for ids or links that a program gives."""
+    return _keys_among(values, _post, "a post's id or link")
+
+
+def accounts_among(values: Iterable[object]) -> Iterator[str]:
+    """The same for handles, ids or links that a program gives."""
+    return _keys_among(values, _account, "a handle, an id or a link")
+
+
 def read_table(name: str) -> Table:
     """A table whose rows are about posts or, if it has no column of posts, about accounts."""
     rows = rows_of(name, lambda cells: _names_posts(cells) or _names_accounts(cells))
@@ -76,6 +87,14 @@ def _keys(name: str, table: Table) -> Iterator[str]:
             raise UsageError(f"{name}, line {entry.line}: {entry.problem}")
         if entry.key:
             yield entry.key
+
+
+def _keys_among(values: Iterable[object], key_of: Callable[[str], str], what: str) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, float) or value is None or not (key := key_of(str(value).strip())):
+            hint = " A float has lost an id's last digits: keep ids as text." if isinstance(value, float) else ""
+            raise UsageError(f"{value!r} is not {what}.{hint}")
+        yield key
 
 
 def _posts(name: str, rows: Rows, column: str | None) -> Table:

@@ -1,7 +1,7 @@
 """The two engines, and the one rule that says which of them runs a query."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from archiver.errors import UsageError, unknown
 from archiver.mongo.database import Database
@@ -10,11 +10,14 @@ from archiver.query.aggregation import Aggregation
 from archiver.query.filter.from_mongo import Untranslatable
 from archiver.query.filter.to_mongo import to_mongo
 from archiver.query.filter.to_sql import to_sql
-from archiver.query.filter.tree import Compare, Either, Node, OneOf, all_of
+from archiver.query.filter.tree import All, Compare, Either, Node, OneOf, all_of
 from archiver.query.rows import Batch
 
 MONGO, DUCKDB = "mongo", "duckdb"
 FEW = 20_000  # posts, which MongoDB gets through in about the time that it takes to import DuckDB and Arrow
+
+_LONGEST_LISTS = 15 << 20  # bytes; MongoDB takes no command over 16 MB
+_BYTES_AN_ENTRY = 13  # beside its text
 
 _INDEXED = ("_id", "_author", "author_id", "hashtags", "datasets", "retweet_of_id", "reply_to_id", "conversation_id")
 _IN_THE_TIME_INDEX = ("created_at", "collected", "deleted")
@@ -26,6 +29,9 @@ class Engine(Protocol):
 
     def counts(self, within: Node, conditions: list[Node]) -> list[int]:
         """Of the posts within a filter, how many meet each condition."""
+
+    def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
+        """The values that these fields have together in the posts that meet the condition."""
 
     def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
         """Each distinct text of the posts that meet the condition, with their ids. A common one may come again."""
@@ -39,6 +45,16 @@ class Choice(NamedTuple):
 
 def choose(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
     """docs/querying.md states this rule. It depends on the query and on the posts, and on nothing else."""
+    choice = _by_the_rule(db, aggregation, asked)
+    if choice.engine == MONGO and _list_bytes(aggregation.scope) > _LONGEST_LISTS:
+        raise UsageError(
+            f"This query runs in MongoDB, because {choice.reason}. There a list can name about 450,000 of the "
+            "archive's posts or authors. Split the list, or label its posts and filter on the label."
+        )
+    return choice
+
+
+def _by_the_rule(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
     query = aggregation.query
     if asked:
         return _as_asked(aggregation, MONGO if asked == "mongodb" else asked)
@@ -82,6 +98,12 @@ def _why_only_mongo(aggregation: Aggregation) -> str | None:
     return None
 
 
+def _list_bytes(node: Node) -> int:
+    if isinstance(node, All | Either):
+        return sum(map(_list_bytes, node.terms))
+    return sum(len(str(value)) + _BYTES_AN_ENTRY for value in node.values) if isinstance(node, OneOf) else 0
+
+
 def _wants_first_few(aggregation: Aggregation) -> bool:
     sorted_by: Json = aggregation.template[0].get("$sort", {})
     return next(iter(sorted_by), None) == "created_at" and (aggregation.limit or FEW) < FEW
@@ -94,6 +116,8 @@ def _tests(term: Node, fields: tuple[str, ...]) -> bool:
 def _is_indexed(term: Node) -> bool:
     if isinstance(term, Either):
         return all(map(_is_indexed, term.terms))
+    if isinstance(term, OneOf) and len(term.values) >= FEW:
+        return False
     return _tests(term, (*_INDEXED, "created_at"))
 
 

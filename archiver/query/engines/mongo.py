@@ -41,6 +41,13 @@ class MongoEngine:
     def counts(self, within: Node, conditions: list[Node]) -> list[int]:
         return [self._count(all_of(within, condition)) for condition in conditions]
 
+    def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
+        stages: list[Json] = [
+            {"$match": to_mongo(condition)},
+            {"$group": {"_id": {name: f"${name}" for name in fields}}},
+        ]
+        return [tuple(map(group["_id"].get, fields)) for group in self._db["all_posts"].aggregate(stages, **_OPTIONS)]
+
     def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
         stages: list[Json] = [{"$match": to_mongo(condition)}, {"$project": {"text": 1}}, {"$sort": {"text": 1}}]
         for some in chunks(self._db["all_posts"].aggregate(stages, **_OPTIONS)):

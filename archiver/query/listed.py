@@ -1,0 +1,91 @@
+"""`--ids` and `--authors` as terms of a filter. Each is narrowed to what is held, which shows what is not."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from archiver.query import lists, lookup
+from archiver.query.engines import FEW, Engine
+from archiver.query.engines.mongo import MongoEngine
+from archiver.query.filter import Listing
+from archiver.query.filter.tree import Either, Node, OneOf
+from archiver.stores import Stores
+
+_SHORT = 1000  # entries, which MongoDB's indexes find sooner than DuckDB starts
+_EXAMPLES = 3
+
+
+def posts(stores: Stores, given: Listing) -> tuple[Node, str]:
+    """The term, and a remark that says how many entries matched nothing."""
+    entries = _entries(given, lists.read_ids, lists.ids_among)
+    engine = _engine(stores, entries)
+    found = {post_id: post_id for (post_id,) in engine.distinct(["_id"], OneOf("_id", entries))}
+    # A link to Mastodon or Bluesky is not the post's id.
+    if links := tuple(entry for entry in entries if entry not in found and entry.startswith("http")):
+        found |= dict(engine.distinct(["url", "_id"], OneOf("url", links)))
+    for entry in entries:
+        if (
+            entry.startswith("at://")
+            and not entry.startswith("at://did:")
+            and (post := lookup.find(stores.database(), entry))
+        ):
+            found[entry] = post["_id"]
+    unmatched = [entry for entry in entries if entry not in found]
+    return OneOf("_id", tuple(found.values())), _remark(given, "ids", entries, unmatched, "post")
+
+
+def authors(stores: Stores, given: Listing) -> tuple[Node, str]:
+    """As `from:` does, it follows each account through the other handles that only the listed accounts have had."""
+    entries = _entries(given, lists.read_accounts, lists.accounts_among)
+    engine, listed = _engine(stores, entries), set(entries)
+
+    def accounts(field: str, values: Iterable[str]) -> set[tuple[Any, ...]]:
+        """Each pair of an id and a handle that a post shows. Either may be None."""
+        wanted = tuple(values)
+        return set(engine.distinct(["author_id", "_author"], OneOf(field, wanted))) if wanted else set()
+
+    by_handle = accounts("_author", entries)
+    could_be_ids = (entry for entry in entries if entry.isdigit() or ":" in entry)
+    by_id = accounts("author_id", {*could_be_ids, *(key for key, _ in by_handle if key)})
+    ids = {key for key, _ in by_id}
+    other_handles = {handle for _, handle in by_id if handle} - listed
+    shared = {handle for key, handle in accounts("_author", other_handles) if key and key not in ids}
+    handles = {handle for _, handle in by_handle}
+    unmatched = [entry for entry in entries if entry not in ids and entry not in handles]
+    handles |= other_handles - shared
+    term = Either((OneOf("author_id", tuple(sorted(ids))), OneOf("_author", tuple(sorted(handles)))))
+    return term, _remark(given, "authors", entries, unmatched, "author")
+
+
+def _entries(
+    given: Listing, read: Callable[[str], Iterator[str]], among: Callable[[Iterable[object]], Iterator[str]]
+) -> tuple[str, ...]:
+    """Each once, in their order."""
+    if not isinstance(given, str | os.PathLike):
+        return tuple(dict.fromkeys(among(given)))
+    name = os.fspath(given)
+    is_pipe = name == "-" or Path(name).is_fifo()
+    return _from_pipe(name, read) if is_pipe else tuple(dict.fromkeys(read(name)))
+
+
+@cache
+def _from_pipe(name: str, read: Callable[[str], Iterator[str]]) -> tuple[str, ...]:
+    """A pipe can be read only once, and a report asks many queries."""
+    return tuple(dict.fromkeys(read(name)))
+
+
+def _engine(stores: Stores, entries: tuple[str, ...]) -> Engine:
+    db = stores.database()
+    if len(entries) < _SHORT or max(len(entries), db["all_posts"].estimated_document_count()) < FEW:
+        return MongoEngine(db)
+    from archiver.query.engines.duckdb import DuckDBEngine
+
+    return DuckDBEngine(stores)
+
+
+def _remark(given: Listing, option: str, entries: tuple[str, ...], unmatched: list[str], what: str) -> str:
+    name = os.fspath(given) if isinstance(given, str | os.PathLike) and given != "-" else f"the list of {option}"
+    said = f"Entries in {name} that match no {what} in the archive: {len(unmatched):,} of {len(entries):,}"
+    return f"{said}, such as {', '.join(unmatched[:_EXAMPLES])}." if unmatched else f"{said}."
