@@ -1,4 +1,5 @@
 import copy
+import json
 from datetime import datetime
 
 import jsonschema
@@ -73,6 +74,20 @@ def v2_page(metric, references):
     return {"data": [post], "includes": {"users": users, "media": [{"media_key": "3_1", "url": PHOTO}]}}
 
 
+def global_objects(*tweets, shown=(1,), **profile):
+    entries = [{"content": {"item": {"content": {"tweet": {"id": post_id(number)}}}}} for number in shown]
+    users = {"7": {"id_str": "7", **NAMES, **profile}}
+    return {
+        "globalObjects": {"tweets": {each["id_str"]: each for each in tweets}, "users": users},
+        "timeline": {"instructions": [{"addEntries": {"entries": entries}}]},
+    }
+
+
+FXTWITTER = {
+    "id": post_id(1), "text": f"@Other #Rain $ABC & more {LINK}", "author": {"id": "7", **NAMES}, "likes": 5,
+    "retweets": 2, "created_timestamp": WHEN_MS // 1000, "lang": "in", "media": {"photos": [{"url": PHOTO}]},
+    "replying_to": "Other", "replying_to_status": post_id(0),
+}  # fmt: skip
 SAME_POST = {
     "v1": {**LEGACY, "user": {"id_str": "7", **NAMES}},
     "v2": v2_page("retweet_count", "referenced_tweets"),
@@ -90,6 +105,16 @@ SAME_POST = {
     "twint": TWINT,
     "twint csv": {key: str(value) for key, value in TWINT.items()},
     "twint after a spreadsheet": {**{key: str(value) for key, value in TWINT.items()}, "id": "1.7E+18", "conversation_id": "1.7E+18"},
+    "twitterapi": {
+        "type": "tweet", "id": post_id(1), "text": TEXT, "createdAt": WHEN, "lang": "in", "likeCount": 5, "retweetCount": 2,
+        "author": {"id": "7", "userName": "Example", "name": "Ex Ample"}, "entities": ENTITIES, "extendedEntities": MEDIA,
+        "inReplyToId": post_id(0), "inReplyToUsername": "Other", "quoted_tweet": None, "place": {},
+    },
+    "syndication": {
+        **LEGACY, "__typename": "Tweet", "text": TEXT, "created_at": "2023-09-08T04:16:00.000Z", "conversation_count": 1,
+        "user": {"id_str": "7", **NAMES}, "extended_entities": None, "mediaDetails": MEDIA["media"],
+    },
+    "global_objects": global_objects(LEGACY | {"user_id_str": "7"}),
     "gnip": {
         "id": f"tag:search.twitter.com,2005:{post_id(1)}", "verb": "post", "postedTime": "2023-09-08T04:16:00.000Z",
         "body": "cut…", "twitter_lang": "in", "favoritesCount": 5, "retweetCount": 2,
@@ -135,7 +160,90 @@ def test_a_retweet_of_a_quote_is_a_retweet_and_no_quote():
 
 
 def test_a_typed_rt_is_no_retweet_where_the_source_would_say():
-    assert_has(posts_in(tweet(1, "RT @other: hi"))[0], kind="original", text="RT @other: hi")
+    assert_has(posts_in(tweet(1, "RT @other: hi", retweeted=False))[0], kind="original", text="RT @other: hi")
+
+
+@pytest.mark.parametrize("name", ["v1", "takeout", "snscrape", "twint csv", "twitterapi", "syndication", "fxtwitter"])
+def test_elsewhere_the_text_alone_shows_a_retweet(name):
+    record = json.loads(json.dumps(SAME_POST.get(name, FXTWITTER)).replace("@Other #Rain", "RT @bob: #Rain"))
+    assert_has(posts_in(record)[0], kind="retweet", retweet_of_author="bob", likes=None, reply_to_author=None)
+
+
+@pytest.mark.parametrize("null", ["NA", "None", "nan", "null", "#N/A"])
+def test_a_cell_that_says_it_is_empty_is_unknown(null):
+    cells = dict.fromkeys(("name", "language", "hashtags", "photos", "thumbnail", "urls", "quote_url"), null)
+    assert_has(posts_in(SAME_POST["twint csv"] | cells)[0], author_name=None, lang=None, hashtags=[], media=[], urls=[])
+
+
+def test_a_takeouts_quote_is_known_by_its_link():
+    def linking(number, link):
+        entities = {"urls": [{"expanded_url": link}]}
+        return SAME_POST["takeout"]["tweet"] | {"id_str": post_id(number), "entities": entities}
+
+    link = f"https://twitter.com/Other/status/{post_id(9)}"
+    quoting, picture, page_link = posts_in(linking(1, link + "?s=20"), linking(2, link + "/photo/1"), linking(3, LINK))
+    assert_has(quoting, kind="quote", quote_of_id=post_id(9), quote_of_author="Other")
+    assert (picture["quote_of_id"], page_link["quote_of_id"]) == (None, None)
+
+
+def test_a_link_to_itself_after_a_short_whole_text_does_not_make_it_cut():
+    entities = {"urls": [{"expanded_url": f"https://twitter.com/i/web/status/{post_id(1)}"}]}
+    texts = ["whole https://t.co/e", "cut… https://t.co/e", "word " * 55 + "https://t.co/e"]
+    assert [posts_in(page(v2(1, text, entities=entities)))[0]["text_cut"] for text in texts] == [False, True, True]
+
+
+def test_fxtwitter_has_its_links_in_the_text():
+    quoting = FXTWITTER | {
+        "id": post_id(2),
+        "replying_to": {"screen_name": "Ann", "post": post_id(0)},
+        "quote": FXTWITTER,
+    }
+    outer, quoted = posts_in({"code": 200, "message": "OK", "tweet": quoting})
+    assert_has(quoted, **COMMON | {"text": FXTWITTER["text"], "collected": False}, reply_to_id=post_id(0))
+    assert_has(outer, kind="quote", quote_of_author="Example", reply_to_author="Ann", reply_to_id=post_id(0))
+
+
+def test_only_the_timeline_of_global_objects_is_collected():
+    tweets = [
+        LEGACY | {"user_id_str": "7"},
+        {"id_str": post_id(2), "full_text": "RT @Example: cut…", "retweeted_status_id_str": post_id(1)},
+        {"id_str": post_id(3), "full_text": "look", "quoted_status_id_str": post_id(1)},
+    ]
+    response = global_objects(*tweets, shown=(2, 3))
+    for record in (response, {"globalObjects": response["globalObjects"]}):
+        original, shared, quoting = posts_in(record)
+        assert [post["collected"] for post in (original, shared, quoting)] == [False, True, True]
+        assert_has(shared, text=COMMON["text"], retweet_of_author="Example", retweet_of_likes=5)
+        assert_has(quoting, kind="quote", quote_of_author="Example")
+
+
+def test_the_search_apis_early_account_numbers_are_not_taken_for_ids():
+    early = {
+        "id": 1400042616, "text": "@bob &quot;hi&quot;", "from_user": "Ann", "from_user_id": 5, "to_user": "bob",
+        "created_at": "Mon, 27 Jul 2009 22:05:50 +0000", "source": "&lt;a href=&quot;x&quot;&gt;web&lt;/a&gt;",
+    }  # fmt: skip
+    first, second = posts_in({"results": [early, early | {"id": 2, "id_str": "2", "from_user_name": "Ann B"}]})
+    assert_has(first, author="Ann", author_id=None, client="web", text='@bob "hi"', reply_to_author="bob")
+    assert_has(second, author_id="5", created_at=datetime(2009, 7, 27, 22, 5, 50))
+
+
+def test_a_like_is_held_but_not_collected_and_a_message_in_its_place_is_no_text():
+    texts = ["a &amp; #b", "This Tweet is from a suspended account. {learnmore}"]
+    liked, gone = posts_in(*({"like": {"tweetId": post_id(n), "fullText": text}} for n, text in enumerate(texts)))
+    assert_has(liked, collected=False, text="a & #b", hashtags=["b"], author=None)
+    assert_has(gone, collected=False, text=None)
+
+
+def test_the_embed_services_parent_is_embedded_and_its_long_post_is_cut():
+    parent = SAME_POST["syndication"] | {"id_str": post_id(0)}
+    reply, embedded = posts_in(SAME_POST["syndication"] | {"parent": parent, "note_tweet": {"id": "Tm90ZQ"}})
+    assert (reply["text_cut"], reply["replies"], embedded["collected"]) == (True, 1, False)
+
+
+def test_includes_on_their_own_are_embedded_but_a_scripts_tweets_are_collected():
+    users = page()["includes"]["users"]
+    assert_has(posts_in({"users": users, "tweets": [v2(1)]})[0], collected=False, author="example")
+    assert_has(posts_in({"tweets": [v2(1)], "users": users})[0], collected=True, author="example")
 
 
 def test_a_retweet_with_no_original_is_read_from_its_text():
@@ -308,7 +416,7 @@ def places(node, path=()):
 
 @given(st.data())
 def test_a_field_of_the_wrong_type_never_breaks_a_merge(data):
-    record = data.draw(st.sampled_from([*SAME_POST.values(), *BLUESKY, STATUS]))
+    record = data.draw(st.sampled_from([*SAME_POST.values(), FXTWITTER, *BLUESKY, STATUS]))
     changed = node = copy.deepcopy(record)
     *path, last = data.draw(st.sampled_from(list(places(record))))
     for key in path:

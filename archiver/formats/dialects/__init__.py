@@ -15,7 +15,7 @@ from archiver.shipped import shipped
 # The first schema that accepts a record wins, and each that is tried costs time.
 NAMES = (
     "v1", "takeout", "grailbird", "v2", "notices", "graphql", "snscrape", "twint", "gnip", "bluesky", "mastodon",
-    "labels", "not_posts",
+    "twitterapi", "fxtwitter", "syndication", "global_objects", "search_api", "likes", "outbox", "labels", "not_posts",
 )  # fmt: skip
 
 

@@ -16,9 +16,10 @@ from archiver.formats.dialects.values import (
     as_time,
     dig,
     objects,
+    texts,
 )
-from archiver.formats.dialects.x_text import set_media, set_quote, set_retweet, set_text, status_link
-from archiver.post import Json, Notice, Sighting
+from archiver.formats.dialects.x_text import set_card_title, set_media, set_quote, set_retweet, set_text, status_link
+from archiver.post import UNKNOWN, Json, Notice, Sighting
 
 
 def read(activity: Json, context: Context) -> list[Item]:
@@ -53,6 +54,13 @@ def _sight(activity: Any, context: Context, found: list[Item]) -> Sighting | Non
         author_name=actor.get("displayName", ""),
         author_followers=as_count(actor.get("followersCount")),
         author_verified=as_flag(actor.get("verified")),
+        author_bio=as_text(actor.get("summary")),
+        author_location=as_text(dig(actor, "location", "displayName")),
+        author_url=next(iter(texts(actor.get("links"), "href")), ""),
+        author_created_at=as_time(actor.get("postedTime")) or UNKNOWN,
+        author_following=as_count(actor.get("friendsCount")),
+        author_posts=as_count(actor.get("statusesCount")),
+        author_picture=as_text(actor.get("image")),
     )
     found.append(s)
     original = _sight(get("object"), context, found) if get("verb") == "share" else None
@@ -76,8 +84,11 @@ def _content(s: Sighting, activity: Json) -> None:
     set_text(s, body["body"], body.get("twitter_entities"))
     set_media(s, body.get("twitter_extended_entities"), body.get("twitter_entities"))
     if s.urls:
-        expanded = {str(link.get("url")): link.get("expanded_url") for link in objects(dig(activity, "gnip", "urls"))}
+        links = objects(dig(activity, "gnip", "urls"))
+        expanded = {str(link.get("url")): link.get("expanded_url") for link in links}
         s.urls = [as_text(expanded.get(url)) or url for url in s.urls]
+        for link in links:
+            set_card_title(s, link.get("expanded_url"), link.get("expanded_url_title"))
     s.counts = as_counts(get("favoritesCount"), get("retweetCount"), None, None, None, None)
     s.reply_to_author, s.reply_to_id = status_link(dig(activity, "inReplyTo", "link"))
     s.place, s.country = dig(activity, "location", "displayName"), dig(activity, "location", "twitter_country_code")

@@ -7,16 +7,15 @@ from archiver.formats.dialects.values import (
     Context,
     Item,
     as_client,
-    as_count,
-    as_counts,
-    as_flag,
     as_id,
     as_object,
+    as_text,
     as_time,
     dig,
 )
+from archiver.formats.dialects.x_attachments import set_article, set_card, set_no_media
 from archiver.formats.dialects.x_text import set_quote, set_retweet, set_text
-from archiver.post import COUNTS, RETWEET, UNKNOWN, Json, Sighting
+from archiver.post import RETWEET, Json, Sighting
 
 
 def read(record: Json, context: Context) -> list[Item]:
@@ -46,10 +45,16 @@ def _sight(result: Any, seen_at: int | None, found: list[Item]) -> Sighting | No
         set_retweet(s, original)
         return s
     v1.content(s, legacy)
-    s.media = s.media or []
+    if not s.media:
+        set_no_media(s)
     if s.kind == RETWEET:  # of a post that is no longer available
         return s
-    s.counts = as_counts(*(s.counts or [UNKNOWN] * len(COUNTS))[:-1], dig(tweet, "views", "count"))
+    s.counts = v1.with_views(s.counts, dig(tweet, "views", "count"))
+    if "card" in tweet:
+        set_card(s, tweet["card"])
+    if "article" in tweet:
+        set_article(s, dig(tweet, "article", "article_results", "result"))
+    s.community_note = as_text(dig(tweet, "birdwatch_pivot", "subtitle", "text"))
     note = as_object(dig(tweet, "note_tweet", "note_tweet_results", "result"))
     if type(note.get("text")) is str:
         mentions, s.text_cut = s.mentions or {}, False
@@ -62,9 +67,21 @@ def _sight(result: Any, seen_at: int | None, found: list[Item]) -> Sighting | No
 
 def _set_author(s: Sighting, user: Json) -> None:
     """X has moved a user's fields out of `legacy` in two steps."""
-    core, legacy = as_object(user.get("core")), as_object(user.get("legacy"))
+    core, legacy, bio = (as_object(user.get(key)) for key in ("core", "legacy", "profile_bio"))
+    moved = {
+        "screen_name": core.get("screen_name"),
+        "name": core.get("name"),
+        "created_at": core.get("created_at"),
+        "description": bio.get("description"),
+        "entities": bio.get("entities"),
+        "location": dig(user, "location", "location"),
+        "url": dig(user, "website", "url"),
+        "profile_image_url_https": dig(user, "avatar", "image_url"),
+        "followers_count": dig(user, "relationship_counts", "followers"),
+        "friends_count": dig(user, "relationship_counts", "following"),
+        "statuses_count": dig(user, "tweet_counts", "tweets"),
+        "verified": dig(user, "verification", "verified"),
+    }
     s.author_id = s.author_id or as_id(user.get("rest_id"))
-    s.author = core.get("screen_name") or legacy.get("screen_name") or s.author
-    s.author_name = core.get("name") or legacy.get("name") or s.author_name
-    s.author_followers = as_count(legacy.get("followers_count", dig(user, "relationship_counts", "followers")))
-    s.author_verified = as_flag(legacy.get("verified", dig(user, "verification", "verified")))
+    if profile := legacy | {key: value for key, value in moved.items() if value not in (None, "", {})}:
+        v1.set_author(s, profile)

@@ -13,6 +13,7 @@ from archiver.formats.dialects.values import (
     as_language,
     as_object,
     as_point,
+    as_text,
     as_time,
     dig,
     handles,
@@ -20,8 +21,16 @@ from archiver.formats.dialects.values import (
     tags,
     texts,
 )
-from archiver.formats.dialects.x_text import set_quote, set_retweet, set_text, set_urls
-from archiver.post import Json, Sighting
+from archiver.formats.dialects.x_attachments import set_media_items, set_poll
+from archiver.formats.dialects.x_text import (
+    set_card_title,
+    set_quote_or_link,
+    set_retweet,
+    set_retweet_from_text,
+    set_text,
+    set_urls,
+)
+from archiver.post import UNKNOWN, Json, Sighting
 
 _COUNTS = ("likeCount", "retweetCount", "replyCount", "quoteCount")
 
@@ -54,6 +63,13 @@ def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:
         author_name=user.get("displayname", ""),
         author_followers=as_count(user.get("followersCount")),
         author_verified=as_flag(user.get("verified")),
+        author_bio=as_text(user.get("rawDescription") or user.get("description")),
+        author_location=as_text(user.get("location")),
+        author_url=as_text(user.get("linkUrl") or dig(user, "link", "url")),
+        author_created_at=as_time(user.get("created")) or UNKNOWN,
+        author_following=as_count(user.get("friendsCount")),
+        author_posts=as_count(user.get("statusesCount")),
+        author_picture=as_text(user.get("profileImageUrl")),
         conversation_id=as_id(get("conversationIdStr") or get("conversationId")),
     )
     found.append(s)
@@ -63,10 +79,8 @@ def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:
         set_retweet(s, original)
         return s
     _content(s, tweet, text)
-    if quoted:
-        set_quote(s, quoted)
-    else:
-        s.quote_of_id = own_id(as_object(get("quotedTweet")))
+    if not set_retweet_from_text(s):
+        set_quote_or_link(s, quoted, get("quotedTweet"))
     return s
 
 
@@ -83,7 +97,10 @@ def _content(s: Sighting, tweet: Json, text: str) -> None:
     media = get("media")
     if type(media) is dict:
         media = [item for kind in ("photos", "videos", "animated") for item in media.get(kind) or []]
-    s.media = texts(media, "fullUrl", "thumbnailUrl", "url")
+    set_media_items(s, media, "fullUrl", "thumbnailUrl", "url")
+    if card := as_object(get("card")):
+        set_card_title(s, card.get("url"), card.get("title"))
+        set_poll(s, card.get("options"), "label", "votesCount" if "id_str" in tweet else "count")
     s.counts = as_counts(*map(get, _COUNTS), get("bookmarkCount", get("bookmarkedCount")), get("viewCount"))
     s.reply_to_id = as_id(get("inReplyToTweetIdStr") or get("inReplyToTweetId"))
     if replied := as_object(get("inReplyToUser")):

@@ -7,8 +7,15 @@ from typing import Any
 
 from archiver.formats.dialects import v1
 from archiver.formats.dialects.values import Context, Item, as_id, as_time, dig, handles, tags, texts
-from archiver.formats.dialects.x_text import ends_cut, is_cut_long_post, set_owner, set_retweet_from_text, unescape
-from archiver.post import Json, Notice, Sighting
+from archiver.formats.dialects.x_text import (
+    ends_cut,
+    is_cut_long_post,
+    set_owner,
+    set_quote_from_links,
+    set_retweet_from_text,
+    unescape,
+)
+from archiver.post import RETWEET, Json, Notice, Sighting
 
 _LEADING_MENTIONS = re.compile(r"(?:@\w+ +)*")
 _SAME_START = 20
@@ -22,10 +29,9 @@ def read(record: Json, context: Context) -> list[Item]:
     v1.content(s, record)
     set_owner(s, context.owner)
     s.edit_of_id = v1.first_version(s.id, dig(record, "edit_info", "edit", "initialTweetId"))
-    if set_retweet_from_text(s):
-        s.reply_to_id = s.reply_to_author = s.reply_to_author_id = ""
-    else:
+    if s.kind != RETWEET and not set_retweet_from_text(s):
         _join_note(s, context)
+        set_quote_from_links(s)
     if "deleted_at" in record:
         return [s, Notice("delete", s.id, as_time(record["deleted_at"]))]
     return [s]

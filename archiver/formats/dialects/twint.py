@@ -18,6 +18,7 @@ from archiver.formats.dialects.values import (
     own_id,
     tags,
     texts,
+    without_nulls,
 )
 from archiver.formats.dialects.x_text import set_retweet_from_text, status_link, unescape
 from archiver.post import REPLY, Json, Sighting, time_in_id
@@ -27,7 +28,7 @@ _QUARTER_HOUR, _DAY = 900_000, 86_400_000
 
 
 def read(row: Json, context: Context) -> list[Item]:
-    get = row.get
+    get = without_nulls(row).get
     # A spreadsheet rounds long numbers, but not the link, which also has the handle in its own case.
     handle, post_id = status_link(get("link"))
     post_id = post_id or as_id(get("id"))
@@ -47,9 +48,8 @@ def read(row: Json, context: Context) -> list[Item]:
     s.counts = as_counts(*(get(f"{name}_count", get(f"n{name}")) for name in _COUNTS), None, None, None)
     if get("place"):
         s.point = as_point(dig(_literal(get("place")), "coordinates"), latitude_first=True)
-    if str(get("retweet")).lower() == "true":
+    if set_retweet_from_text(s, known=str(get("retweet")).lower() == "true"):
         s.retweet_of_id = _exact(get("retweet_id"), is_rounded)
-        set_retweet_from_text(s, known=True)
         return [s]
     if get("quote_url"):
         s.quote_of_author, s.quote_of_id = status_link(get("quote_url"))

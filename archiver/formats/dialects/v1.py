@@ -1,4 +1,4 @@
-"""API v1.1. Takeouts, Grailbird and GraphQL are variations on it, and use its parts."""
+"""API v1.1. Takeouts, Grailbird, GraphQL and others are variations on it, and use its parts."""
 
 from typing import Any
 
@@ -13,10 +13,13 @@ from archiver.formats.dialects.values import (
     as_language,
     as_object,
     as_point,
+    as_text,
     as_time,
     dig,
     own_id,
+    texts,
 )
+from archiver.formats.dialects.x_attachments import set_card
 from archiver.formats.dialects.x_text import (
     ends_cut,
     set_media,
@@ -26,7 +29,7 @@ from archiver.formats.dialects.x_text import (
     set_text,
     status_link,
 )
-from archiver.post import QUOTE, RETWEET, Json, Sighting
+from archiver.post import COUNTS, QUOTE, RETWEET, UNKNOWN, Json, Sighting
 
 _COUNTS = ("favorite_count", "retweet_count", "reply_count", "quote_count", "bookmark_count", "view_count")
 
@@ -49,7 +52,8 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
         set_retweet(s, original)
     else:
         content(s, tweet)
-        if quoted and s.kind != RETWEET:
+        # A whole record from the API has the original of any retweet, so there "RT @name:" was typed by the author.
+        if s.kind != RETWEET and ("retweeted" in tweet or not set_retweet_from_text(s)) and quoted:
             set_quote(s, quoted)
     return s
 
@@ -57,13 +61,12 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
 def basics(tweet: Json, dialect: str, seen_at: int | None) -> Sighting:
     """The fields that are a tweet's own even if it is a retweet."""
     get = tweet.get
-    user = as_object(get("user"))
     s = Sighting(own_id(tweet), dialect, tweet)  # setting the rest by keyword would take twice as long
     s.collected, s.seen_at, s.created_at = False, seen_at, as_time(get("created_at"))
     s.lang, s.client = as_language(get("lang")), as_client(get("source"))
-    s.author_id = own_id(user) or as_id(get("user_id_str"))
-    s.author, s.author_name = user.get("screen_name", ""), user.get("name", "")
-    s.author_followers, s.author_verified = as_count(user.get("followers_count")), as_flag(user.get("verified"))
+    if type(user := get("user")) is dict:
+        set_author(s, user)
+    s.author_id = s.author_id or as_id(get("user_id_str"))
     if "possibly_sensitive" in tweet:
         s.sensitive = as_flag(tweet["possibly_sensitive"])
     if "conversation_id_str" in tweet:
@@ -71,6 +74,23 @@ def basics(tweet: Json, dialect: str, seen_at: int | None) -> Sighting:
     if "edit_history" in tweet:
         s.edit_of_id = first_version(s.id, dig(tweet, "edit_history", "initial_tweet_id"))
     return s
+
+
+def set_author(s: Sighting, user: Json) -> None:
+    get = user.get
+    s.author_id, s.author, s.author_name = own_id(user) or s.author_id, get("screen_name", ""), get("name", "")
+    s.author_followers, s.author_verified = as_count(get("followers_count")), as_flag(get("verified"))
+    s.author_following, s.author_posts = as_count(get("friends_count")), as_count(get("statuses_count"))
+    s.author_bio, s.author_location = as_text(get("description")), as_text(get("location"))
+    s.author_picture = as_text(get("profile_image_url_https") or get("profile_image_url"))
+    s.author_created_at = as_time(get("created_at")) or UNKNOWN
+    s.author_url = ("entities" in user and website(user)) or as_text(get("url"))
+
+
+def website(profile: Json) -> str:
+    """The link in a profile, expanded. v2 and GraphQL keep it in the same place."""
+    links = texts(dig(profile, "entities", "url", "urls"), "expanded_url", "url")
+    return links[0] if links else ""
 
 
 def content(s: Sighting, tweet: Json) -> None:
@@ -86,7 +106,9 @@ def content(s: Sighting, tweet: Json) -> None:
         set_text(s, tweet["full_text" if is_full else "text"], get("entities"))
         set_media(s, get("extended_entities"), get("entities"))
         if s.text_cut and not s.media:
-            s.media = None  # any media were in the part that is cut
+            s.media = s.alt_texts = s.videos = None  # any media were in the part that is cut
+    if "card" in tweet:
+        set_card(s, tweet["card"])
     s.counts = as_counts(*map(get, _COUNTS))
     if get("retweeted_status") or get("retweeted_status_id_str") or get("retweeted_status_result"):
         s.retweet_of_id = as_id(get("retweeted_status_id_str")) or own_id(as_object(get("retweeted_status")))
@@ -107,6 +129,16 @@ def content(s: Sighting, tweet: Json) -> None:
         )
 
 
+def with_views(counts: list[int] | None, views: Any) -> list[int] | None:
+    """The web client keeps views apart from the other counts."""
+    return as_counts(*(counts or [UNKNOWN] * len(COUNTS))[:-1], views)
+
+
+def is_tweet(value: Any) -> bool:
+    has_text = type(value) is dict and (type(value.get("text")) is str or type(value.get("full_text")) is str)
+    return has_text and own_id(value) != ""
+
+
 def first_version(post_id: str, first: Any) -> str:
     """`edit_of_id`, given the first id of the post's edit history or the whole history."""
     first = as_id(first[0] if first and type(first) is list else first)
@@ -118,13 +150,7 @@ def _linked_id(tweet: Json, key: str) -> str:
 
 
 def _embedded(outer: Sighting, tweet: Any, found: list[Item]) -> Sighting | None:
-    if (
-        type(tweet) is dict
-        and own_id(tweet)
-        and (type(tweet.get("text")) is str or type(tweet.get("full_text")) is str)
-    ):
-        return sight(tweet, outer.dialect, outer.seen_at, found)
-    return None
+    return sight(tweet, outer.dialect, outer.seen_at, found) if is_tweet(tweet) else None
 
 
 def _captured_at(tweet: Json) -> int | None:

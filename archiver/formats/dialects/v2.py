@@ -1,9 +1,9 @@
-"""API v2: pages, stream lines and flattened posts, under the names with "tweet" and the names with "post"."""
+"""API v2: pages, parts of pages, stream lines and flattened posts, under both of X's vocabularies."""
 
 from typing import Any
 
 from archiver.formats.dialects import notices
-from archiver.formats.dialects.v1 import first_version
+from archiver.formats.dialects.v1 import first_version, website
 from archiver.formats.dialects.values import (
     Context,
     Item,
@@ -16,6 +16,7 @@ from archiver.formats.dialects.values import (
     as_language,
     as_object,
     as_point,
+    as_text,
     as_time,
     dig,
     handles,
@@ -23,26 +24,31 @@ from archiver.formats.dialects.values import (
     tags,
     texts,
 )
+from archiver.formats.dialects.x_attachments import set_article, set_media_items, set_no_media, set_poll
 from archiver.formats.dialects.x_text import (
     is_cut_long_post,
     read_lists_from_text,
     retweeted_handle,
+    set_card_title,
     set_quote,
     set_retweet,
     set_retweet_from_text,
     set_urls,
     unescape,
 )
-from archiver.post import QUOTE, Json, Sighting
+from archiver.post import QUOTE, UNKNOWN, Json, Notice, Sighting
 
 _KEYS = {"users": "id", "tweets": "id", "posts": "id", "media": "media_key", "places": "id", "polls": "id"}
 
 
 def read(record: Json, context: Context) -> list[Item]:
     seen_at = as_time(dig(record, "__twarc", "retrieved_at")) or context.received_at
+    if "data" not in record and "text" not in record:
+        return _read_part_of_page(record, context)
     data = record if _is_post(record) else record["data"]
     posts = data if type(data) is list else [data]
-    page = _Page(as_object(record.get("includes")), seen_at, any(map(_references, objects(posts))))
+    includes = index_includes(as_object(record["includes"])) if "includes" in record else context.includes
+    page = _Page(includes, seen_at, any(map(_references, objects(posts))), keeps_all="includes" in record)
     for post in posts:
         if _is_post(post):
             page.sight(post).collected = True
@@ -52,6 +58,30 @@ def read(record: Json, context: Context) -> list[Item]:
         for post in objects(dig(record, "includes", kind)):  # each of them, since a page can list a post twice
             page.embedded(post)
     return page.found + notices.errors(record, seen_at)
+
+
+def _read_part_of_page(record: Json, context: Context) -> list[Item]:
+    """A page's `includes` or `meta`, saved apart from its posts. Or a script's own `{"tweets": ..., "users": ...}`."""
+    includes = as_object(record.get("includes", record))
+    are_collected = next(iter(record)) == "tweets" and not context.includes
+    page = _Page(index_includes(includes), context.received_at, has_references=False, keeps_all=are_collected)
+    for post in objects(includes.get("tweets")) + objects(includes.get("posts")):
+        if s := page.embedded(post):
+            s.collected = are_collected
+            if not are_collected:
+                s.includes = None  # the page's own posts may need its author, who must then outlast its erasure
+        elif are_collected:
+            page.found.append(Unreadable("an item of the tweets has no id or no text"))
+    return page.found if are_collected and page.found else [*page.found, Notice("event")]
+
+
+def index_includes(includes: Json) -> dict[str, Json]:
+    """The users, posts, media, places and polls of a page, each by its id."""
+    return {
+        kind: {str(item[key]): item for item in objects(includes[kind]) if key in item}
+        for kind, key in _KEYS.items()
+        if kind in includes
+    }
 
 
 def _is_post(value: Any) -> bool:
@@ -65,12 +95,10 @@ def _references(post: Json) -> list[Json]:
 class _Page:
     """Joins posts to the authors, media and other posts that their response lists apart."""
 
-    def __init__(self, includes: Json, seen_at: int | None, has_references: bool) -> None:
-        self.includes = {
-            kind: {str(item[key]): item for item in objects(includes[kind]) if key in item}
-            for kind, key in _KEYS.items()
-            if kind in includes
-        }
+    def __init__(self, includes: dict[str, Json], seen_at: int | None, has_references: bool, keeps_all: bool) -> None:
+        """Without `keeps_all`, a post keeps only its own author's profile: an erasure would not reach the others."""
+        self.includes = includes
+        self._keeps_all = keeps_all
         self.found: list[Item] = []
         self._posts_key = "posts" if "posts" in includes else "tweets"
         self._seen_at = seen_at
@@ -96,8 +124,7 @@ class _Page:
         s.client, s.sensitive = as_client(get("source")), as_flag(get("possibly_sensitive"))
         s.author_id = as_id(get("author_id")) or as_id(author.get("id"))
         s.author, s.author_name = author.get("username") or get("username", ""), author.get("name", "")
-        s.author_followers = as_count(dig(author, "public_metrics", "followers_count"))
-        s.author_verified = as_flag(author.get("verified"))
+        _set_profile(s, author)
         s.conversation_id = as_id(get("conversation_id"))
         s.edit_of_id = first_version(s.id, get("edit_history_tweet_ids") or get("edit_history_post_ids"))
         self._content(s, post)
@@ -110,7 +137,8 @@ class _Page:
     def _named(self, s: Sighting, kind: str, key: Any) -> Json:
         """An object from `includes`, which is then kept with the post that names it."""
         item: Json = self.includes[kind].get(str(key), {}) if kind in self.includes else {}
-        if item and s.includes is not None and item not in (named := s.includes.setdefault(kind, [])):
+        is_kept = self._keeps_all or kind != "users" or key == s.json.get("author_id")
+        if item and is_kept and s.includes is not None and item not in (named := s.includes.setdefault(kind, [])):
             named.append(item)
         return item
 
@@ -138,17 +166,31 @@ class _Page:
             metrics.get("bookmark_count"),
             metrics.get("impression_count"),
         )
-        s.media = [] if s.listed or s.urls == [] else None
+        if s.listed or s.urls == []:
+            set_no_media(s)
         if attachments := as_object(get("attachments")):
-            keys = texts(attachments.get("media_keys"))
-            media = attachments.get("media") or [self._named(s, "media", key) for key in keys]
-            s.media = texts(media, "url", "preview_image_url") or (None if keys else [])
-            for key in texts(attachments.get("poll_ids")):
-                self._named(s, "polls", key)
+            self._attachments(s, attachments)
+        for link in objects(dig(post, "entities", "urls")):
+            if "title" in link and not _is_media_link(link):
+                set_card_title(s, link.get("expanded_url"), link["title"])
+        if "article" in post:
+            set_article(s, post["article"])
         if geo := as_object(get("geo")):
             place = self._named(s, "places", geo.get("place_id")) or geo
             s.place, s.country = place.get("full_name", ""), place.get("country_code", "")
             s.point = as_point(dig(geo, "coordinates", "coordinates"))
+
+    def _attachments(self, s: Sighting, attachments: Json) -> None:
+        keys = _keys(attachments.get("media_keys"))
+        media = attachments.get("media") or [self._named(s, "media", key) for key in keys]
+        set_media_items(s, media, "url", "preview_image_url")
+        # A page has its media, and their files, only if they were asked for.
+        if keys and not s.media:
+            s.media, s.alt_texts, s.videos = None, s.alt_texts or None, s.videos or None
+        elif not s.videos and any(item.get("type") in ("video", "animated_gif") for item in objects(media)):
+            s.videos = None
+        polls = [self._named(s, "polls", key) for key in _keys(attachments.get("poll_ids"))]
+        set_poll(s, dig(attachments.get("poll") or next(iter(polls), None), "options"), "label")
 
     def _links(self, s: Sighting, post: Json) -> None:
         references = _references(post)
@@ -177,6 +219,21 @@ class _Page:
         if s.reply_to_author_id:
             user = self._named(s, "users", s.reply_to_author_id) or as_object(post.get("in_reply_to_user"))
             s.reply_to_author = user.get("username") or (parent.author if parent else "")
+
+
+def _set_profile(s: Sighting, user: Json) -> None:
+    get, metrics = user.get, as_object(user.get("public_metrics"))
+    s.author_followers, s.author_verified = as_count(metrics.get("followers_count")), as_flag(get("verified"))
+    s.author_following = as_count(metrics.get("following_count"))
+    s.author_posts = as_count(metrics.get("tweet_count", metrics.get("post_count")))
+    s.author_bio, s.author_location = as_text(get("description")), as_text(get("location"))
+    s.author_url, s.author_picture = website(user) or as_text(get("url")), as_text(get("profile_image_url"))
+    s.author_created_at = as_time(get("created_at")) or UNKNOWN
+
+
+def _keys(value: Any) -> list[str]:
+    """R writes a list of one item as that item."""
+    return texts([value] if type(value) is str else value)
 
 
 def _is_media_link(link: Json) -> bool:

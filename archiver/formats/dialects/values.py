@@ -17,6 +17,7 @@ class Context(Struct):
     received_at: int | None = None  # when our collector received it
     owner: Json = field(default_factory=dict)  # a takeout's account: id, handle, name
     notes: dict[int, list[Json]] = field(default_factory=dict)  # a takeout's long texts, by second
+    includes: dict[str, Json] = field(default_factory=dict)  # a v2 page's, from a file of their own, by kind and id
 
 
 class Unreadable(Struct):
@@ -33,7 +34,8 @@ _MINUTES = {f"{minute // 60:02}:{minute % 60:02}": minute * 60_000 for minute in
 _SECONDS = {f"{second:02}": second * 1000 for second in range(60)}
 _EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
 _EARLIEST, _LATEST = -62_135_510_400_000, 253_402_041_600_000  # days inside what `datetime` holds, for time zones
-_OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""}
+NULLS = frozenset({"", "NA", "N/A", "#N/A", "<NA>", "None", "null", "NULL", "NaN", "nan", "NaT", "\\N"})
+_OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""} | {null.lower(): "" for null in NULLS}
 _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")  # a count is whole, so "1.234" is no fraction
 _TAG = re.compile(r"<[^<>]*>")
 
@@ -56,6 +58,11 @@ def objects(value: Any) -> list[Json]:
 
 def as_text(value: Any) -> str:
     return value if type(value) is str else ""
+
+
+def without_nulls(row: Json) -> Json:
+    """A table's row, without the cells in which R, pandas, a database or a spreadsheet wrote that it has no value."""
+    return {name: cell for name, cell in row.items() if type(cell) is not str or cell.strip() not in NULLS}
 
 
 def texts(value: Any, *keys: str) -> list[str]:
@@ -126,6 +133,11 @@ def as_counts(*values: Any) -> list[int] | None:
         for value in values
     ]
     return counts if counts.count(UNKNOWN) < len(counts) else None
+
+
+def poll_choice(label: Any, votes: Any) -> str:
+    count = as_count(votes)
+    return as_text(label) if count == UNKNOWN else f"{as_text(label)}: {count}"
 
 
 def as_flag(value: Any) -> int:
