@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyRelation
 
+from archiver.mirror.sql import quoted
 from archiver.query import analyses
 from archiver.query.aggregation import Aggregation
 from archiver.query.engines import statement
@@ -39,6 +40,11 @@ class DuckDBEngine:
         counted = ", ".join(f"count(*) FILTER ({to_sql(condition)})" for condition in conditions)
         with self._stores.mirror().opened() as connection:
             return list(connection.sql(f"SELECT {counted} FROM _all_posts WHERE {to_sql(within)}").fetchall()[0])
+
+    def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
+        with self._stores.mirror().opened() as connection:
+            listed = ", ".join(map(quoted, fields))
+            return connection.execute(f"SELECT DISTINCT {listed} FROM _all_posts WHERE {to_sql(condition)}").fetchall()
 
     def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
         with self._stores.mirror().opened() as connection:
