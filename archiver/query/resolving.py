@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
-from archiver.query import grouping, lookup
+from archiver.query import grouping, listed, lookup
 from archiver.query.aggregation import Aggregation
 from archiver.query.filter import checks, patterns
 from archiver.query.filter.tree import All, Either, IsNull, Match, Named, Node, Not, OneOf, Pattern, all_of, equals
@@ -23,13 +23,19 @@ def resolve(stores: Stores, aggregation: Aggregation) -> Aggregation:
             values[name] = resolver.post_in_thread(values[name])
         elif parameter.get("names") == "author":
             terms.append(resolver.author(lookup.handle_in(values[name]), must_be_held=True))
+    for given, narrowed in ((aggregation.filter.ids, listed.posts), (aggregation.filter.authors, listed.authors)):
+        if given is not None:
+            term, remark = narrowed(stores, given)
+            terms.append(term)
+            resolver.remarks.append(remark)
     if label := grouping.label_in(aggregation.split_by):
         values["by"] = f"label:{resolver.label_name(label)}"
     if aggregation.query.collection == "notices":
         for term in terms:
             checks.fields_of_notices(term.condition if isinstance(term, Match) else {})
     remarks = tuple(dict.fromkeys([*aggregation.remarks, *resolver.remarks]))
-    return replace(aggregation, scope=all_of(*terms), values=values, remarks=remarks)
+    chosen = replace(aggregation.filter, ids=None, authors=None)  # they are in the scope now
+    return replace(aggregation, filter=chosen, scope=all_of(*terms), values=values, remarks=remarks)
 
 
 class _Resolver:

@@ -118,7 +118,7 @@ def test_the_motor_example(held):
 
 def test_explain_says_whether_an_index_served(held):
     assert "index hashtags" in run(held, "query", "languages", "--where", "#b", "--explain").stdout
-    assert held.query("languages", where="from:example").explain()["indexes"] == ["author"]
+    assert held.query("languages", where="from:example").explain()["indexes"] == ["account", "author"]
     assert "No index" in run(held, "query", "languages", "--explain").stdout
 
 

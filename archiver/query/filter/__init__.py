@@ -1,9 +1,10 @@
 """The one filter that stands in front of every query, export and search."""
 
 import json
+import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import Any, Self, TypedDict
@@ -25,6 +26,8 @@ _HABITS = {
     r"(?<![^\s(])[-#@]?\w+\*(?![^\s)])": "The * was searched for: there are no wildcards. Join the words with OR.",
 }
 
+Listing = str | os.PathLike[str] | Collection[str | int]  # a list's file, or its entries
+
 
 class FilterOptions(TypedDict, total=False):
     """The filter as keywords, which every method that reads posts takes."""
@@ -36,6 +39,8 @@ class FilterOptions(TypedDict, total=False):
     tz: str
     include_deleted: bool
     include_embedded: bool
+    ids: Listing | None
+    authors: Listing | None
 
 
 @dataclass(frozen=True)
@@ -47,17 +52,36 @@ class Filter:
     tz: str = "UTC"
     include_deleted: bool = False
     include_embedded: bool = False
+    ids: Listing | None = None
+    authors: Listing | None = None
 
     def __post_init__(self) -> None:
         zone(self.tz)
         if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
             raise UsageError("No time is both on or after --since and before --until, which is exclusive.")
+        if not all(each is None or isinstance(each, Collection | os.PathLike) for each in (self.ids, self.authors)):
+            raise UsageError("`ids` and `authors` each take a file's path or a list.")
 
     @classmethod
     def of(cls, options: FilterOptions) -> Self:
         for name in options.keys() - FilterOptions.__annotations__.keys():
             raise unknown("option", name, [*FilterOptions.__annotations__, "limit", "params"])
         return cls(**options)
+
+    @property
+    def has_lists(self) -> bool:
+        return self.ids is not None or self.authors is not None
+
+    def shown(self) -> Json:
+        """The options that were given, as plain values for a reader. A list of entries is shown by its size."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, bool | dict | str):
+                return value
+            return f"a list of {len(value):,}" if isinstance(value, Collection) else str(value)
+
+        given = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: shown for name, value in given if value is not None and (shown := plain(value))}
 
     def range(self) -> list[datetime]:
         """The first and last instants that pass, as far as `since` and `until` say."""

@@ -22,6 +22,8 @@ from archiver.query.filter.tree import (
     Words,
 )
 
+_MANY = 500  # values, past which DuckDB is far quicker to read them from one string
+
 
 def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
     """`types` has each column's type, or None if that is not known. Raises Untranslatable."""
@@ -48,6 +50,9 @@ def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
             return "false"
         case OneOf(field, values) if types[field] == "list":
             return f"list_has_any({quoted(field)}, {literal(values)})"
+        case OneOf(field, values) if len(values) > _MANY and _are_single_lines(values):
+            lines = literal("\n".join(values))
+            return f"({quoted(field)} IN (SELECT unnest(string_split({lines}, chr(10)))))"
         case OneOf(field, values):
             return f"({quoted(field)} IN ({', '.join(map(literal, values))}))"
         case IsNull(field):
@@ -65,3 +70,7 @@ def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
         case Match(condition):
             return to_sql(from_mongo(condition, types), types)
     assert_never(node)
+
+
+def _are_single_lines(values: tuple[object, ...]) -> bool:
+    return all(type(value) is str and "\n" not in value for value in values)
