@@ -1,4 +1,4 @@
-"""restore, verify and erase."""
+"""restore, verify, remove and erase."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -10,7 +10,10 @@ from archiver.errors import ArchiveError, UsageError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
+    from archiver.retract.remove import Removal
     from archiver.retract.survey import Erasure
+
+_SHOWN = 20  # sources
 
 
 @click.command()
@@ -61,6 +64,46 @@ def verify(archive: "Archive", as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("names", metavar="[SOURCE]...", nargs=-1)
+@click.option("--dataset", metavar="NAME", help="All that was imported or collected as this dataset.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@options.as_json
+@options.pass_archive
+def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes: bool, as_json: bool) -> None:
+    """Take out sources or a dataset, as if never imported.
+
+    Name each source exactly as `archive sources` does, or a whole folder with a / at its end. Posts that other
+    sources have too stay, and the files can be imported again.
+
+    Example: archive remove wrong-file.jsonl
+    """
+    from archiver.cli.terminal import say, send_json, size
+
+    def describe(removal: "Removal") -> str:
+        counts = [plural(removal.posts, "post"), *([plural(removal.labels, "label")] if removal.labels else [])]
+        kept = f" Other sources have {removal.posts_kept:,} more of their posts too, which stay."
+        return (
+            f"{plural(len(removal.sources), 'source')}, with {', '.join(counts)} and {size(removal.bytes)}."
+            f"{kept if removal.posts_kept else ''}"
+        )
+
+    def confirm(removal: "Removal") -> bool:
+        if yes:
+            return True
+        for name in removal.sources[:_SHOWN]:
+            say(name)
+        if len(removal.sources) > _SHOWN:
+            say(f"and {len(removal.sources) - _SHOWN:,} more")
+        say(f"This would remove {describe(removal)} The archive keeps no copy.")
+        return _is_agreed("Remove", "removed")
+
+    removal = archive.remove(*names, dataset=dataset, confirm=confirm)
+    if as_json:
+        send_json({key: getattr(removal, key) for key in ("sources", "posts", "posts_kept", "labels", "bytes")})
+    say(f"Removed {describe(removal)}")
+
+
+@click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--author", metavar="NAME", help="Every post of this account, by handle or id.")
 @click.option("--deleted", is_flag=True, help="Every post that a notice has deleted.")
@@ -92,12 +135,18 @@ def erase(
         if yes:
             return True
         say(f"This would erase {describe(erasure)}. It cannot be undone.")
-        print("Erase? [y/N] ", end="", file=sys.stderr, flush=True)
-        if not (answer := sys.stdin.readline()):
-            raise UsageError("\nNothing was erased, because there was no answer. Give --yes to erase without asking.")
-        return answer.strip().lower() in ("y", "yes")
+        return _is_agreed("Erase", "erased")
 
     erasure = archive.erase(ids, author=author, deleted=deleted, confirm=confirm)
     if as_json:
         send_json({key: getattr(erasure, key) for key in ("posts", "retweets", "set_aside", "not_held", "sources")})
     say(f"Erased {describe(erasure)}." if erasure else "The archive holds nothing of that, so nothing was erased.")
+
+
+def _is_agreed(verb: str, done: str) -> bool:
+    print(f"{verb}? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        raise UsageError(
+            f"\nNothing was {done}, because there was no answer. Give --yes to {verb.lower()} without asking."
+        )
+    return answer.strip().lower() in ("y", "yes")

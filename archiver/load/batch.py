@@ -16,9 +16,9 @@ from archiver.formats.containers.record import Record
 from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.erased import Erased
-from archiver.formats.reading import read_in_runs
+from archiver.formats.reading import read, read_in_runs
 from archiver.formats.redaction import redact
-from archiver.load import documents, sightings
+from archiver.load import codings, documents, sightings
 from archiver.load.state import merge, pack, state_of, unpack
 from archiver.post import Json, Notice, Sighting, moment
 from archiver.raw.segment import Frame, outline, read_frame
@@ -57,6 +57,8 @@ class Batch:
     copies: dict[str, documents.Copy] = field(default_factory=dict)  # the best of each post
     deletions: dict[str, int | None] = field(default_factory=dict)
     sightings: list[Json] = field(default_factory=list)
+    datasets: dict[str, list[str]] = field(default_factory=dict)  # of the pieces that were read, by key
+    codings: list[Json] = field(default_factory=list)
     notices: list[Json] = field(default_factory=list)
     rejects: list[Json] = field(default_factory=list)
     frames: list[Json] = field(default_factory=list)  # checkpoints for the frames that are wholly in this batch
@@ -73,26 +75,27 @@ class Batcher:
         self._raw, self._erased, self._take = raw, erased, take
         self._batch = Batch()
         self._retweets: set[str] = set()  # whose states are in the batch
+        self._deleted: list[str] = []  # by the notices of the frame that is being read
         self._length = self._kept = 0
 
     def flush(self) -> None:
-        batch, self._batch, self._retweets, self._length, self._kept = self._batch, Batch(), set(), 0, 0
+        batch, self._batch = self._batch, Batch(datasets=self._batch.datasets)
+        self._retweets, self._length, self._kept = set(), 0, 0
         self._take(batch)
 
     def _hand_on(self) -> None:
         batch = self._batch
         retweets = {key: batch.states.pop(key) for key in batch.copies.keys() & self._retweets}
-        early = Batch(retweets, batch.copies, sightings=batch.sightings)
+        early = Batch(retweets, batch.copies, sightings=batch.sightings, datasets=batch.datasets)
         batch.copies, batch.sightings, self._retweets, self._length = {}, [], set(), 0
         self._take(early)
 
     def add(self, part: Part) -> None:
         """Raises DamageError, having added nothing, if the frame cannot be read."""
-        reading, frame = part
+        frame = part.frame
         decoded, layout, needs_redacting = read_part(self._raw, part, self._erased)
         text = decoded.text
-        context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
-        where: Json = {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
+        context, where = self._begin(part)
         entries: list[sightings.Entry] = []
         checkpoint = {"_id": part.key, **where, "redact": needs_redacting}
         if "members" in layout:
@@ -108,10 +111,34 @@ class Batcher:
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
         self._batch.sightings += sightings.documents(where, entries)
+        self._batch.sightings += sightings.of_deletions(where, self._deleted)
         self._batch.frames.append(checkpoint | tally)
         self._length += len(text)
         if self._length >= _FULL_BYTES:
             self._hand_on()
+
+    def add_again(self, part: Part, listed: list[sightings.Entry]) -> bool:
+        """Add only these sightings of a loaded frame. Returns whether their records, read alone, gave just those."""
+        decoded, layout, _ = read_part(self._raw, part, self._erased)
+        (context, where), ids = self._begin(part), {entry.post_id for entry in listed}
+        members = list(frames.members(layout)) if "members" in layout else [(where["segment"], 0, len(decoded.text))]
+        entries: list[sightings.Entry] = []
+        for start, end in dict.fromkeys((entry.start, entry.end) for entry in listed):
+            text, piece = decoded.text[start:end], next(key for key, _, last in members if start < last)
+            run: list[tuple[Record, list[Item]]] = [
+                (record, [item for item in items if type(item) is Sighting and item.id in ids])
+                for record, items in read(text, frames.of_one_record(layout), context)
+            ]
+            self._add_run(run, text, _Place(where, piece, start), dict.fromkeys(TALLIES, 0), entries)
+        return entries == listed
+
+    def _begin(self, part: Part) -> tuple[Context, Json]:
+        """What is known of the frame's records from outside them, and where the frame is."""
+        reading, frame = part
+        self._batch.datasets |= reading.datasets
+        self._deleted = []
+        context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
+        return context, {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
 
     def _add_piece(
         self, place: _Place, text: bytes, layout: Json, context: Context, entries: list[sightings.Entry]
@@ -125,10 +152,8 @@ class Batcher:
                 line, counted = line + frames.count_lines(text[counted : record.start]), record.start
                 self._reject(text, record, place, line, reason)
             batch = self._batch
-            if (
-                len(batch.states) + len(batch.deletions) + len(batch.notices) + len(batch.rejects) >= _FULL
-                or self._kept > _FULL_TEXT
-            ):
+            others = len(batch.deletions) + len(batch.codings) + len(batch.notices) + len(batch.rejects)
+            if len(batch.states) + others >= _FULL or self._kept > _FULL_TEXT:
                 self.flush()
         return tally
 
@@ -169,7 +194,9 @@ class Batcher:
                     )
                     tally["copies"] += item.collected
                 elif type(item) is Notice:
-                    tally["notices"] += 1
+                    # A label is the owner's own, and no part of the account of what was imported.
+                    tally["records"] -= item.label is not None
+                    tally["notices"] += item.label is None
                     self._notice(item, where, f"{offset + start}:{item.post_id}")
                 elif type(item) is Unreadable:
                     unread[start] = record, item.reason
@@ -179,14 +206,17 @@ class Batcher:
         return list(unread.values())
 
     def _notice(self, notice: Notice, where: Json, place: str) -> None:
-        if notice.kind == "delete":
+        key = f"{where['segment']}:{where['frame']}:{place}"
+        located = {"_id": key, "segment": where["segment"], "frame": where["frame"]}
+        if notice.label:
+            self._batch.codings.append(codings.document(located, notice, notice.label))
+        elif notice.kind == "delete":
+            self._deleted.append(notice.post_id)
             times = [at for at in (self._batch.deletions.get(notice.post_id), notice.at) if at is not None]
             self._batch.deletions[notice.post_id] = min(times, default=None)
         elif notice.kind not in _COUNTED_ONLY:
             self._batch.notices.append({
-                "_id": f"{where['segment']}:{where['frame']}:{place}",
-                "segment": where["segment"],
-                "frame": where["frame"],
+                **located,
                 "kind": notice.kind,
                 "created_at": None if notice.at is None else moment(notice.at),
                 "until": None if notice.until is None else moment(notice.until),

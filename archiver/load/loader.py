@@ -8,10 +8,11 @@ from contextlib import AbstractContextManager
 from pymongo import UpdateOne
 from pymongo.errors import OperationFailure
 
+from archiver import fetched
 from archiver.durable import locked
 from archiver.enrich import sentiment
 from archiver.errors import DamageError
-from archiver.load import erasures, forgetting, task
+from archiver.load import datasets, erasures, forgetting, task
 from archiver.load.plan import Plan, damaged, plan, unapplied_erasures
 from archiver.load.task import Loaded, Task
 from archiver.mirror import changes
@@ -24,13 +25,13 @@ from archiver.stores import Stores
 from archiver.workers import Workers
 
 _WORTH_STAGING = 48 << 20  # bytes to load, of which importing Arrow is then a small part
-_HOLDING_TEXT = ("tweets", "all_posts", "rejects")
+_HOLDING_TEXT = ("tweets", "all_posts", "codings", "rejects")
 
 
 class Loader:
     def __init__(self, stores: Stores, workers: Workers, progress: Progress, after: Callable[[], None]) -> None:
         self._raw, self._mirror, self._db = stores.raw, stores.mirror(), stores.database()
-        self._workers, self._progress, self._after = workers, progress, after
+        self._stores, self._workers, self._progress, self._after = stores, workers, progress, after
 
     def turn(self, *, alone: bool) -> AbstractContextManager[None]:
         """Any number of loaders may run together. Rebuilding, erasing and verifying need the database alone."""
@@ -43,7 +44,7 @@ class Loader:
             about, loaded = self._db.claim(self._raw.id()), Loaded()
             if not about.get("swapping") and not is_outdated(about) and not self._unapplied(about):
                 stamp, todo = self._raw.stamp(), plan(self._raw, self._db)
-                if not todo.stale:
+                if not todo.stale and not todo.renamed:
                     loaded = self._load_new(about, stamp, todo, share)
                     if not self._to_redact(self._db):
                         return loaded
@@ -64,7 +65,10 @@ class Loader:
             return self._upgrade()
         unapplied = self._unapplied(about)
         forgotten = self._forget(about, unapplied, plan(self._raw, db).stale)
-        loaded = self._load_new(db.about(), self._raw.stamp(), plan(self._raw, db), share=False)
+        stamp, todo = self._raw.stamp(), plan(self._raw, db)
+        if todo.renamed:
+            datasets.rename(db, self._raw.catalog(), todo.renamed)
+        loaded = self._load_new(db.about(), stamp, todo, share=False)
         loaded.new_posts = max(0, loaded.new_posts - forgotten)
         self._redact(db, loaded)
         return loaded
@@ -95,6 +99,7 @@ class Loader:
         if sentiment.carry_over(db, side):
             changes.log_everything(side)
         self._index(side)
+        fetched.catch_up(self._stores, side)
         self._copy_peoples_indexes(COLLECTIONS)
         self._redact(side, loaded)
         state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
@@ -139,8 +144,10 @@ class Loader:
         has_no_remains = about.get("scrubbed", 0) == about.get("erasures", 0) and not db["frames"].find_one()
         db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not about.get("erasing") else {}))
         db.index("sightings")
+        if stale and self._raw.is_writable():
+            self._raw.delete_unneeded()  # in case a removal was killed before it did so
         forgotten = sum(forgetting.forget_erased(db, erasure) for erasure in unapplied)
-        forgotten += forgetting.forget_readings(db, stale)
+        forgotten += forgetting.forget_readings(self._raw, db, stale)
         changes.log_everything(db)
         self._mirror.discard()
         db.record(erasures=applied, build=secrets.token_hex(8))
@@ -157,6 +164,7 @@ class Loader:
         loaded = self._run(db, todo, share)
         if not about.get("indexed"):
             self._index(db)
+        fetched.catch_up(self._stores, db)
         is_whole = not loaded.unfinished and not loaded.damage
         state = {"indexed": True, "erasing": False, "loaded": stamp if is_whole else None}
         if any(about.get(key) != value for key, value in state.items()):
@@ -173,6 +181,7 @@ class Loader:
                     "_id": each.key,
                     "segment": segment_key(each.segment),
                     "size": raw.size(each.segment),
+                    "datasets": each.datasets_digest,
                     "incomplete": True,
                 }
                 for each in readings

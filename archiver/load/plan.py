@@ -21,7 +21,8 @@ class Plan:
     parts: list[Part] = field(default_factory=list)
     started: list[Reading] = field(default_factory=list)  # every reading that is not known to be wholly loaded
     sizes: dict[str, int] = field(default_factory=dict)  # of each of those that is sealed and whole, by reading
-    stale: list[str] = field(default_factory=list)  # loaded, but since replaced, or given another encoding
+    stale: list[str] = field(default_factory=list)  # loaded, but since removed, replaced or given another encoding
+    renamed: list[Reading] = field(default_factory=list)  # loaded, and since put into a dataset or taken out of one
     open: list[Reading] = field(default_factory=list)
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
@@ -49,10 +50,12 @@ def plan(raw: RawStore, db: Database) -> Plan:
         found.stale += sorted(unlisted)
     for key, reading in readings.items():
         known, size = loaded.get(key, {}), raw.size(reading.segment)
-        if known.get("size") != size or known.get("incomplete"):
+        if known.get("size") != size or known.get("incomplete") or known.get("stale"):
             found.started.append(reading)
-        if known.get("size") and known["size"] != size and raw.is_intact(reading.segment):
+        if known.get("stale") or (known.get("size") and known["size"] != size and raw.is_intact(reading.segment)):
             found.stale.append(key)
+        elif known and known.get("datasets") != reading.datasets_digest:
+            found.renamed.append(reading)
     for some in chunks(found.started):
         done: dict[str, set[int]] = {reading.key: set() for reading in some}
         for frame in db["frames"].find({"reading": {"$in": [key for key in done if key in loaded]}}):
@@ -81,7 +84,8 @@ def lag(raw: RawStore, db: Database, about: Json) -> str | None:
     live = {reading.segment for reading in todo.open if _is_being_written(raw, reading)}
     late = [part for part in todo.parts if part.reading.segment not in live or part.frame.note["received"] < recent]
     if not late:
-        return None
+        is_changing = todo.stale or todo.renamed
+        return "The database still shows sources or datasets as they were. Run `archive load`." if is_changing else None
     megabytes = sum(part.frame.length for part in late) / 1e6
     return f"The database is behind raw/ by {megabytes:,.1f} MB, so this may lack posts. Run `archive load`."
 

@@ -1,6 +1,7 @@
 """The collection `sightings`: where in raw/ each appearance of a post lies, and what it saw.
 
-A document each would cost the server as much as the posts do, so a frame's are packed together.
+A document each would cost the server as much as the posts do, so a frame's are packed together. A document with
+`deletes` has no sightings: it lists the posts that the frame's notices delete.
 """
 
 from collections.abc import Iterable, Iterator
@@ -31,6 +32,7 @@ class Listing(Struct):
     segment: str
     frame: int
     entries: list[Entry]
+    key: str
 
 
 _entries_in = json.Decoder(list[Entry]).decode
@@ -44,8 +46,37 @@ def documents(where: Json, entries: list[Entry]) -> Iterator[Json]:
         yield {"_id": key, **where, "ids": list({entry.post_id: None for entry in some}), "entries": packed}
 
 
+def of_deletions(where: Json, ids: list[str]) -> Iterator[Json]:
+    for number, some in enumerate(chunks(dict.fromkeys(ids), _IN_ONE_DOCUMENT)):
+        key = f"{where['reading']}:{where['frame']}:deletes-{number}"
+        yield {"_id": key, **where, "ids": some, "entries": b"[]", "deletes": True}
+
+
 def listings(db: Database, ids: Iterable[str], **condition: Json) -> Iterator[Listing]:
     """Those that have a sighting of any of these posts."""
     for some in chunks(ids):
         for each in db["sightings"].find({"ids": {"$in": some}, **condition}, {"ids": 0}, batch_size=20):
-            yield Listing(each["reading"], each["segment"], each["frame"], _entries_in(each["entries"]))
+            yield Listing(each["reading"], each["segment"], each["frame"], _entries_in(each["entries"]), each["_id"])
+
+
+def seen_in(db: Database, reading: str) -> Iterator[str]:
+    """The ids of the posts that a reading has seen, some of them more than once."""
+    return _ids(db, {**of_reading(reading), "deletes": None})
+
+
+def deleted_in(db: Database, reading: str) -> Iterator[str]:
+    return _ids(db, {**of_reading(reading), "deletes": True})
+
+
+def of_reading(reading: str) -> Json:
+    return id_starts_with(f"{reading}:")
+
+
+def id_starts_with(start: str) -> Json:
+    """A condition that the index of `_id` serves."""
+    return {"_id": {"$gte": start, "$lt": f"{start}~"}}
+
+
+def _ids(db: Database, condition: Json) -> Iterator[str]:
+    for listing in db["sightings"].find(condition, {"ids": 1}, batch_size=20):
+        yield from listing["ids"]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
+from archiver.load import codings, datasets
 from archiver.load.batch import Batch
 from archiver.load.documents import Copy
 from archiver.load.state import State, document, merge, pack, unpack
@@ -21,13 +22,14 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
 
     `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
     """
-    stored = _stored_states(db, list(batch.states.keys() | batch.copies.keys()))
+    stored = _stored_posts(db, list(batch.states.keys() | batch.copies.keys()))
     new = _write_copies(db, batch.copies, stored)
     originals: dict[str, str] = {}
     for some in chunks(batch.states.items(), _CACHEFUL):
-        originals |= _write_posts(db, dict(some), stored, changes)
+        originals |= _write_posts(db, dict(some), batch.datasets, stored, changes)
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
+    codings.write(db, batch.codings, batch.states, changes)
     insert_new(db["notices"], batch.notices)
     insert_new(db["rejects"], batch.rejects)
     insert_new(db["sightings"], batch.sightings)
@@ -37,17 +39,18 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
     return new
 
 
-def _stored_states(db: Database, ids: list[str]) -> dict[str, bytes]:
+def _stored_posts(db: Database, ids: list[str]) -> dict[str, Json]:
+    """Their states and datasets."""
     if not ids:
         return {}
-    found = db["all_posts"].find({"_id": {"$in": sorted(ids)}}, {"_state": 1}, batch_size=len(ids) + 1)
-    return {post["_id"]: post["_state"] for post in found}
+    found = db["all_posts"].find({"_id": {"$in": sorted(ids)}}, ["_state", "datasets"], batch_size=len(ids) + 1)
+    return {post["_id"]: post for post in found}
 
 
-def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, bytes]) -> int:
+def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, Json]) -> int:
     fresh, better = [], []
     for post_id, copy in copies.items():
-        held = unpack(stored[post_id]).copy.rank if post_id in stored else ""
+        held = unpack(stored[post_id]["_state"]).copy.rank if post_id in stored else ""
         if not held:
             fresh.append(post_id)
         elif copy.rank > held:
@@ -67,10 +70,12 @@ def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, bytes
     return len(fresh) - len(present)
 
 
-def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes], changes: Changes) -> dict[str, str]:
+def _write_posts(
+    db: Database, packed: dict[str, bytes], named: dict[str, list[str]], stored: dict[str, Json], changes: Changes
+) -> dict[str, str]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours.
 
-    Returns what each post retweets, as far as that is known.
+    `named` has the datasets of the pieces that were read. Returns what each post retweets, as far as that is known.
     """
     pending, originals = list(packed), {}
     while pending:
@@ -81,24 +86,28 @@ def _write_posts(db: Database, packed: dict[str, bytes], stored: dict[str, bytes
             if post_id not in stored:
                 inserts.append(post := document(post_id, state))
                 post["_state"] = packed[post_id]
-            elif (state := merge(before := unpack(stored[post_id]), state)) != before:
-                updates[post_id] = UpdateOne(
-                    {"_id": post_id, "_state": stored[post_id]}, _change(post_id, before, state)
-                )
+                if named:
+                    post["datasets"] = datasets.of_pieces(state.pieces, named)
+            else:
+                held = stored[post_id]
+                state = merge(before := unpack(held["_state"]), state)
+                names = datasets.of_pieces(state.pieces, named, held["datasets"]) if named else held["datasets"]
+                if state != before or names != held["datasets"]:
+                    updates[post_id] = UpdateOne(held, _change(post_id, before, state, names))
             originals[post_id] = state.retweet_of_id
         # Also those that need no change: the loader that wrote them may have been killed before it said so.
         changes.touched(post_id for post_id in pending if post_id in stored)
         pending = [inserts[position]["_id"] for position in changes.insert(inserts)]
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
             pending += updates
-        stored = _stored_states(db, pending)
+        stored = _stored_posts(db, pending)
     return originals
 
 
-def _change(post_id: str, before: State, after: State) -> Json:
+def _change(post_id: str, before: State, after: State, names: list[str]) -> Json:
     old = document(post_id, before)
     changed = {name: value for name, value in document(post_id, after).items() if value != old[name]}
-    update: Json = {"$set": {**changed, "_state": pack(after)}}
+    update: Json = {"$set": {**changed, "datasets": names, "_state": pack(after)}}
     if "text" in changed or "lang" in changed:
         update["$unset"] = _STALE_SCORES
     return update

@@ -1,5 +1,6 @@
 """Sources, which say what is stored under which name, and readings, which say how the loader reads it."""
 
+import hashlib
 import re
 import sys
 import unicodedata
@@ -17,6 +18,7 @@ from archiver.errors import UsageError
 from archiver.post import Json
 
 IMPORTED, COLLECTED = "imported", "collected"
+LABELS = ".archive-labels.jsonl"  # how the name of a source ends that holds labels, and no post
 
 _OPTIONAL = ("context", "damage", "folder", "dataset", "import_id")
 _DATASET_NAME = re.compile(r"""[^\s,"*-][^\x00-\x1f,"*]{0,99}""")
@@ -41,6 +43,11 @@ def dataset_name(given: str | None) -> str | None:
 def imported(sha256: str) -> str:
     """The segment that holds content with this hash."""
     return f"{IMPORTED}/{sha256}.zst"
+
+
+def shared_segment(members: Iterable[str]) -> str:
+    """A segment that small files share is named by their keys, since a single file could have the very same bytes."""
+    return imported(hashlib.sha256(" ".join(members).encode()).hexdigest())
 
 
 def segment_key(segment: str) -> str:
@@ -85,6 +92,10 @@ class Source:
     @property
     def shown_name(self) -> str:
         return self.distinct_name or self.name
+
+    @property
+    def holds_labels(self) -> bool:
+        return self.name.endswith(LABELS)
 
     @property
     def content(self) -> str:
@@ -133,6 +144,14 @@ class Reading:
     segment: str
     context: Json
     name: str  # of a source that it serves, for messages
+    datasets: dict[str, list[str]] = field(default_factory=dict)  # of each of the segment's pieces that has any, by key
+
+    @property
+    def datasets_digest(self) -> str | None:
+        """The database keeps this, to know when they have changed."""
+        if not self.datasets:
+            return None
+        return xxhash.xxh3_64_hexdigest(orjson.dumps(self.datasets, option=orjson.OPT_SORT_KEYS))
 
     @property
     def key(self) -> str:
@@ -149,7 +168,9 @@ class Catalog:
         self.by_identity: dict[str, Source] = {}
         self.encodings: dict[str, str] = {}  # a segment's bytes are in one encoding, so the last that was named holds
         self.listed_segments: set[str] = set()  # also those that no source needs any more
+        self._datasets: dict[str, dict[str, list[str]]] = {}  # by segment, then by piece
         pieces_of: dict[str, tuple[Piece, ...]] = {}
+        encoded: list[Source] = []
         for entry in entries:
             if "withdraws" in entry:
                 for identity in entry["withdraws"]:
@@ -159,8 +180,15 @@ class Catalog:
                 self.by_identity[source.identity] = source
                 self.listed_segments.update(source.segments)
                 if "encoding" in source.context:
-                    self.encodings |= dict.fromkeys(source.segments, str(source.context["encoding"]))
+                    encoded.append(source)
         self.sources = list(self.by_identity.values())
+        for source in encoded:
+            if self.by_identity.get(source.identity) is source:
+                self.encodings |= dict.fromkeys(source.segments, str(source.context["encoding"]))
+        for name, sources in self.datasets().items():
+            for piece in {piece for source in sources for piece in source.pieces}:
+                if name not in (names := self._datasets.setdefault(piece.segment, {}).setdefault(piece.key, [])):
+                    names.append(name)
         _tell_apart(self.sources)
 
     @property
@@ -173,15 +201,22 @@ class Catalog:
 
     def reading_of(self, source: Source, piece: Piece) -> Reading:
         encoding = {"encoding": self.encodings[piece.segment]} if piece.segment in self.encodings else {}
-        return Reading(piece.segment, source.context | encoding, source.shown_name)
+        return Reading(
+            piece.segment, source.context | encoding, source.shown_name, self._datasets.get(piece.segment, {})
+        )
 
     def segments(self) -> dict[str, Reading]:
         """One reading of each segment that some source needs."""
         return {reading.segment: reading for reading in self.readings.values()}
 
+    def unneeded_segments(self) -> set[str]:
+        """Those that were listed once, and that no source needs any more."""
+        return self.listed_segments - {segment for source in self.sources for segment in source.segments}
+
     def versions(self) -> list[Source]:
-        """One source for each name and content, whatever its context and dataset."""
-        return list({(source.name, source.content): source for source in self.sources}.values())
+        """One source for each name and content, whatever its context and dataset. Those of labels are left out."""
+        of_posts = (source for source in self.sources if not source.holds_labels)
+        return list({(source.name, source.content): source for source in of_posts}.values())
 
     def datasets(self) -> dict[str, list[Source]]:
         """Each dataset's sources, by name."""
@@ -191,6 +226,14 @@ class Catalog:
                 found.setdefault(source.dataset, []).append(source)
         return dict(sorted(found.items()))
 
+    def datasets_of_pieces(self) -> dict[str, list[str]]:
+        """By key, for each piece that has any. A small file can lie in two segments."""
+        found: dict[str, list[str]] = {}
+        for of_segment in self._datasets.values():
+            for key, names in of_segment.items():
+                found[key] = sorted({*names, *found.get(key, ())})
+        return found
+
     def holding(self, keys: set[str]) -> list[Source]:
         """The sources that have a piece with one of these keys."""
         return [source for source in self.sources if any(piece.key in keys for piece in source.pieces)]
@@ -199,6 +242,22 @@ class Catalog:
         """Whether another encoding has been named for this source's bytes since."""
         named = source.context.get("encoding")
         return named is not None and any(self.encodings.get(segment) != named for segment in source.segments)
+
+
+def without_withdrawn(entries: list[Json]) -> list[Json]:
+    """The lines, but for those of sources that a later line withdraws."""
+    if not any("withdraws" in entry for entry in entries):
+        return entries
+    pieces_of: dict[str, tuple[Piece, ...]] = {}
+    lines_of: dict[str, list[int]] = {}  # by identity
+    withdrawn: set[int] = set()
+    for number, entry in enumerate(entries):
+        if "withdraws" in entry:
+            withdrawn.update(line for identity in entry["withdraws"] for line in lines_of.pop(identity, ()))
+        elif (source := _source_in(entry, pieces_of)).pieces:
+            pieces_of[source.content] = source.pieces
+            lines_of.setdefault(source.identity, []).append(number)
+    return [entry for number, entry in enumerate(entries) if number not in withdrawn]
 
 
 def segments_in(entry: Json) -> list[str]:

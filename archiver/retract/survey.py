@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.formats.erased import Erased, mark_of, wording
-from archiver.load import sightings
+from archiver.load import codings, sightings
 from archiver.load.erasures import erased_in
 from archiver.mongo.database import Database, chunks
 from archiver.post import EPOCH, MILLISECOND, Json
@@ -59,6 +59,7 @@ def survey(stores: Stores, workers: Workers, names: Iterable[str], author: str |
     if erasure or handle:
         _add_retweets(erasure, db)
         _add_joined_notes(erasure, db)
+        _add_account_labels(erasure, db, accounts)
         sought = Sought(Erased(set(erasure.ids)), erasure.texts, handle, _notes_of(catalog, {handle, *accounts}))
         readings = list(catalog.segments().values())
         erasure.copies = find_copies(stores.raw, db, sought, readings, workers, stores.progress)
@@ -122,6 +123,12 @@ def _add_joined_notes(erasure: Erasure, db: Database) -> None:
     """The notes that gave a takeout's long posts their text."""
     for listing in sightings.listings(db, list(erasure.ids), reading={"$regex": r"\+"}):  # a reading with context
         erasure.ids |= {entry.note_id for entry in listing.entries if entry.note_id and entry.post_id in erasure.ids}
+
+
+def _add_account_labels(erasure: Erasure, db: Database, accounts: list[str]) -> None:
+    """The records that label the account name it, so they go with it."""
+    names = [name for account in accounts for name in codings.account_names(account, account)]
+    erasure.ids |= {coding["record"] for coding in db["codings"].find({"about": {"$in": names}})}
 
 
 def _notes_of(catalog: Catalog, account: set[str]) -> set[str]:

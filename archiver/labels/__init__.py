@@ -1,0 +1,1 @@
+"""Giving labels to posts and accounts, and taking them away."""
