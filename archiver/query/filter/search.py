@@ -123,7 +123,11 @@ def _term(token: Token) -> Node:
 
 def _link(link: str) -> Node:
     """The post that it leads to, if any, and the posts that share it."""
-    return either(_post("id", link), Pattern("urls", patterns.literal(link)), _words(link))
+    return either(_post("id", link), _shares(link), _words(link))
+
+
+def _shares(part_of_link: str) -> Node:
+    return either(*(Pattern(field, patterns.literal(part_of_link)) for field in ("urls", "destinations")))
 
 
 def _refuse_list(operator: str, value: str) -> None:
@@ -144,7 +148,7 @@ def _operator(token: Token, tz: str, source: Callable[[str], Node]) -> Node:
         "retweets_of": lambda: _account("retweets_of", "retweet_of_author", handle_in(value)),
         "bio": lambda: _words(value, ("author_bio",)),
         "lang": lambda: _language(value),
-        "url": lambda: Pattern("urls", patterns.literal(value)),
+        "url": lambda: _shares(value),
         "id": lambda: _post("id", value),
         "conversation_id": lambda: _post("conversation_id", value),
         "platform": lambda: _choice(
