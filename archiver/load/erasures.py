@@ -1,16 +1,18 @@
 """The erasures that raw/ lists, and carrying them out in a segment."""
 
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
-from archiver.errors import ArchiveError, DamageError
+from archiver.errors import ArchiveError, DamageError, plural
 from archiver.formats.containers.decoding import decode
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import redact
 from archiver.post import Json
 from archiver.raw import journal
+from archiver.raw.content import ContentReader
 from archiver.raw.segment import check_frame, outline, read_frame
-from archiver.raw.sources import Reading
+from archiver.raw.sources import Piece, Reading, Source
 from archiver.raw.store import ERASURES, RawStore, lacks_posts
 
 
@@ -35,6 +37,29 @@ def _erased(folder: Path, size: int, changed: int) -> Erased:
     return Erased(
         *({each for entry in entries for each in entry.get(key, ())} for key in ("ids", "records", "strings"))
     )
+
+
+def notes_on(raw: RawStore, sources: list[Source]) -> list[str]:
+    """What to tell someone who has imported these sources, if erased posts were taken out of any."""
+    if not erased_in(raw):
+        return []
+    reader = ContentReader(raw)
+
+    @cache
+    def is_redacted(segment: str) -> bool:
+        with raw.open(segment) as file:
+            header = outline(file).header or {}
+        return bool(header.get("redacted")) and not lacks_posts(header)
+
+    def lost_posts(piece: Piece) -> bool:
+        with suppress(DamageError):  # which the loader reports
+            return is_redacted(piece.segment) and (not piece.member or reader.sha256([piece]) != piece.sha256)
+        return False
+
+    if not (names := [source.shown_name for source in sources if any(map(lost_posts, source.pieces))]):
+        return []
+    others = f" and {plural(len(names) - 1, 'other file')}" if len(names) > 1 else ""
+    return [f"Posts in {names[0]}{others} were erased from this archive earlier, so they were left out."]
 
 
 def redact_segment(raw: RawStore, reading: Reading, frames: set[int]) -> None:

@@ -1,6 +1,5 @@
 """Loading what is new, and rebuilding everything."""
 
-import os
 import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -9,7 +8,7 @@ from pymongo import UpdateOne
 from pymongo.errors import OperationFailure
 
 from archiver import fetched
-from archiver.durable import locked
+from archiver.durable import locked, sync_descriptor
 from archiver.enrich import sentiment
 from archiver.errors import DamageError
 from archiver.load import datasets, erasures, forgetting, task
@@ -189,7 +188,7 @@ class Loader:
             insert_new(db["segments"], started)
         for reading in todo.open:  # the database must never hold what a power cut could take from raw/
             with raw.open(reading.segment) as file:
-                os.fsync(file.fileno())
+                sync_descriptor(file.fileno())
         loaded = Loaded(damage=todo.damage)
         if length := sum(part.frame.length for part in todo.parts):
             self._progress.start("Loading", length)

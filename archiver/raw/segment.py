@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 import xxhash
 
+from archiver.durable import sync_descriptor
 from archiver.errors import ArchiveError, DamageError
 from archiver.post import Json
 from archiver.zstd import zstd
@@ -118,7 +119,7 @@ class SegmentWriter:
 
     def sync(self) -> None:
         self._file.flush()
-        os.fsync(self._file.fileno())
+        sync_descriptor(self._file.fileno())
 
     def seal(self, *, sync: bool = True) -> None:
         self._file.write(seal_block(self.frames, self.length, self.sha256))

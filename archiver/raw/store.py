@@ -12,7 +12,7 @@ from typing import BinaryIO
 import orjson
 import xxhash
 
-from archiver.durable import abandoned, locked, remove_drafts, replacing, sync
+from archiver.durable import abandoned, locked, remove_drafts, replacing, sync, sync_descriptor
 from archiver.errors import DamageError
 from archiver.post import Json
 from archiver.raw import journal, staging
@@ -228,7 +228,7 @@ class RawStore:
                 count = found.frames[-1].number + 1 if found.frames else 0
                 file.write(seal_block(count, sum(frame.length for frame in found.frames), digest.hexdigest()))
                 file.flush()
-            os.fsync(file.fileno())
+            sync_descriptor(file.fileno())
         if found.header:
             source = Source.of_segment(found.header["name"], segment)
             source.dataset = found.header.get("dataset")
