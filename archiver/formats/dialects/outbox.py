@@ -24,7 +24,6 @@ from archiver.post import RETWEET, Json, Sighting
 
 _EVERYONE = ("https://www.w3.org/ns/activitystreams#Public", "as:Public", "Public")
 _ACCOUNT = re.compile(r"(https?://([^/]+))/(?:users/|@)([^/@]+)(?:/|$)")
-_HOST = re.compile(r"https?://[^/]+")
 
 
 def read(activity: Json, context: Context) -> list[Item]:
@@ -68,12 +67,10 @@ def _content(s: Sighting, note: Json) -> None:
     s.hashtags, s.cashtags = tags([tag for tag in objects(get("tag")) if tag.get("type") == "Hashtag"], "name"), []
     mentioned = (_account(tag.get("href")) for tag in objects(get("tag")) if tag.get("type") == "Mention")
     s.mentions = {handle.lower(): account for handle, account in mentioned if handle}
-    # A path such as /media_attachments/... is the file's place in the export, and no address on the server.
+    # Each `url` is only a path, which is the file's place in the export.
     attachments = objects(get("attachment"))
-    online = [each for each in attachments if _HOST.match(as_text(each.get("url")))]
-    if len(online) == len(attachments):
-        s.media = texts(online, "url")
-        s.videos = texts([each for each in online if as_text(each.get("mediaType")).startswith("video/")], "url")
+    videos = [each for each in attachments if as_text(each.get("mediaType")).startswith("video/")]
+    s.media, s.videos = texts([each for each in attachments if each not in videos], "url"), texts(videos, "url")
     s.alt_texts = texts(attachments, "name")
     choices = objects(get("oneOf") or get("anyOf"))
     s.poll = [poll_choice(each.get("name"), dig(each, "replies", "totalItems")) for each in choices] or None
