@@ -75,10 +75,11 @@ def against_duckdb(bench):
 def other_queries(bench):
     """Every other shipped query, once and to its last row. The first that needs scores works them out."""
     archive = bench.archive(bench.loaded)
-    first = next(iter(archive.query("ids", limit=1)))["id"]
+    (first,) = archive.query("posts", limit=1)
+    required = {"thread": {"id": first["id"]}, "account-history": {"account": first["author"]}}
 
     def row(name):
-        params, found = {"id": first} if name == "thread" else {}, []
+        params, found = required.get(name, {}), []
 
         def run():
             result = archive.query(name, params)
