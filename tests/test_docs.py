@@ -81,7 +81,9 @@ def test_every_command_has_an_example():
     ] == []
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/importing.md", "docs/querying.md", "docs/exporting.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/importing.md", "docs/querying.md", "docs/searching.md", "docs/exporting.md"]
+)
 def test_the_examples_run(name, archive, tmp_path):
     (tmp_path / "dump.jsonl.gz").write_bytes(gzip.compress(lines(*Stream(200, varied=False))))
     (tmp_path / "twitter-2024.zip").write_bytes(zipped(TAKEOUT))

@@ -80,6 +80,8 @@ parameters = click.option(
 where = click.option("--where", metavar="SEARCH", help="X's search syntax, such as '#rain lang:en -is:retweet'.")
 scope = together(
     click.option("--match", metavar="JSON", help="A MongoDB filter."),
+    click.option("--ids", metavar="FILE", help="Only these posts: ids or links, in a list or a table's column."),
+    click.option("--authors", metavar="FILE", help="Only these authors: handles, ids or links, in the same way."),
     click.option("--since", metavar="DATE", help="From this date or time on."),
     click.option("--until", metavar="DATE", help="Before this date or time."),
     click.option("--tz", default="UTC", metavar="ZONE", help="The time zone of dates and periods. Default: UTC."),

@@ -1,10 +1,10 @@
 """A dataset's description, for the methods section of a paper."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from archiver.describing import markdown, provenance
 from archiver.integrity import fingerprint
@@ -58,7 +58,7 @@ def describe(archive: "Archive", options: FilterOptions) -> Description:
     chosen, result = Filter.of(options), archive.sql(_FIGURES, **options)
     (figures,) = result
     groups: list[Json] = figures["groups"] or []
-    is_whole = _filter_facts(chosen).keys() <= {"tz", "include_deleted", "include_embedded"}
+    is_whole = chosen.shown().keys() <= {"tz", "include_deleted", "include_embedded"}
     sources = provenance.sources(archive.raw, archive.database(), groups, with_empty=is_whole)
     assert result.coverage
     facts = {
@@ -76,7 +76,7 @@ def describe(archive: "Archive", options: FilterOptions) -> Description:
         "set_aside": sum(source["set_aside"] for source in sources),
         "known_missing": provenance.known_missing(archive, chosen),
         "sources": sources,
-        "filter": _filter_facts(chosen),
+        "filter": chosen.shown(),
         "remarks": result.remarks,
         "software": f"tweet-archive {version('tweet-archive')}",
         "fingerprint": f"sha256:{fingerprint.as_sealed(archive.raw)}",
@@ -91,8 +91,3 @@ def _counted(groups: list[Json], field: str) -> dict[str, int]:
     for group in groups:
         counts[group[field] or "unknown"] += group["posts"]
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
-
-
-def _filter_facts(chosen: Filter) -> dict[str, Any]:
-    given = {name: value for name, value in asdict(chosen).items() if value}
-    return {name: value if isinstance(value, bool | dict) else str(value) for name, value in given.items()}

@@ -42,7 +42,7 @@ class Export:
 
     def _request(self, aggregation: Aggregation) -> str | None:
         """Stands for the data, the query and the options. None if the query may read the clock or a file."""
-        if aggregation.query.sql is not None:
+        if aggregation.query.sql is not None or aggregation.filter.has_lists:
             return None
         stages = json_util.dumps(aggregation.stages)
         if "$$NOW" in stages:

@@ -111,9 +111,9 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
             record.update(**{news: now()})
         if collected.more and is_one_period:
             raise NoRetry(
-                "It reached its limit before the period was complete. Run it again to carry on, or raise max_posts."
+                "It reached its limit before the period was complete. Run it again to carry on, or raise its limit."
             )
-        cost = "" if collected.cost is None else f", for about ${collected.cost:.2f}"
+        cost = "" if collected.cost is None else f", for at most ${collected.cost_at_most:.2f}"
         return f"Collected from {source}. Posts read: {collected.posts:,}{cost}."
 
     return work
@@ -174,8 +174,12 @@ def _backup(run: Run, step: Step, given: Json) -> Work:
 
 
 def _query(run: Run, step: Step, name: str, given: Json) -> str | Path:
-    """The query's name or file, once its parameters and filter are known to be sound. Sets the default time zone."""
+    """The query's name or file, once its parameters and filter are known to be sound.
+
+    It sets the default time zone, and the whole path of each list, which an earlier step may have yet to write.
+    """
     archive, tz = run.archive, given.setdefault("tz", run.job.timetable.tz)
+    given |= {key: run.place(given[key]) for key in ("ids", "authors") if key in given}
     checks: dict[str, Callable[[str], object]] = {
         "tz": zone,
         "since": lambda when: instant(when, tz),

@@ -22,6 +22,13 @@ def insert(draft: Path, label: str) -> None:
         file.write(checksum + footer)
 
 
+def append(draft: Path, label: str) -> None:
+    """For a file of another kind, which is given an empty footer."""
+    with draft.open("ab") as file:
+        file.write(bytes(8))
+    insert(draft, label)
+
+
 def holds(path: Path, label: str, *, afresh: bool = False) -> bool:
     """False if there is no such file. Unless `afresh`, one that passed lately and has not changed is not read again."""
     passed = path.with_name(f"{path.name}.checked")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 COLUMNS = {field.stored_as: field.type for field in (*FIELDS, *SCORES)} | WORKING
 STAGED, KEPT = ".staged", ".parquet"  # as a loader leaves a file, and once the manifest may list it
 WORDS = ".words"  # a file of its posts' words, row for row beside it
+WORD_INDEX = ".index"  # a file beside it that finds its posts by their words
 
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -90,6 +91,18 @@ def write_words(path: Path, parts: Iterable["pa.Array"]) -> None:
     with _writing(words_of(path), schema, use_dictionary=False, write_statistics=False) as writer:
         for part in parts:
             writer.write_table(pa.table([part], schema=schema))
+
+
+def word_index_of(path: Path) -> Path:
+    return path.with_suffix(WORD_INDEX)
+
+
+@contextmanager
+def writing_word_index(path: Path) -> Iterator[Path]:
+    """The draft to write. SQLite ignores what follows its last page, so the checksum goes there."""
+    with replacing(word_index_of(path)) as draft:
+        yield draft
+        checksum.append(draft, _label(word_index_of(path)))
 
 
 def is_sound(path: Path, *, afresh: bool = False) -> bool:

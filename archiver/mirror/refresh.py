@@ -69,6 +69,21 @@ class Mirror:
             connection.execute(f"CREATE VIEW _all_posts AS {rows}")
             yield connection
 
+    @contextmanager
+    def word_indexes(self, build: Callable[["DuckDBPyConnection", list[Path]], None]) -> Iterator[list[Path]]:
+        """Indexes that cover every post that was loaded before the call. `build` is given the files that lack one."""
+
+        def lacking(manifest: _Manifest) -> list[Path]:
+            return [path for path in self._paths(manifest.names) if not files.is_sound(files.word_index_of(path))]
+
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with locked(self.folder / _READERS, shared=True):
+            manifest = self._read()
+            if not manifest.names or manifest.seen != changes.last(self.db) or lacking(manifest):
+                with self.opened() as connection, self._alone():
+                    build(connection, lacking(manifest := self._refreshed(connection)))
+            yield list(map(files.word_index_of, self._paths(manifest.names)))
+
     def discard(self) -> None:
         """Delete it, even from under a running query."""
         if self.folder.is_dir():
@@ -78,7 +93,8 @@ class Mirror:
 
     def check(self) -> bool:
         """Whether every file matches its checksum. If not, it is discarded."""
-        paths = (path for kind in (files.KEPT, files.STAGED, files.WORDS) for path in self.folder.glob(f"*{kind}"))
+        kinds = (files.KEPT, files.STAGED, files.WORDS, files.WORD_INDEX)
+        paths = (path for kind in kinds for path in self.folder.glob(f"*{kind}"))
         if all(files.is_sound(path, afresh=True) or not path.exists() for path in paths):
             return True
         with suppress(OSError):

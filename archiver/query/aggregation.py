@@ -96,7 +96,7 @@ def build(
     query = query.for_parameters(given)
     if limit is not None and not 0 < limit < 2**63:
         raise UsageError("The limit must be a whole number from 1 up.")
-    if query.collection == "notices" and chosen.where:
+    if query.collection == "notices" and (chosen.where or chosen.has_lists):
         raise UsageError(f"The query {query.name} is of notices, not posts: it takes --since, --until and --match.")
     is_raw = query.collection == "tweets"
     match = chosen.matching(of_posts=query.collection == "all_posts")

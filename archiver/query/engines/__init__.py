@@ -70,10 +70,15 @@ def _by_the_rule(db: Database, aggregation: Aggregation, asked: str | None) -> C
     terms = aggregation.scope.terms
     if all(_tests(term, _IN_THE_TIME_INDEX) for term in terms) and _wants_first_few(aggregation):
         return Choice(MONGO, "an index gives the first few posts by time")
-    indexed = [term for term in terms if _is_indexed(term)]
-    if any(_is_rare(db, each) for each in _index_scans(indexed)):
+    if has_few_to_read(db, terms):
         return Choice(MONGO, "an index finds the few posts that pass the filter")
     return Choice(DUCKDB, "it reads many posts")
+
+
+def has_few_to_read(db: Database, terms: tuple[Node, ...]) -> bool:
+    """Whether the archive is small, or an index of MongoDB's finds few posts for one of a filter's terms."""
+    scans = _index_scans([term for term in terms if _is_indexed(term)])
+    return db["all_posts"].estimated_document_count() < FEW or any(_is_rare(db, each) for each in scans)
 
 
 def _as_asked(aggregation: Aggregation, engine: str) -> Choice:
@@ -128,4 +133,6 @@ def _index_scans(terms: list[Node]) -> list[Node]:
 
 
 def _is_rare(db: Database, term: Node) -> bool:
+    if isinstance(term, OneOf) and term.field == "_id":
+        return len(term.values) < FEW
     return db["all_posts"].count_documents(to_mongo(term), limit=FEW) < FEW
