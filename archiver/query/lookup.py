@@ -93,13 +93,13 @@ def in_context(db: Database, posts: Iterable[Json], *, include_deleted: bool = F
 def expanded_text(post: Json) -> str:
     """The text with each t.co link replaced by where it leads, if the post's links can be paired with them.
 
-    X lists a post's links in the order of its text, and puts one more at the end for its pictures.
+    X lists a post's links in the order of its text. Pictures have a link too, which may stand anywhere among them.
     """
     text, urls = post["text"] or "", post["urls"] or []
     short = list(dict.fromkeys(_SHORT_LINK.findall(text)))
-    if post["text_cut"] or len(short) != len(urls) + bool(post["media"]):
+    if post["text_cut"] or post["media"] or len(short) != len(urls):
         return text
-    targets = dict(zip(short, urls, strict=False))
+    targets = dict(zip(short, urls, strict=True))
     return _SHORT_LINK.sub(lambda link: str(targets.get(link[0], link[0])), text)
 
 

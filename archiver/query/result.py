@@ -19,7 +19,7 @@ from pymongo import AsyncMongoClient
 from archiver.errors import ArchiveError
 from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
 from archiver.post import Json
-from archiver.query import coverage, engines, needs, resolving, rows
+from archiver.query import coverage, engines, needs, resolving, rows, word_index
 from archiver.query.aggregation import Aggregation
 from archiver.query.coverage import Coverage
 from archiver.query.engines.mongo import MongoEngine
@@ -44,6 +44,8 @@ class Result:
     def __init__(self, stores: Stores, aggregation: Aggregation, about: Json, engine: str | None = None) -> None:
         """Looks up the names in the filter, chooses the engine, and works out the scores or words that it needs."""
         aggregation = resolving.resolve(stores, aggregation)
+        if not engine:
+            aggregation = word_index.narrowed(stores, aggregation)
         self.aggregation, self.name = aggregation, aggregation.query.name
         self.stores, self._db, self._about = stores, stores.database(), about
         self.choice = engines.choose(self._db, aggregation, engine)

@@ -143,7 +143,8 @@ def test_links_are_expanded_and_the_quoted_post_is_shown_unless_it_is_deleted(he
 @pytest.mark.parametrize(
     ("text", "media", "is_cut", "expected"),
     [
-        ("a https://t.co/1, https://t.co/2", ["m"], False, "a https://a.example, https://t.co/2"),
+        ("a https://t.co/1, https://t.co/1", [], False, "a https://a.example, https://a.example"),
+        ("a https://t.co/1 https://t.co/2", ["m"], False, None),
         ("a https://t.co/1 https://t.co/2", [], False, None),
         ("a https://t.co/1", ["m"], False, None),
         ("a… https://t.co/1", [], True, None),

@@ -26,6 +26,11 @@ def plain_i(text: str) -> str:
     return re.sub("İ|[iI]\u0307", "i", text)
 
 
+def without_stroke(letter: str) -> str:
+    """The plain letter, for one such as ø or ł that Unicode does not take apart."""
+    return next((plain for plain, forms in _BY_CUSTOM.items() if letter in forms), letter)
+
+
 @cache
 def with_any_accent(letter: str) -> str | None:
     """For a pattern that ignores case. None if the character has an accent already, or never takes one."""

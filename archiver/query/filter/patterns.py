@@ -75,4 +75,8 @@ def without_lookaround(pattern: str) -> str:
 
 
 def _is_letter(character: str) -> bool:
-    return (character == "_" or unicodedata.category(character)[0] in "LNM") and not re.match(_UNSPACED, character)
+    return (character == "_" or unicodedata.category(character)[0] in "LNM") and not is_unspaced(character)
+
+
+def is_unspaced(character: str) -> bool:
+    return re.match(_UNSPACED, character) is not None
