@@ -10,6 +10,7 @@ from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context, Item, dig
 from archiver.formats.dialects.x_text import status_link
 from archiver.formats.erased import UNMISTAKABLE, Erased, mark_of, string_hash, wording
+from archiver.formats.tables.rows import Cells
 from archiver.post import Json, Notice, Sighting
 
 GONE = object()
@@ -26,13 +27,11 @@ _POST_PATH = re.compile(r"https?://\S+/([0-9A-Za-z]+)/?(?:[?#]\S*)?")
 
 def without(value: Any, items: list[Item], erased: Erased) -> Any:
     """The value without the erased posts, their envelopes, and what was there only for them; or GONE."""
+    if is_wholly_erased(items, erased):
+        return GONE
     sightings = [item for item in items if type(item) is Sighting]
     kept = [s for s in sightings if not erased.covers(s)]
     collected = {s.id for s in kept if s.collected}
-    has_notice = any(type(item) is Notice and not erased.covers(item) for item in items)
-    is_needed = collected or (has_notice and not any(s.collected for s in sightings))
-    if not is_needed and any(map(erased.covers, items)):
-        return GONE
     going = [s for s in sightings if erased.covers(s)]
     while (value := _Pruner(erased, going, kept).pruned(value)) is not GONE:
         # A post that stood beside an erased one, as a reply's parent does in a feed, would now seem to be collected.
@@ -47,6 +46,14 @@ def without(value: Any, items: list[Item], erased: Erased) -> Any:
             if string_hash(holder[key]) in erased.strings:
                 holder[key] = ""
     return value
+
+
+def is_wholly_erased(items: list[Item], erased: Erased) -> bool:
+    """Whether a record holds an erased post, and nothing else for whose sake it was collected."""
+    collected = [item for item in items if type(item) is Sighting and item.collected]
+    has_notice = any(type(item) is Notice and not erased.covers(item) for item in items)
+    is_needed = not all(map(erased.covers, collected)) or (has_notice and not collected)
+    return not is_needed and any(map(erased.covers, items))
 
 
 def loose_strings(value: Any, items: list[Item], erased: Erased) -> Iterator[tuple[Any, Any]]:
@@ -82,6 +89,7 @@ class _Pruner:
         self._posts = {id(s.json) for s in kept}
         self._needed = {id(part): part for s in kept for part in _included(s)}
         self._going = {id(s.json) for s in going} - self._posts
+        self._cells = {(id(s.json.row), column) for s in going if type(s.json) is Cells for column in s.json}
         # Compared by value, because a page can list the same author or picture twice.
         self._unneeded = [part for s in going for part in _included(s) if id(part) not in self._needed]
 
@@ -100,7 +108,9 @@ class _Pruner:
         held, holds, children = False, is_post or id(node) in self._needed, {}
         is_card = type(node) is dict and not is_post and self._is_card(node)
         for key, child in _children(node):
-            if not (is_card and _PREVIEW_KEY.search(key)):
+            if (id(node), key) in self._cells:
+                children[key] = ""
+            elif not (is_card and _PREVIEW_KEY.search(key)):
                 children[key], child_held, child_holds = self._prune(child, is_in_post or is_post)
                 held, holds = held or child_held, holds or child_holds
         if held and not holds and not is_in_post and type(node) is dict and "users" not in node:

@@ -1,14 +1,19 @@
 """From a record to what it holds: sightings, notices, or the reason why it is set aside."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from typing import Any
+
+from msgspec import Struct, field
 
 from archiver.formats.containers import frames, json_text
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects import dialects
 from archiver.formats.dialects.values import Context, Item, Unreadable
+from archiver.formats.tables import layouts, nested, rows
+from archiver.formats.tables.layouts import Choices
+from archiver.formats.tables.neighbours import Neighbours
 from archiver.post import Json, Sighting
 
 UNKNOWN_SHAPE = "no post or notice in any known dialect"
@@ -29,12 +34,24 @@ _texts_of = attrgetter(*_TEXT_FIELDS)
 _LONGEST_ID = 512
 _DEEPEST = 200
 _RUN_BYTES, _RUN_RECORDS = 1 << 17, 128
+_POSTLESS = ("notices", "not_posts")
+_DIALECTS_OF_ROWS = ("twint",)  # which read a table's row as it is
+
+
+class _Place(Struct):
+    """What the reader of flat records needs to know of where a value stands."""
+
+    choices: Choices = Choices()
+    neighbours: Neighbours = field(default_factory=Neighbours)
+    is_row: bool = False  # of a table, so that all its values are text
+    is_item: bool = True  # a record or an item of a list, as a post is, and not some part of an object
+    in_post: bool = False  # inside a flat record, where text without an id is no post that was lost
 
 
 def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, list[Item]]]:
     """Each record of a frame, with at least one item that accounts for it."""
-    for record in frames.records(text, layout):
-        yield record, read_record(record, context)
+    for run in _runs(text, layout, context):
+        yield from run
 
 
 def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Record, list[Item]]]]:
@@ -42,11 +59,35 @@ def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[t
 
     A run is emptied before more is parsed, so that the next one gets the same memory, still in that cache.
     """
-    records = frames.records(text, layout)
-    while run := [(record, read_record(record, context)) for record in _next_run(records)]:
+    for run in _runs(text, layout, context):
         yield run
         run[-1][0].value = None  # the container holds on to its last record
         run.clear()
+
+
+def choices_in(layout: Json) -> Choices:
+    given = layout.get("choices", {})
+    return Choices(tuple(given.get("map", {}).items()), given.get("make_ids", False))
+
+
+def is_of_a_row(s: Sighting) -> bool:
+    """Whether a layout read it, as the row's own post."""
+    return s.text_rank == 0 and s.dialect in layouts.layouts() and type(s.json) is dict
+
+
+def _runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Record, list[Item]]]]:
+    records, place = frames.records(text, layout), _Place(choices_in(layout), is_row="table" in layout)
+
+    def read_run() -> list[tuple[Record, list[Item]]]:
+        run = _next_run(records)
+        if "alone" not in layout:
+            place.neighbours = Neighbours((record.value for record in run), place.neighbours)
+        found = [(record, read_record(record, context, place)) for record in run]
+        if not place.neighbours.were_asked:
+            place.neighbours = Neighbours()
+        return found
+
+    return iter(read_run, [])
 
 
 def _next_run(records: Iterator[Record]) -> list[Record]:
@@ -58,59 +99,128 @@ def _next_run(records: Iterator[Record]) -> list[Record]:
     return run
 
 
-def read_record(record: Record, context: Context) -> list[Item]:
+def read_record(record: Record, context: Context, place: _Place | None = None) -> list[Item]:
     if record.problem:
         return [Unreadable(record.problem)]
     found: list[Item] = []
-    record.value = _search(record.value, context, found, 0)
+    record.value = _search(record.value, context, found, 0, place or _Place())
     if len(found) == 1 and type(found[0]) is not Unreadable:
         return found
-    readable = [item for item in found if type(item) is not Unreadable]
-    if not readable:
-        return [
-            Unreadable(
-                _explain(record.value, next((item.reason for item in found if type(item) is Unreadable), UNKNOWN_SHAPE))
-            )
-        ]
+    reasons = [item.reason for item in found if type(item) is Unreadable]
+    if len(reasons) == len(found):
+        otherwise = UNKNOWN_SHAPE if type(record.value) is dict else NOT_AN_OBJECT
+        return [Unreadable(min(reasons, key=_is_about_other_things, default=otherwise))]
     # Users and the like beside posts are part of their wrapper, but a post that could not be read is a loss.
-    return [item for item in found if type(item) is not Unreadable or not item.reason.endswith("not posts")]
+    has_dialect = any(type(item) is Sighting and not is_of_a_row(item) for item in found)
+    return [
+        item
+        for item in found
+        if type(item) is not Unreadable
+        or not (_is_about_other_things(item.reason) or (has_dialect and item.reason == rows.NO_ID))
+    ]
 
 
-def _search(node: Any, context: Context, found: list[Item], depth: int) -> Any:
+def _is_about_other_things(reason: str) -> bool:
+    return reason.endswith("not posts")
+
+
+def _search(node: Any, context: Context, found: list[Item], depth: int, place: _Place) -> Any:
     """The one rule for wrappers: go down through objects, arrays and JSON in strings until a dialect accepts.
 
+    An object that no dialect accepts, but that has a text, is a flat record, and is read by its layout.
     Returns the node with such strings replaced by their values, so that erasure can reach into them.
     """
     if type(node) is dict:
-        closed = _EMBEDDING
-        for name, _, accepts, read_dialect in dialects():
-            try:
-                if accepts(node):
-                    found += _checked(read_dialect(node, context))
-                    if name not in ("notices", "not_posts"):
-                        return node
-                    closed = _EMBEDDING_OR_NOTICE  # a script may have put its posts beside a user or an error
-                    break
-            except (TypeError, ValueError, LookupError, AttributeError) as error:
-                found.append(Unreadable(f"a post whose fields have unexpected types ({type(error).__name__})"))
-                return node
-        children = [(key, child) for key, child in node.items() if key not in closed]
+        name = _read_by_dialect(node, context, found, _DIALECTS_OF_ROWS if place.is_row else None)
+        if name and name not in _POSTLESS:
+            return node
+        if name != "notices" and (flat := _read_flat(node, context, found, depth, place)) is not None:
+            return flat
+        closed = _EMBEDDING_OR_NOTICE if name else _EMBEDDING  # a script may put its posts beside a user or an error
+        _search_under(node, [key for key in node if key not in closed], context, found, depth, place)
     elif type(node) is list:
-        children = list(enumerate(node))
+        _search_under(node, range(len(node)), context, found, depth, place)
     elif type(node) is str and node.lstrip()[:1] in ("{", "[", '"') and '"' in node and depth < _DEEPEST:
         before = len(found)
         try:
-            value = _search(json_text.values(node.encode()), context, found, depth + 1)
+            value = _search(json_text.values(node.encode()), context, found, depth + 1, place)
         except ValueError:
             return node
         return value if len(found) > before else node
-    else:
-        return node
-    if depth < _DEEPEST:
-        for key, child in children:
-            if type(child) is dict or type(child) is list or (type(child) is str and len(child) > 20):
-                node[key] = _search(child, context, found, depth + 1)
     return node
+
+
+def _search_under(
+    node: Any, keys: Iterable[Any], context: Context, found: list[Item], depth: int, place: _Place
+) -> None:
+    children = [
+        (key, child)
+        for key in keys
+        if type(child := node[key]) is dict
+        or type(child) is list
+        or (type(child) is str and len(child) > 20 and '"' in child)
+    ]
+    if children and depth < _DEEPEST:
+        is_item = type(node) is list or str(children[0][0]).isdigit()
+        inner = _Place(place.choices, Neighbours(child for _, child in children), False, is_item, place.in_post)
+        for key, child in children:
+            node[key] = _search(child, context, found, depth + 1, inner)
+
+
+def _read_by_dialect(node: Json, context: Context, found: list[Item], only: Container[str] | None = None) -> str | None:
+    """Returns the name of the dialect that accepted it, if one did."""
+    for name, _, accepts, read_dialect in dialects():
+        try:
+            if (only is None or name in only) and accepts(node):
+                found += _checked(read_dialect(node, context))
+                return name
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            found.append(_unexpected(error))
+            return "unreadable"
+    return None
+
+
+def _unexpected(error: Exception) -> Unreadable:
+    return Unreadable(f"a post whose fields have unexpected types ({type(error).__name__})")
+
+
+def _read_flat(node: Json, context: Context, found: list[Item], depth: int, place: _Place) -> Json | None:
+    """Returns the record as erasure must see it; None if it is no flat post."""
+    if "_source" not in node and not layouts.text_columns(tuple(node), place.choices):
+        return None
+    flat = nested.flattened(node)
+    match = layouts.match(tuple(flat), place.choices)
+    if not match or not any(type(flat[column]) is str for column in match.columns["text"]):
+        return None
+    is_general = match.name == layouts.GENERAL
+    if is_general and not match.mapped and nested.is_nested(node):
+        whole, items = nested.rebuilt(rows.without_rounded_ids(node, place.neighbours)), list[Item]()
+        if _read_by_dialect(whole, context, items) and any(type(item) is Sighting for item in items):
+            found += items
+            return whole
+    choices = place.choices if place.is_item and not place.in_post else Choices(place.choices.mapped)
+    try:
+        own = _checked(rows.read(node, flat, match, choices, place.neighbours, context))
+    except (TypeError, ValueError, LookupError, OverflowError) as error:
+        own = [_unexpected(error)]
+    inside: list[Item] = []
+    holders = [key for key in node if key not in match.columns["text"]] if is_general else match.nested
+    _search_under(node, holders, context, inside, depth, _Place(in_post=True))
+    found += _with_posts_inside(own, [item for item in inside if type(item) is Sighting], place, depth)
+    return node
+
+
+def _with_posts_inside(own: list[Item], inside: list[Sighting], place: _Place, depth: int) -> list[Item]:
+    """A flat record may wrap the whole post that it was made from, or hold the posts that it quotes or answers."""
+    first = own[0]
+    if type(first) is not Sighting or first.id.startswith("made-"):
+        is_only_a_part = place.in_post or (not place.is_item and depth > 1)
+        return [*inside] if inside or is_only_a_part else own
+    if any(s.id == first.id for s in inside):
+        own = []
+    for s in inside:
+        s.collected = s.id == first.id
+    return [*own, *inside]
 
 
 def _checked(items: list[Item]) -> list[Item]:
@@ -126,21 +236,3 @@ def _checked(items: list[Item]) -> list[Item]:
                     if type(getattr(item, name)) is not str:
                         setattr(item, name, "")
     return items or [Unreadable(UNKNOWN_SHAPE)]
-
-
-def _explain(value: Any, otherwise: str) -> str:
-    """Why no dialect took this value, as far as its fields suggest."""
-    if type(value) is not dict:
-        return NOT_AN_OBJECT if otherwise == UNKNOWN_SHAPE else otherwise
-    if not {"text", "full_text", "tweet", "rawContent"} & value.keys() or "unexpected types" in otherwise:
-        return otherwise
-    given = value.get("id_str") or value.get("id") or value.get("tweet_id")
-    if type(given) is float or (type(given) is str and "e+" in given.lower()):
-        return f"its id was rounded to {str(given)[:30]} by a spreadsheet or script; import the original file"
-    if {"text_cut", "public_metrics.like_count", "author.username"} & value.keys():
-        return "a row of an export, ours or twarc-csv's; import the JSON that it was made from"
-    if not given:
-        return "it has text but no id"
-    if "id_str" in value and not value.get("created_at"):
-        return "a v1.1 tweet with no created_at"
-    return UNKNOWN_SHAPE

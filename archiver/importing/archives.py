@@ -26,7 +26,7 @@ class Adopted:
     problems: list[str] = field(default_factory=list)
 
 
-def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool) -> Adopted:
+def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool, dataset: str | None = None) -> Adopted:
     """Only a recovery takes the other archive's erasures, settings and state, since those can take posts away."""
     raw, adopted = stores.raw, Adopted()
     identity, erasures = (_entries(other, name, adopted) for name in (IDENTITY, ERASURES))
@@ -56,6 +56,10 @@ def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool) -> Adopted:
     reader, moved = ContentReader(raw), {segment: name for segment, name in renamed.items() if name != segment}
     held = [source for source in sources if all(raw.size(moved.get(each, each)) for each in source.segments)]
     adopted.sources = [_renamed(source, moved, reader) for source in held]
+    if dataset:  # and they stay in the datasets that they have
+        raw.add_sources([source for source in adopted.sources if source.dataset])
+        named = (replace(source, dataset=dataset) for source in adopted.sources)
+        adopted.sources = list({source.identity: source for source in named}.values())
     adopted.added = raw.add_sources(adopted.sources)
     return adopted
 

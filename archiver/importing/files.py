@@ -4,21 +4,21 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, cast
 
-from archiver.formats import reading
-from archiver.formats.containers import bundles, captures, frames, streams
-from archiver.formats.containers.decoding import decode, is_utf8
+from archiver.formats.containers import bundles, captures, frames, streams, workbook
+from archiver.formats.containers.decoding import is_utf8
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
-from archiver.formats.dialects.values import Context, Unreadable
-from archiver.importing import takeouts
+from archiver.importing import converting, takeouts
 from archiver.importing.inputs import Input
 from archiver.importing.pieces import Cut, PieceWriter, Written
+from archiver.importing.probing import Probe, probe
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.raw.sources import Source
@@ -46,6 +46,8 @@ class Stored:
     skipped: dict[str, str] = field(default_factory=dict)  # name to reason
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    understood: dict[str, str] = field(default_factory=dict)  # for each table of no known layout, how it was read
+    columns: set[str] = field(default_factory=set)  # of all its tables
     stands_alone: bool = True  # False if what it gives depends on the files beside it
     gave_context: bool = False
     read: int = 0
@@ -118,15 +120,24 @@ class Intake:
         if depth > DEEPEST:
             raise _Refused(f"it is packed more than {DEEPEST} layers deep")
         with ExitStack() as stack:
+
+            def seekable() -> IO[bytes]:
+                return file or self._spool(stream, stored, stack)
+
             if bundles.is_zip(stream):
-                members = bundles.zip_members(file or self._spool(stream, stored, stack))
+                if workbook.is_one(zipped := seekable()):
+                    self._converted(name, shown, stream, stored, partial(converting.of_workbook, zipped))
+                    return
+                members = bundles.zip_members(zipped)
             elif bundles.is_tar(stream):
                 members = bundles.tar_members(stream)
             else:
                 if (bodies := captures.response_bodies(stream)) is not None:
                     name, stream, file = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream), None
                     stored.notes.append(f"Of {shown}, only the responses that hold posts are stored, and no request.")
-                self._file(name, shown, stream, stored, None if stored.input.remote else file)
+                convert = partial(converting.conversion, stream, seekable, partial(self._count, stored))
+                if not self._converted(name, shown, stream, stored, convert):
+                    self._file(name, shown, stream, stored, None if stored.input.remote else file)
                 return
             try:
                 self._each_member(name, members, stored, depth + 1)
@@ -175,16 +186,50 @@ class Intake:
             self._count(stored, spool.write(chunk))
         return spool
 
+    def _converted(
+        self, name: str, shown: str, stream: Stream, stored: Stored,
+        convert: Callable[[Json], converting.Whole | converting.InPart | None],
+    ) -> bool:  # fmt: skip
+        """Store a file that is not text with a record after a record. False if it is no such file."""
+        source = self._new_source(name, stored)
+        try:
+            found = convert(source.context)
+        except Damaged as error:
+            stored.problems.append(f"{shown} {stream.damage or error}, so it was not stored.")
+            return True
+        if isinstance(found, converting.InPart):
+            held = len(stored.sources)
+            self._file(f"{name}/{found.name}", shown, found.lines, stored, None)
+            stored.notes += [f"Of {shown}, {found.note}."] * (len(stored.sources) > held)
+        elif found:
+            self._whole(source, shown, found, Written(stream), stored)
+        return found is not None
+
+    def _whole(self, source: Source, shown: str, file: converting.Whole, written: Written, stored: Stored) -> None:
+        probed = probe(file.sample, {}, source.context)
+        if refusal := file.refusal or probed.refusal:
+            stored.skipped[shown] = refusal
+        else:
+            self._writer.write(file.cut, written)
+            source.pieces, source.damage = self._writer.settled(written.pieces), written.stream.damage
+            _accept(source, shown, probed, stored)
+            stored.notes += [f"{shown} {file.note}"] * bool(file.note)
+            self._list([source], None)
+        if damage := written.stream.damage:
+            stored.problems.append(f"{shown} {damage}. Import a sound copy later and nothing will be doubled.")
+
+    def _new_source(self, name: str, stored: Stored) -> Source:
+        template = self._template
+        return Source(name, (), dict(template.context), None, stored.input.folder, template.dataset, template.import_id)
+
     def _file(self, name: str, shown: str, stream: Stream, stored: Stored, file: IO[bytes] | None) -> None:
         """`file` is the stream's own, if it is a plain file in which one can seek."""
         head = stream.peek(_HEAD)
-        layout = frames.sniff(head)
+        source, written = self._new_source(name, stored), Written(stream)
+        earlier = self._writer.earlier_version(name, source.folder)
+        layout = frames.sniff(head, converting.text_column_in((earlier.context if earlier else {}) | source.context))
         role = takeouts.role(head, layout)
         stored.stands_alone &= shown != stored.input.name or not role
-        template, written = self._template, Written(stream)
-        source = Source(
-            name, (), dict(template.context), None, stored.input.folder, template.dataset, template.import_id
-        )
         reason = None
         if role == takeouts.ACCOUNT:
             self._takeouts.add_account(name, *next(takeouts.unmixed(self._cut(written, stored), role)))
@@ -192,14 +237,14 @@ class Intake:
         elif role == takeouts.PRIVATE:
             deque(takeouts.unmixed(self._cut(written, stored), role), 0)
             reason = "a part of a takeout that holds no posts"
-        elif self._can_share(source, head, layout, role) and not (reason := _why_not(head, {}, None)):
+        elif self._can_share(source, head, layout, role) and probe(head, {}, {}).is_plain:
             self._count(stored, len(head))
             source.damage, written.line = stream.damage, frames.count_lines(head) + 1
             stored.sources.append(source)
             self._list(self._writer.add_small(source, head), None)
-        elif not reason and not (reason := self._write(source, written, stored, file, layout, role)):
+        elif not (reason := (probed := self._write(source, written, stored, file, layout, role)).refusal):
             source.damage = written.stream.damage
-            stored.sources.append(source)
+            _accept(source, shown, probed, stored)
             self._list([source], role)
         if reason:
             stored.skipped[shown] = reason
@@ -221,14 +266,15 @@ class Intake:
 
     def _write(
         self, source: Source, written: Written, stored: Stored, file: IO[bytes] | None, layout: Json, role: str | None
-    ) -> str | None:
-        """Give the source its pieces, or return why the file holds no post or notice."""
-        encoding, reason = source.context.get("encoding"), None
+    ) -> Probe:
+        """Give the source its pieces, unless the file holds no post or notice."""
+        head, probed = written.stream.peek(_HEAD), Probe()
 
         def checked(cut: Cut) -> Cut:
-            nonlocal reason
+            nonlocal probed
             for data, frame_layout in cut:
-                reason = reason and _why_not(data, frame_layout, encoding) and reason
+                if probed.refusal and not (later := probe(data, frame_layout, source.context)).refusal:
+                    probed = later
                 yield data, frame_layout
 
         with ExitStack() as stack:
@@ -239,16 +285,20 @@ class Intake:
             )
             if earlier and written.pieces:
                 source.folder = earlier.folder or source.folder  # it is the same file, wherever it has moved
+                if "choices" in earlier.context:
+                    source.context.setdefault("choices", earlier.context["choices"])
+                probed = replace(probe(head, layout, source.context), refusal=None)
             else:
                 first = list(islice(cut, 2)) or [(b"", {})]
-                reason = _why_not(*first[0], encoding)
-                if reason and (len(first) == 1 or b"\0" in frames.as_utf8(first[0][0][:4096], layout).strip(b"\0")):
-                    return reason
+                probed = probe(*first[0], source.context)
+                is_binary = b"\0" in frames.as_utf8(first[0][0][:4096], layout).strip(b"\0")
+                if probed.refusal and (len(first) == 1 or is_binary):
+                    return probed
                 cut = checked(chain(first, cut))
             self._writer.write(frames.with_unfinished_end(cut), written)
-        if not reason:
+        if not probed.refusal:
             source.pieces = self._writer.settled(written.pieces)
-        return reason
+        return probed
 
     def _cut(self, written: Written, stored: Stored, layout: Json | None = None) -> Cut:
         def read(size: int) -> bytes:
@@ -317,19 +367,22 @@ def _with_posts(bodies: Iterator[Stream]) -> Iterator[bytes]:
     """Those of a capture's response bodies that are JSON and hold a post or a notice, each on a new line."""
     for body in bodies:
         head = body.peek(_SMALL_MEMBER)
-        if head.lstrip()[:1] in (b"{", b"[") and not _why_not(head, {}, None):
+        if head.lstrip()[:1] in (b"{", b"[") and _is_from_a_platform(probe(head, {}, {})):
             while piece := body.read(streams.STEP):
                 yield piece
             yield b"\n"
 
 
-def _why_not(data: bytes, layout: Json, encoding: str | None) -> str | None:
-    """Why this frame is no reason to store its file; None if it holds a post or a notice."""
-    reasons: dict[str, None] = {}
-    for _, items in reading.read(decode(data, layout, encoding).text, layout, Context()):
-        for item in items:
-            if type(item) is not Unreadable:
-                return None
-            reasons[item.reason] = None
-    telling = [reason for reason in reasons if reason not in reading.VAGUE_REASONS]
-    return next(iter(telling or reasons), "empty")
+def _is_from_a_platform(probed: Probe) -> bool:
+    """Any site's response may have an id and a text, and may be private."""
+    return not probed.refusal and not probed.columns
+
+
+def _accept(source: Source, shown: str, probed: Probe, stored: Stored) -> None:
+    """What the user said about columns is kept only with the files that have some."""
+    if not probed.columns:
+        source.context.pop("choices", None)
+    if probed.understood:
+        stored.understood[shown] = probed.understood
+    stored.columns.update(probed.columns)
+    stored.sources.append(source)

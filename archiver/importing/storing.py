@@ -2,9 +2,9 @@
 
 import codecs
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,12 +13,14 @@ import xxhash
 
 from archiver.durable import replacing
 from archiver.errors import UsageError
+from archiver.formats.tables.layouts import named
+from archiver.formats.tables.rows import MAPPABLE
 from archiver.importing.archives import adopt
 from archiver.importing.files import Intake, Stored
 from archiver.importing.inputs import Input, Inputs
 from archiver.post import READER_VERSION, Json
 from archiver.raw import staging
-from archiver.raw.sources import Source
+from archiver.raw.sources import Source, now
 from archiver.raw.store import RawStore
 from archiver.stores import Stores
 
@@ -32,26 +34,38 @@ class Imported:
     problems: list[str] = field(default_factory=list)
 
 
-def context_for(encoding: str | None) -> Json:
+def context_for(encoding: str | None, columns: Mapping[str, str] | None = None, make_ids: bool = False) -> Json:
+    """What the user says about the files. `columns` gives, for a field, the column that holds it."""
     try:
         name = codecs.lookup(encoding or "utf-8").name
         b"{".decode(name, "replace")
     except (LookupError, ValueError):
         raise UsageError(f"There is no text encoding {encoding!r}. Try cp1252, latin-1 or mac-roman.") from None
-    return {} if name.startswith("utf") else {"encoding": name}  # Unicode's encodings are known from the bytes
+    context: Json = {} if name.startswith("utf") else {"encoding": name}  # Unicode's encodings are known from the bytes
+    if unknown := sorted((columns or {}).keys() - MAPPABLE):
+        raise UsageError(
+            f"--map takes FIELD=COLUMN, and {unknown[0]!r} is no field. The fields are {', '.join(sorted(MAPPABLE))}."
+        )
+    if columns or make_ids:
+        context["choices"] = {"map": dict(sorted((columns or {}).items())), "make_ids": make_ids}
+    return context
 
 
-def store(stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[int], None]) -> Imported:
+def store(
+    stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[int], None], dataset: str | None = None
+) -> Imported:
     """Put the inputs into raw/. Files are remembered by size, times and inode, so that they are not read again."""
     raw, memory = stores.raw, stores.state / "imported.json"
     result = Imported(skipped=dict(inputs.skipped), problems=list(inputs.problems))
+    template = Source("", (), context, dataset=dataset, import_id=secrets.token_hex(8))
     unread = _not_held(raw, inputs.files, context, memory, result)
+    result.sources = _in_dataset(raw, result.sources, template)
     sizes = [file.size for files in (unread, *(other.raw.values() for other in inputs.archives)) for file in files]
     stores.progress.start("Storing", None if None in sizes else sum(size or 0 for size in sizes))
     on_reading(sum(size or 0 for size in sizes))
     try:
         with staging.opened(raw.folder) as staged:
-            intake = Intake(raw, staged, stores.progress, Source("", (), context, import_id=secrets.token_hex(8)))
+            intake = Intake(raw, staged, stores.progress, template)
             outcomes = intake.store(unread)
     except BaseException:
         raw.recover()  # which deletes what was staged, and so frees a disk that it may have filled
@@ -60,8 +74,10 @@ def store(stores: Stores, inputs: Inputs, context: Json, on_reading: Callable[[i
     has_posts = any(stored.sources for stored in outcomes)
     for stored in outcomes:
         _account(stored, result, has_posts=has_posts and stored.gave_context)
+    result.notes += _understood(outcomes)
+    result.problems += _missing_columns(outcomes, context)
     for other in inputs.archives:
-        adopted = adopt(stores, other, is_recovery=len(inputs.archives) == 1 and not raw.sources())
+        adopted = adopt(stores, other, is_recovery=len(inputs.archives) == 1 and not raw.sources(), dataset=dataset)
         result.sources += adopted.sources
         result.added += adopted.added
         result.skipped |= adopted.skipped
@@ -90,6 +106,39 @@ def _not_held(raw: RawStore, files: list[Input], context: Json, memory: Path, re
     return unread
 
 
+def _in_dataset(raw: RawStore, held: list[Source], template: Source) -> list[Source]:
+    """Files that are held join this import's dataset by a line in the list, without being read."""
+    listed = [
+        source
+        if source.dataset == template.dataset
+        else replace(source, dataset=template.dataset, import_id=template.import_id, added_at=now())
+        for source in held
+    ]
+    raw.add_sources([source for source, before in zip(listed, held, strict=True) if source is not before])
+    return listed
+
+
+def _understood(outcomes: list[Stored]) -> list[str]:
+    """Files that were read alike share a note."""
+    alike: dict[str, list[str]] = {}
+    for stored in outcomes:
+        for name, understood in stored.understood.items():
+            alike.setdefault(understood, []).append(name)
+    return [
+        f"{min(names)}{f', like {len(names) - 1:,} more,' if names[1:] else ''} {understood}"
+        for understood, names in alike.items()
+    ]
+
+
+def _missing_columns(outcomes: list[Stored], context: Json) -> list[str]:
+    columns = {column for stored in outcomes for column in stored.columns}
+    return [
+        f"--map {name}={column} had no effect: no table that was stored has a column {column}."
+        for name, column in context.get("choices", {}).get("map", {}).items()
+        if column and any(stored.sources for stored in outcomes) and not named(column, columns)
+    ]
+
+
 def _recalled(memory: Path) -> Json:
     """For each file's key, the identities of its sources, and what was skipped in it."""
     with suppress(FileNotFoundError, orjson.JSONDecodeError):
@@ -102,6 +151,7 @@ def _remember(outcomes: list[Stored], context: Json, memory: Path) -> None:
         _key(stored.input, context): ([each.identity for each in stored.sources], stored.skipped)
         for stored in outcomes
         if stored.input.stamp and stored.sources and stored.stands_alone and not stored.problems + stored.notes
+        if not stored.understood and "choices" not in context
     }
     if learnt:
         memory.parent.mkdir(mode=0o700, exist_ok=True)

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from archiver.formats.containers import frames
+from archiver.formats.containers import converted, frames
 from archiver.post import Json
 
 # A record ends at the end of a line or between two objects, so no stretch between these places holds two records.
@@ -54,8 +54,17 @@ class Decoded:
         return self._stretches[bisect_right(self._stretches, position, key=lambda each: each.text_start) - 1]
 
 
+class Converted(Decoded):
+    """A workbook or the like. No stretch of its data is a record, so a record is its row as JSON."""
+
+    def stored(self, start: int, end: int) -> bytes:
+        return self.text[start:end]
+
+
 def decode(data: bytes, layout: Json, encoding: str | None = None) -> Decoded:
     """`encoding` is the one that the user named. It is used only for records that are not valid UTF-8."""
+    if "converted" in layout:
+        return Converted(data, converted.as_text(data, layout), [_Stretch(0, 0, None)])
     if "encoding" in layout or not encoding or is_utf8(data):
         return Decoded(data, frames.as_utf8(data, layout), [_Stretch(0, 0, layout.get("encoding"))])
     texts: list[bytes] = []

@@ -62,9 +62,20 @@ def continued(layout: Json) -> Json:
     return {**layout, "table": {**layout["table"], "skip": 0}} if "table" in layout else layout
 
 
+def with_choices(layout: Json, context: Json) -> Json:
+    """The layout together with what the user said about the columns, which is kept in a source's context."""
+    return {**layout, "choices": context["choices"]} if "choices" in context else layout
+
+
+def of_member(layout: Json) -> Json:
+    """The layout with which to read one of the small files that share a frame."""
+    return with_choices({}, layout)
+
+
 def of_one_record(layout: Json) -> Json:
     """The layout with which to read one of a frame's records again, alone and as UTF-8."""
-    return {"table": continued(layout)["table"]} if "table" in layout else {}
+    as_row = {"table": continued(layout)["table"]} if "table" in layout else {}
+    return with_choices({**as_row, "alone": True}, layout)
 
 
 def members(layout: Json) -> Iterator[tuple[str, int, int]]:
@@ -86,7 +97,7 @@ def with_unfinished_end(frames: Iterator[tuple[bytes, Json]]) -> Iterator[tuple[
     data, layout = last
     start = data.rfind(b"\n") + 1
     is_line = "table" in layout or data.startswith(b"{", start)
-    if start and is_line and not layout.keys() & {"encoding", "overlong"} and len(data) > _WORTH_KEEPING:
+    if start and is_line and not layout.keys() & {"encoding", "overlong", "converted"} and len(data) > _WORTH_KEEPING:
         rest = continued(layout)
         if not ends_between_records(data[start:], rest) and ends_between_records(data[:start], layout):
             yield data[:start], layout
@@ -97,7 +108,7 @@ def with_unfinished_end(frames: Iterator[tuple[bytes, Json]]) -> Iterator[tuple[
 def ends_between_records(data: bytes, layout: Json) -> bool:
     """Whether more could follow these bytes and be read alone."""
     text = as_utf8(data, layout)
-    if "overlong" in layout or ("table" in layout and text and not text.endswith((b"\n", b"\r"))):
+    if layout.keys() & {"overlong", "converted"} or ("table" in layout and text and not text.endswith((b"\n", b"\r"))):
         return False
     last = deque(records(text, layout), 1)
     if not last or not last[0].problem:
@@ -144,8 +155,8 @@ def _stored_length(text: bytes, layout: Json) -> int:
     return len(recoded(text, "utf-8", layout["encoding"]) if "encoding" in layout else text)
 
 
-def sniff(head: bytes) -> Json:
-    """The layout of a file that starts so."""
+def sniff(head: bytes, text_column: str = "") -> Json:
+    """The layout of a file that starts so. `text_column` is one that the user named."""
     layout: Json = {}
     encoding = json.detect_encoding(head)
     is_stray = encoding.endswith(("-le", "-be")) and not head[:64].strip(b"\0").count(0)  # NULs that a crash left
@@ -153,7 +164,7 @@ def sniff(head: bytes) -> Json:
         # Later frames have no byte-order mark, so the layout names the order.
         order = "" if encoding.endswith(("-le", "-be")) else "-le" if head[0] == 0xFF else "-be"
         layout["encoding"] = encoding + order
-    if header := table.find_header(as_utf8(head[: 1 << 18], layout)):
+    if header := table.find_header(as_utf8(head[: 1 << 18], layout), text_column):
         layout["table"] = header
     return layout
 

@@ -44,6 +44,10 @@ class Stream:
         """What was wrong with the stream, once it has ended."""
         return (self._below and self._below.damage) or self._damage
 
+    def note_damage(self, what: str) -> None:
+        """For damage that only a reader of the content can see."""
+        self._damage = self._damage or what
+
     def peek(self, size: int) -> bytes:
         head = self.read(size)
         self._ahead, self.position = head + self._ahead, self.position - len(head)

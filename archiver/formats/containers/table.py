@@ -1,46 +1,96 @@
 """CSV: each row becomes an object keyed by the header."""
 
 import csv
+import json
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from archiver.formats.containers.record import MAX_BYTES, Record
+from archiver.formats.tables import layouts
 from archiver.post import Json
 
-_IDS = {"id", "id_str", "tweet_id"}
-_TEXTS = {"text", "full_text", "tweet", "content", "rawcontent"}
-_PREAMBLE_LINES = 50
+PREAMBLE_LINES = 50
+
+_JSON = re.compile(r"""\{\s*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
+_CAMEL_CASE = re.compile(r"[a-z_][a-z_.]*[A-Z][\w.]*")
+_LONGEST_NAME = 200
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 
-def find_header(head: bytes) -> Json | None:
-    """The delimiter, columns and line of the header, if the text is a table with ids and text."""
+def find_header(head: bytes, text_column: str = "") -> Json | None:
+    """The delimiter, columns and line of the header, if the text is a table with a column of text."""
     if head.startswith(b'{"'):
         return None
-    for number, line in enumerate(head[: 1 << 16].splitlines()[:_PREAMBLE_LINES]):
+    best: Json | None = None
+    best_score = 0
+    for number, line in enumerate(head.splitlines()[:PREAMBLE_LINES]):
         text = line.decode("utf-8-sig", "replace").replace("\0", "")
-        if '{"' in text or "{'" in text:
+        if _JSON.search(text) or best_score > 2:
             break
         for delimiter in ",;\t|":
-            columns = _names(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
-            if len(columns) > 2 and _IDS & {*columns} and _TEXTS & {*columns} and not text.startswith("["):
-                spaced = text.count(f"{delimiter} ") == len(columns) - 1
-                return {"delimiter": delimiter, "columns": columns, "skip": number + 1, "spaced": spaced}
-    return None
+            titles = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+            score = header_score(titles, text_column)
+            # One word proves little, unless the file starts with it or the user named it.
+            if score > best_score and (score > 1 or number == 0 or text_column or len(titles) > 2):
+                columns, best_score = column_names(titles), score
+                best = {
+                    "delimiter": delimiter,
+                    "columns": columns,
+                    "titles": {
+                        name: title.strip() for name, title in zip(columns, titles, strict=True) if name != title
+                    },
+                    "skip": number + 1,
+                    "spaced": len(columns) > 1 and text.count(f"{delimiter} ") == len(columns) - 1,
+                }
+    return best
+
+
+def header_score(titles: list[str], text_column: str) -> int:
+    """How many of a line's cells are usual names of columns; 0 if none is that of the text."""
+    names = {layouts.plain(title) for title in titles if len(title) <= _LONGEST_NAME}
+    texts = layouts.usual_names("text") | {layouts.plain(text_column)} - {""}
+    return len(names & (layouts.usual_names() | texts)) if names & texts else 0
+
+
+def column_names(titles: list[str]) -> list[str]:
+    """In lower case with underscores, unless they are a program's own in camel case. A repeated name is numbered."""
+    names: dict[str, None] = {}
+    for place, title in enumerate(titles, 1):
+        title = title.strip("\ufeff").strip()
+        name = title if _CAMEL_CASE.fullmatch(title) else "_".join(title.lower().split())
+        names[f"{name or 'column'}_{place}" if name in names else name] = None
+    return list(names)
+
+
+def as_cell(value: Any) -> str:
+    if value is None or type(value) is str:
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def records(data: bytes, table: Json) -> Iterator[Record]:
     """The rows of `data`, after any title and header. Empty rows and repeated headers are not records."""
     columns: list[str] = table["columns"]
+    opening = list(map(layouts.plain, columns[:3]))
     for start, end, cells in rows(data, table):
         if cells is None:
             yield Record(start, end, problem=f"not a row of {len(columns)} cells: it is cut, or a quote is misplaced")
-        elif any(map(str.strip, cells)) and _names(cells[:3]) != columns[:3]:
+        elif any(map(str.strip, cells)) and not _is_header(cells, opening):
             text = data[start:end]
             if b"\r\n" in text.rstrip():
                 cells = [cell.replace("\r\n", "\n") for cell in cells]
             garbled = not text.isascii() and text.decode(errors="replace").encode() != text
+            cells += [""] * (len(columns) - len(cells))
             yield Record(start, end, dict(zip(columns, cells, strict=False)), garbled=garbled)
+
+
+def _is_header(cells: list[str], opening: list[str]) -> bool:
+    return all(
+        not cell.isdigit() and layouts.plain(cell[:_LONGEST_NAME]) == name
+        for cell, name in zip(cells, opening, strict=False)
+    )
 
 
 def rows(data: bytes, table: Json) -> Iterator[tuple[int, int, list[str] | None]]:
@@ -69,14 +119,24 @@ def rows(data: bytes, table: Json) -> Iterator[tuple[int, int, list[str] | None]
         except csv.Error:
             pass
         first += done
-        unquoted = lines[first].decode(errors="replace").rstrip("\r\n").split("\t")  # as many scripts write tabs
-        yield (
-            start,
-            start + len(lines[first]),
-            unquoted if table["delimiter"] == "\t" and len(unquoted) == width else None,
-        )
+        yield start, start + len(lines[first]), _unescaped_cells(lines[first].decode(errors="replace"), table)
         start, first = start + len(lines[first]), first + 1
 
 
-def _names(cells: list[str]) -> list[str]:
-    return ["_".join(cell.strip("\ufeff").lower().split()) for cell in cells]
+def _unescaped_cells(line: str, table: Json) -> list[str] | None:
+    """The cells of a line that a script joined without escaping them, if there is only one way to read it."""
+    columns, delimiter = table["columns"], table["delimiter"]
+    cells = line.rstrip("\r\n").split(delimiter)
+    if delimiter == "\t" and len(cells) == len(columns):
+        return cells
+    match = layouts.match(tuple(columns), layouts.Choices())
+    if not match or not match.layout.unescaped_quotes or len(cells) < len(columns):
+        return None
+    place = columns.index(match.columns["text"][0])
+    if len(cells) == len(columns) and not any(cell.startswith('"') for cell in cells[:place] + cells[place + 1 :]):
+        return cells  # the tool quotes nothing, so a quote is the author's
+    # Only the text can hold the delimiter, so the other cells are counted off from both ends.
+    end = len(cells) - (len(columns) - place - 1)
+    cells[place:end] = [delimiter.join(cells[place:end])]
+    is_quoted = len(cells[place]) > 1 and cells[place][0] == cells[place][-1] == '"'
+    return [cell.removeprefix('"').removesuffix('"') for cell in cells] if is_quoted else None

@@ -1,0 +1,143 @@
+"""Reading a cell, which may be text that stands for a number, a flag, a list or nothing."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from archiver.formats.containers import json_value, python_repr
+from archiver.formats.dialects import values
+from archiver.post import EPOCH, MILLISECOND, UNKNOWN
+
+NULLS = frozenset({
+    "", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "NaN", "nan", "NaT", "undefined", "\\N", "absent",
+})  # fmt: skip
+DAY = 86_400_000
+
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso"), 0),
+}
+_HANDLE = re.compile(r"\w{1,20}", re.ASCII)
+_LANGUAGE = re.compile(r"[a-z]{2,3}(?:-[a-z]{2,4})?")
+_BYTES = re.compile(r"""b(['"]).*\1""")
+_R_VECTOR = re.compile(r"c\((.*)\)|character\(0\)|list\(\)", re.DOTALL)
+_BETWEEN_WORDS = re.compile(r"[\s,;|]+")
+_BETWEEN_LINKS = re.compile(r"[,;|]?\s+|[,;|](?=http)")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_NUMERIC_DATE = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?(.*)")
+_YEAR = re.compile(r"\b20\d\d\b")
+_SPREADSHEET_DAYS = range(38_000, 60_000)  # as which a date shows in a cell that has lost its format
+_SPREADSHEET_1970 = 25_569
+
+
+def is_null(value: Any) -> bool:
+    return value is None or (type(value) is str and value.strip() in NULLS)
+
+
+def as_text(value: Any) -> str:
+    """Also of a number, which a spreadsheet makes of a name like 1984, and of bytes as Python prints them."""
+    if type(value) is not str:
+        return str(value) if type(value) in (int, float) else ""
+    if value.startswith("b") and _BYTES.fullmatch(value):
+        with suppress(ValueError):
+            return python_repr.to_json(value.encode()).decode()
+    return value
+
+
+def as_flag(value: Any) -> int:
+    return _FLAGS.get(str(value).strip().lower(), UNKNOWN)
+
+
+def as_handle(value: Any) -> str:
+    handle = as_text(value).strip().removeprefix("@")
+    return handle if _HANDLE.fullmatch(handle) else ""
+
+
+def as_language(value: Any) -> str:
+    code = values.as_language(next(iter(as_list(value)), "") if type(value) is list or "|" in str(value) else value)
+    return code if _LANGUAGE.fullmatch(code) else ""
+
+
+def as_degrees(value: Any) -> Any:
+    return value.replace(",", ".") if type(value) is str else value
+
+
+def as_point(value: Any) -> list[float] | None:
+    """From longitude and latitude in one cell."""
+    return values.as_point(_NUMBER.findall(str(value)))
+
+
+def as_nested(value: Any) -> Any:
+    """The list or object that a cell holds as JSON or as Python prints it; else the cell."""
+    if type(value) is str and value.startswith(("{", "[")):
+        text = value.encode()
+        with suppress(ValueError):
+            return json_value.parse(text, 0, 0).value
+        with suppress(ValueError):
+            return json_value.parse(python_repr.to_json(text.replace(b"\n", b" ")), 0, 0).value
+    return value
+
+
+def as_list(value: Any, between: re.Pattern[str] = _BETWEEN_WORDS) -> list[Any]:
+    value = as_nested(value)
+    if type(value) is not str:
+        return value if type(value) is list else []
+    inside = vector[1] or "" if (vector := _R_VECTOR.fullmatch(value)) else value.strip("[]")
+    return [item for part in between.split(inside) if (item := part.strip("'\"")) not in NULLS]
+
+
+def as_links(value: Any, *keys: str) -> list[str]:
+    return [link for link in values.texts(as_list(value, _BETWEEN_LINKS), *keys) if link.startswith("http")]
+
+
+def as_phrases(value: Any, separator: str) -> list[str] | None:
+    """A list whose items may hold spaces. Without a separator, text cannot be told apart into its items."""
+    if type(value) is list:
+        return values.texts(value)
+    return values.texts(as_text(value).split(separator)) if separator else None
+
+
+def as_times(value: Any) -> list[int]:
+    """The times that a cell may mean, taken as UTC if it names no zone. 03/04/2020 gives March first, then April."""
+    if type(value) is str:
+        value = value.strip()
+        if _NUMBER.fullmatch(value):
+            value = float(value)
+    if type(value) in (int, float):
+        if int(value) in _SPREADSHEET_DAYS:
+            return [round((value - _SPREADSHEET_1970) * DAY / 1000) * 1000]
+        while value > 1e14:  # microseconds or nanoseconds
+            value //= 1000
+        time = values.as_time(value) if value > 1e9 else None
+        return [time] if time else []
+    if type(value) is not str or len(value) > 60:
+        return []
+    if (time := values.as_time(value)) is not None:
+        return [time]
+    if date := _NUMERIC_DATE.fullmatch(value):
+        first, second, year, clock = date.groups()
+        orders = dict.fromkeys([(int(first), int(second)), (int(second), int(first))])
+        spelt = [f"20{year[-2:]}-{month:02}-{day:02}{clock}" for month, day in orders if month <= 12]
+    else:
+        spelt = [value] if _YEAR.search(value) else []
+    return [time for each in spelt if (time := values.as_time(each) or _freely_written(each)) is not None]
+
+
+def day_comes_first(value: Any) -> bool | None:
+    """What a date in numbers shows of its order; None if it shows nothing."""
+    date = _NUMERIC_DATE.fullmatch(value.strip()) if type(value) is str else None
+    return int(date[1]) > 12 if date and max(int(date[1]), int(date[2])) > 12 else None
+
+
+def _freely_written(text: str) -> int | None:
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> Any:
+        return offset or UTC
+
+    try:
+        time = parser.parse(text.replace("·", " "), default=datetime(2000, 1, 1), tzinfos=zone)
+        return (time.astimezone(UTC).replace(tzinfo=None) - EPOCH) // MILLISECOND
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,56 @@
+"""What a row's neighbours show about a column, where one cell alone could be read in two ways."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from archiver.formats.tables import cells
+from archiver.formats.tables.ids import Damage, damage_in
+from archiver.formats.tables.nested import flattened
+from archiver.post import Json
+
+Verdict = TypeVar("Verdict")
+
+_ENOUGH = 20  # rows; fewer, as at the end of a file, are judged together with those before them
+
+
+class Neighbours:
+    """Each column is judged once for a run of rows, and only if a row asks."""
+
+    def __init__(self, rows: Iterable[Any] = (), before: "Neighbours | None" = None) -> None:
+        self._rows = [row for row in rows if type(row) is dict]
+        if before and len(self._rows) < _ENOUGH:
+            self._rows = before._rows[-5 * _ENOUGH :] + self._rows
+        self._verdicts: dict[tuple[str, Any], Any] = {}
+        self._flat: list[Json] | None = None
+
+    @property
+    def were_asked(self) -> bool:
+        return bool(self._verdicts)
+
+    def id_damage(self, column: str) -> Damage:
+        return self._judged(column, damage_in)
+
+    def holds_handles(self, column: str) -> bool:
+        """Many display names look like a handle, but not nearly all."""
+        return self._judged(column, _are_handles)
+
+    def day_comes_first(self, column: str) -> bool | None:
+        return self._judged(column, _day_comes_first)
+
+    def _judged(self, column: str, judge: Callable[[list[Any]], Verdict]) -> Verdict:
+        if (column, judge) not in self._verdicts:
+            if self._flat is None:
+                self._flat = list(map(flattened, self._rows))
+            known = [row[column] for row in self._flat if not cells.is_null(row.get(column))]
+            self._verdicts[column, judge] = judge(known)
+        verdict: Verdict = self._verdicts[column, judge]
+        return verdict
+
+
+def _are_handles(names: list[Any]) -> bool:
+    return 10 * sum(not cells.as_handle(name) for name in names) <= len(names)
+
+
+def _day_comes_first(dates: list[Any]) -> bool | None:
+    shown = set(map(cells.day_comes_first, dates)) - {None}
+    return shown.pop() if len(shown) == 1 else None
