@@ -249,6 +249,7 @@ WORKING = {
     "_author_seen_at": "timestamp",  # when the handle, and so the profile, was captured
     **{field.stored_as: field.type for field in DECLARED if not field.meaning},
     "_mention_ids": "list",
+    "_other_text": "string",  # all that a reader saw beside the text, so that a search tests two fields and not six
     "_segments": "list",  # the keys of the pieces of raw/ that collected it
 }
 HIDDEN = (*WORKING, "_words", "_state")

@@ -4,6 +4,7 @@ Every part of a state is the greatest value seen under a total order, so merging
 idempotent. The declaration in `post.py` says which part a field belongs to.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import repeat
 from operator import attrgetter
@@ -30,6 +31,7 @@ from archiver.post import (
 )
 
 _GARBLED = "\ufffd"
+_VOTES = re.compile(r": [0-9]+\Z")
 _LISTED, _WHOLE_TEXT, _WHOLE_RECORD, _EDIT = 1, 2, 4, 8  # what makes up the rank of a sighting's lists
 
 
@@ -240,6 +242,8 @@ def document(post_id: str, state: State) -> Json:
     if content := state.content:
         post["text"], post["text_cut"] = content.text, not content.is_whole
         post["mentions"], post["_mention_ids"] = content.mentions, content.mention_ids
+    if post["alt_texts"] or post["card_title"] or post["poll"] or post["community_note"] or post["article"]:
+        post["_other_text"] = _other_text(post)
     if state.point:
         post["longitude"], post["latitude"] = state.point.value
     kind = _kind(post, state)
@@ -262,6 +266,13 @@ def _set_declared(post: Json, state: State) -> None:
     for name, convert in _TO_CONVERT:
         if post[name] is not None:
             post[name] = convert(post[name])
+
+
+def _other_text(post: Json) -> str:
+    """Without a poll's votes. The separator is no space, so that a phrase cannot run from one part into the next."""
+    choices = (_VOTES.sub("", choice) for choice in post["poll"] or ())
+    parts = (*(post["alt_texts"] or ()), post["card_title"], *choices, post["community_note"], post["article"])
+    return "\x1f".join(filter(None, parts))
 
 
 def _kind(post: Json, state: State) -> int:
