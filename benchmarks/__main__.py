@@ -6,7 +6,7 @@ Peers run beside us on the same server and input. Run it with nothing else runni
 import argparse
 import tempfile
 
-from benchmarks import collecting, exporting, formats, importing, querying
+from benchmarks import collecting, commands, exporting, formats, importing, querying, searching
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -17,6 +17,9 @@ SECTIONS = {
     "formats": formats.every_format,
     "queries": querying.against_duckdb,
     "others": querying.other_queries,
+    "searching": searching.searches,
+    "words": commands.searches,
+    "lists": commands.lists,
     "growth": importing.growth,
     "latency": querying.latency,
     "sentiment": querying.sentiment,
@@ -24,6 +27,7 @@ SECTIONS = {
     "collect": collecting.collectors,
     "v2": exporting.against_twarc,
     "large": importing.into_large,
+    "erase": commands.erasure,
 }
 
 parser = argparse.ArgumentParser(usage=__doc__)

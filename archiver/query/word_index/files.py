@@ -69,7 +69,8 @@ def _texts(connection: "DuckDBPyConnection", path: Path) -> Iterator["pa.RecordB
     parts = (
         f"array_to_string({quoted(name)}, ' ')" if files.COLUMNS[name] == "list" else quoted(name) for name in SEARCHED
     )
-    query = f"SELECT concat_ws(' ', {', '.join(parts)}), string_agg(_id, {literal(_BETWEEN_IDS)}) FROM {scan([path])} GROUP BY 1"
+    text, ids = f"concat_ws(' ', {', '.join(parts)})", f"string_agg(_id, {literal(_BETWEEN_IDS)})"
+    query = f"SELECT {text}, {ids} FROM {scan([path])} GROUP BY 1"
     yield from connection.sql(query).to_arrow_reader(_BATCH)
 
 
