@@ -18,7 +18,7 @@ from archiver.query import saved
 from archiver.query.aggregation import Aggregation, build
 from archiver.query.filter import Filter, FilterOptions, select_sources
 from archiver.query.result import Result
-from archiver.raw.sources import Source
+from archiver.raw.sources import Source, dataset_name
 from archiver.raw.store import STRAYS, RawStore
 from archiver.stores import Stores
 from archiver.workers import Workers
@@ -126,15 +126,26 @@ class Archive:
             mark, options = "?", "&".join(filter(None, (options, "authSource=admin")))
         return f"{address.rstrip('/')}/{db.name}{mark}{options}"
 
-    def import_files(self, *paths: PathLike, encoding: str | None = None) -> "Ledger":
-        """Store files, folders or "-" (standard input), then load them.
+    def import_files(
+        self,
+        *paths: PathLike,
+        encoding: str | None = None,
+        dataset: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        make_ids: bool = False,
+    ) -> "Ledger":
+        """Store files, folders or "-" (standard input), then load them. `dataset` names them, even if they are held.
 
+        `columns` gives, for a field, the column of a table that holds it. With `make_ids`, rows that have no
+        usable id get one made from their content.
         If any cannot be read to its end, the rest is done and an `IncompleteError` with the ledger is raised.
         """
         from archiver.importing import inputs, storing
+        from archiver.load import erasures
         from archiver.load.ledger import Ledger
 
-        found, context = inputs.gather(paths, self.folder), storing.context_for(encoding)
+        context, dataset = storing.context_for(encoding, columns, make_ids), dataset_name(dataset)
+        found = inputs.gather(paths, self.folder)
         self.create()
 
         def prepare(size: int) -> None:
@@ -143,13 +154,14 @@ class Archive:
             self.stores.connect_meanwhile()
 
         with Workers() as workers, plain_errors():
-            stored = storing.store(self.stores, found, context, prepare)
+            stored = storing.store(self.stores, found, context, prepare, dataset)
             del found  # the list of a million files is large
             ledger = Ledger()
             if stored.sources:
                 loaded = self._load(workers, lambda loader: loader.load())
                 db, catalog = self.database(), self.raw.catalog()
                 ledger = Ledger.of_import(db, catalog, stored.sources, stored.added, loaded, self.progress)
+                stored.notes += erasures.notes_on(self.raw, stored.sources)
         ledger.skipped, ledger.notes, ledger.problems = stored.skipped, stored.notes, stored.problems + ledger.problems
         return ledger.checked()
 

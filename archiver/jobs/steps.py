@@ -23,7 +23,7 @@ from archiver.jobs.timetable import Occasion
 from archiver.post import Json
 from archiver.query.filter import Filter
 from archiver.query.times import instant, zone
-from archiver.raw.sources import now
+from archiver.raw.sources import dataset_name, now
 
 Work = Callable[[], str]  # which says what it did
 
@@ -61,6 +61,10 @@ def prepare(run: Run) -> list[Work]:
 def _import(run: Run, step: Step, given: Json) -> Work:
     with mistakes_at(f"{step.place}.encoding"):
         context_for(given.get("encoding"))
+    with mistakes_at(f"{step.place}.map"):
+        context_for(None, given.get("map"))
+    with mistakes_at(f"{step.place}.as"):
+        dataset_name(given.get("as"))
     with mistakes_at(f"{step.place}.import"):
         named = [Bucket(each).url if scheme_of(each) else each for each in as_list(given["import"])]
 
@@ -72,7 +76,13 @@ def _import(run: Run, step: Step, given: Json) -> Work:
 
     def work() -> str:
         paths = [run.place(path) for each in named for path in matches(each)]
-        ledger = run.archive.import_files(*paths, encoding=given.get("encoding"))
+        ledger = run.archive.import_files(
+            *paths,
+            encoding=given.get("encoding"),
+            dataset=given.get("as"),
+            columns=given.get("map"),
+            make_ids=given.get("make_ids", False),
+        )
         set_aside = f"Records set aside: {ledger.set_aside:,}. `archive rejects` says where and why."
         if ledger.set_aside and given.get("strict"):
             raise ArchiveError(set_aside)
