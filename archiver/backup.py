@@ -15,8 +15,9 @@ from archiver.errors import ArchiveError, UsageError, plural
 from archiver.load.erasures import erased_in
 from archiver.post import Json
 from archiver.raw import journal
+from archiver.raw.media import FETCHED, MEDIA, MediaStore, forgotten_in, name_of, records_in
 from archiver.raw.segment import OPEN, outline
-from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, segments_in
+from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, segments_in, without_withdrawn
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
 
 if TYPE_CHECKING:
@@ -29,13 +30,14 @@ _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
 class BackedUp:
     to: str
     copied: int = 0  # segments
+    media: int = 0  # pictures and videos copied
     bytes: int = 0
     already_there: int = 0
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        copied = plural(self.copied, "segment")
+        copied = plural(self.copied, "segment") + (f" and {plural(self.media, 'media file')}" if self.media else "")
         return " ".join([f"Copied {copied} to {self.to}, which had {self.already_there:,} already.", *self.notes])
 
 
@@ -65,6 +67,8 @@ class Folder:
         for kind in (IMPORTED, COLLECTED):
             (self.path / "raw" / kind).mkdir(mode=0o700, exist_ok=True)
             remove_drafts(self.path / "raw" / kind)
+        for folder in (self.path / "raw" / MEDIA).glob("??"):
+            remove_drafts(folder)
 
 
 def place_for(archive: "Archive", to: PathLike) -> Folder | Bucket:
@@ -100,6 +104,7 @@ def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp
         copy.claim()
         copy.erasures()  # first, so that erased posts stay out of a recovery even if this backup is cut short
         copy.segments(check)
+        copy.media(check)
         copy.own_files()
     return copy.done
 
@@ -141,7 +146,7 @@ class _Copy:
 
     def segments(self, check: bool) -> None:
         raw, done, progress = self._raw, self.done, self._archive.progress
-        entries = self._our_list(SOURCES)
+        entries = without_withdrawn(self._our_list(SOURCES))  # copied late, such a line would undo its withdrawal
         names = {segment: reading.name for segment, reading in Catalog(entries).segments().items()}
         still_open = {segment for segment in names if (raw.folder / (segment + OPEN)).exists()}
         progress.start("Backing up", sum(map(raw.size, names)))
@@ -173,6 +178,34 @@ class _Copy:
             if f"raw/{segment}" in self._held:
                 self._place.remove(f"raw/{segment}")
 
+    def media(self, check: bool) -> None:
+        """The list of what was fetched grows as that of the sources does, but for what went with its last post."""
+        store, done = MediaStore(self._raw), self.done
+        ours, theirs = self._our_list(FETCHED), self._their_list(FETCHED)
+        sizes = {record.sha256: record.size for record in records_in(ours) if record.sha256}
+        if sizes:
+            self._archive.progress.start("Backing up pictures and videos", sum(sizes.values()))
+        forgotten = forgotten_in(ours) - {entry["id"] for entry in ours}
+        listed = {entry["id"]: entry for entry in (*theirs, *ours)}
+        staying = [entry for entry in listed.values() if entry["id"] not in forgotten]
+        # In this order, a backup that is cut short leaves no file without the record by which it can be deleted.
+        named = [record.sha256 for record in records_in(staying)]
+        for sha256 in {record.sha256 for record in records_in(theirs) if record.sha256}.difference(named):
+            self._place.remove(f"raw/{name_of(sha256)}")
+        if staying:
+            self._write(f"raw/{FETCHED}", b"".join(map(journal.encode, staying)))
+        for sha256, size in sizes.items():
+            name = f"raw/{name_of(sha256)}"
+            if self._has_file(name, sha256, size, check):
+                done.already_there += 1
+            elif store.is_intact(sha256):
+                self._place.put(store.path(sha256), name)
+                done.media += 1
+                done.bytes += size
+            else:
+                done.problems.append(f"{name} is damaged or missing here, so it was not copied. Run `archive verify`.")
+            self._archive.progress.advance(size)
+
     def own_files(self) -> None:
         for name in own_files.found_in(self._archive.folder):
             content, held = (self._archive.folder / name).read_bytes(), self._read(name) or b""
@@ -199,6 +232,14 @@ class _Copy:
         start = 0 if check else max(0, held.size - _SEAL_BYTES)
         with self._raw.open(segment) as ours, self._place.open(f"raw/{segment}") as theirs:
             return _digest(ours, start) == _digest(theirs, start)
+
+    def _has_file(self, name: str, sha256: str, size: int, check: bool) -> bool:
+        if name not in self._held or self._held[name].size != size:
+            return False
+        if not check:
+            return True
+        with self._place.open(name) as theirs:
+            return _digest(theirs, 0).hex() == sha256
 
     def _our_list(self, name: str) -> list[Json]:
         found = journal.read(self._raw.folder / name)

@@ -104,7 +104,7 @@ def catch_up(stores: Stores, db: Database, *, is_whole: bool = False) -> None:
         store.recover()
         if is_whole and stores.raw.is_writable():
             _sweep(stores, db)
-        _apply(db, store.list)
+        apply(store, db)
 
 
 def tied_to_posts(db: Database, records: list[Fetched]) -> list[Fetched]:
@@ -114,7 +114,7 @@ def tied_to_posts(db: Database, records: list[Fetched]) -> list[Fetched]:
     shown_by: dict[tuple[str, str], str] = {}
     for post in every_post(db) if loose else ():
         keys = loose.intersection((kind, address) for kind in ADDRESSES for address in addresses_of(post, kind))
-        shown_by |= dict.fromkeys(keys, post["_id"])
+        shown_by.update(dict.fromkeys(keys, str(post["_id"])))
     return [
         record if record.post in held else record.renewed(shown_by[record.kind, record.address])
         for record in records
@@ -146,8 +146,11 @@ def _sweep(stores: Stores, db: Database) -> None:
     db.record(swept=retractions)
 
 
-def _apply(db: Database, path: Path) -> None:
-    before, newest = db["fetched"].find_one(_CHECKPOINT) or {}, changes.last(db)
+def apply(store: MediaStore, db: Database) -> None:
+    """The part of `catch_up` that writes to the database, for a caller that has it alone."""
+    path, before, newest = store.list, db["fetched"].find_one(_CHECKPOINT) or {}, changes.last(db)
+    if not before and not path.exists():
+        return
     is_appended = bool(before) and _tail(path, before["length"]) == before["tail"]
     has_news = not is_appended or before["busy"] or _size(path) > before["length"]
     if not has_news and before["seen"] == newest:
@@ -166,8 +169,9 @@ def _apply(db: Database, path: Path) -> None:
     _checkpoint(db, busy=False, length=length, tail=_tail(path, length))
 
 
-def every_post(db: Database) -> Iterator[Json]:
-    return db["all_posts"].find({}, _READ, batch_size=BATCH)
+def every_post(db: Database, condition: Json | None = None) -> Iterator[Json]:
+    """With the fields that this module reads and sets."""
+    return db["all_posts"].find(condition or {}, _READ, batch_size=BATCH)
 
 
 def outdated(db: Database, posts: Iterable[Json]) -> Iterator[tuple[str, Json]]:

@@ -34,7 +34,7 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
     names = names if exact else _guard(names)[0]
     send(delimiter.join(_quoted(name, delimiter) for name in names.to_pylist()).encode() + b"\n")
     guarded = 0
-    for lines, count, cells in result.map(partial(_encode, delimiter, exact), in_arrow=True):
+    for lines, count, cells in result.map(partial(encode, delimiter, exact), in_arrow=True):
         send(lines)
         exported.count(count)
         guarded += cells
@@ -45,7 +45,8 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
         )
 
 
-def _encode(delimiter: str, exact: bool, shape: Shape, given: Batch) -> tuple[bytes, int, int]:
+def encode(delimiter: str, exact: bool, shape: Shape, given: Batch) -> tuple[bytes, int, int]:
+    """The rows' lines, their number, and how many cells were kept from being read as formulas."""
     batch = flattened(arrow(shape, given))
     columns, guarded = batch.columns, 0
     for number, kind in enumerate(shape.typed.values()):

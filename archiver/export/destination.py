@@ -43,6 +43,12 @@ class Destination:
         return match[0] if match else ""
 
     @property
+    def is_plain_folder(self) -> bool:
+        """Whether it names a local folder, and no format."""
+        is_folder = not self.extension or self.to.endswith("/") or self.path.expanduser().is_dir()
+        return is_folder and bool(self.to.strip()) and "://" not in self.to and not self.partition_by
+
+    @property
     def shown(self) -> str:
         """Without any password."""
         return re.sub(r"(?<=://)([^:/@]*):.*@", r"\1@", self.to).partition("?")[0] if "://" in self.to else self.to

@@ -1,12 +1,13 @@
 """The files of an account takeout: which may be stored, and what each needs to know of the others.
 
-A takeout also holds private messages, addresses and contacts. Only its post files are ever written to raw/.
+A takeout also holds private messages, addresses and contacts. Only its posts and their pictures go into raw/.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from archiver.formats.containers import frames
 from archiver.formats.dialects.values import as_id, as_text, dig
@@ -25,7 +26,15 @@ _ROLES = {
     **dict.fromkeys(("account", "user_details"), ACCOUNT),
 }
 _POST_FILE = re.compile(r"(?:deleted-|community-|twitter-circle-)?tweets?(?:-part\d+)?\.js(?:on)?(?:\.\w+)?")
+_OUTBOX = "outbox.json"
+_ON_X = re.compile(r"(?:^|/)(?:deleted_|community_|twitter_circle_)?tweets?_media/(?P<post>\d+)-(?P<file>[^/]+)$")
+_ON_MASTODON = re.compile(r"(?:^|/)(?P<file>media_attachments/files/(?:\d+/)+original/[^/.][^/]*)$")
 _PART = re.compile(r"part\W?\d+|-\d{3}(?=\.zip)", re.IGNORECASE)
+
+
+class Attachment(NamedTuple):
+    post: str  # its id, if the file's name gives it
+    ending: str  # of the address by which its post shows it
 
 
 class Mixed(Exception):
@@ -53,8 +62,28 @@ def unmixed(pieces: Iterator[tuple[bytes, Json]], own_role: str | None) -> Itera
         yield data, layout
 
 
+def attachment(name: str) -> Attachment | None:
+    """None unless a file of this name is where an export keeps its posts' pictures and videos."""
+    if on_x := _ON_X.search(name):
+        return Attachment(on_x["post"], on_x["file"])
+    on_mastodon = _ON_MASTODON.search(name)
+    return Attachment("", on_mastodon["file"]) if on_mastodon else None
+
+
+def is_post_file(name: str) -> bool:
+    """Whether it is named as only an export's posts are."""
+    base = name.rpartition("/")[2]
+    return base == _OUTBOX or (base.endswith(".js") and bool(_POST_FILE.fullmatch(base)))
+
+
 def companions(path: Path) -> list[Path]:
-    """The files beside a takeout's post file that hold its author and its long texts."""
+    """The files beside a takeout's post file that hold its author, its long texts and its pictures."""
+    pictures = (path.parent.glob(pattern) for pattern in ("*_media/*", "media_attachments/files/*/*/*/original/*"))
+    found = [file for files in pictures for file in files if attachment(str(file))] if is_post_file(path.name) else []
+    return found + _account_and_notes(path)
+
+
+def _account_and_notes(path: Path) -> list[Path]:
     if not _POST_FILE.fullmatch(path.name):
         return []
     return [

@@ -18,6 +18,8 @@ import bson
 import xxhash
 from bson.raw_bson import RawBSONDocument
 
+from archiver import fetched
+from archiver.load import codings, datasets
 from archiver.load.batch import Batch, Batcher, Part
 from archiver.load.erasures import erased_in
 from archiver.load.state import State, document, merge, pack, unpack
@@ -108,6 +110,10 @@ def _set_down(job: _Job) -> Faults:
             batch.states.items(),
             ((key, (copy.rank, xxhash.xxh3_64_intdigest(copy.bson))) for key, copy in batch.copies.items()),
             ((key, None) for key in batch.deletions),
+            (
+                (key, datasets.of_pieces(unpack(state).pieces, batch.datasets))
+                for key, state in (batch.states.items() if batch.datasets else ())
+            ),
         )
         for entry in said:
             ranges.setdefault(bisect_right(job.bounds, entry[0]), []).append(entry)
@@ -119,6 +125,12 @@ def _set_down(job: _Job) -> Faults:
             for keys in chunks(each["_id"] for each in wanted):
                 held = {each["_id"] for each in db[name].find({"_id": {"$in": keys}}, {"_id": 1})}
                 faults.setdefault(f"missing from {name}", []).extend(key for key in keys if key not in held)
+        for some in chunks(batch.codings):
+            stored = {
+                each["_id"]: each for each in db["codings"].find({"_id": {"$in": [each["_id"] for each in some]}})
+            }
+            wrong = (each["_id"] for each in some if stored.get(each["_id"]) != each)
+            faults.setdefault("missing from codings, or altered", []).extend(wrong)
         for frame in batch.frames:
             if frame["redact"]:
                 faults.setdefault("frames that still hold erased posts", []).append(frame["_id"])
@@ -134,7 +146,7 @@ def _set_down(job: _Job) -> Faults:
 
 
 def _compare_range(job: _Job) -> tuple[int, Faults]:
-    states, copies, deletions = _merged(job.scratch / str(job.range))
+    states, copies, deletions, named = _merged(job.scratch / str(job.range))
     collected = len(copies)
     limits = ["", *job.bounds]
     within: Json = {
@@ -152,10 +164,14 @@ def _compare_range(job: _Job) -> tuple[int, Faults]:
         for originals in chunks({state.retweet_of_id for state in states.values()}):
             deletions.update(each["_id"] for each in db["deletions"].find({"_id": {"$in": originals}}, {"_id": 1}))
         deleted = {key for key, state in states.items() if key in deletions or state.retweet_of_id in deletions}
+        labels = {}
+        if db["codings"].find_one():
+            labels = codings.fields_for(db, [document(key, state) for key, state in states.items()])
         for post_id, stored in _stored(db, "all_posts", within):
+            marks = {"deleted": post_id in deleted, "datasets": sorted(named.get(post_id, ()))}
             if (state := states.pop(post_id, None)) is None:
                 faults["extra in all_posts"].append(post_id)
-            elif not _is_post(stored, post_id, state, post_id in deleted):
+            elif not _is_post(stored, post_id, state, marks | labels.get(post_id, {})):
                 faults["altered in all_posts"].append(post_id)
         for post_id, stored in _stored(db, "tweets", within):
             if (copy := copies.pop(post_id, None)) is None:
@@ -166,22 +182,25 @@ def _compare_range(job: _Job) -> tuple[int, Faults]:
     return collected, faults
 
 
-def _merged(folder: Path) -> tuple[dict[str, State], dict[str, tuple[str, int]], set[str]]:
+def _merged(folder: Path) -> tuple[dict[str, State], dict[str, tuple[str, int]], set[str], dict[str, set[str]]]:
     states: dict[str, State] = {}
     copies: dict[str, tuple[str, int]] = {}
     deletions: set[str] = set()
+    named: dict[str, set[str]] = {}  # each post's datasets
     for path in folder.glob("*"):
         with path.open("rb") as file:
             while file.peek(1):
                 for post_id, said in pickle.load(file):
                     if said is None:
                         deletions.add(post_id)
+                    elif isinstance(said, list):
+                        named.setdefault(post_id, set()).update(said)
                     elif isinstance(said, bytes):
                         state = unpack(said)
                         states[post_id] = merge(states[post_id], state) if post_id in states else state
                     elif said[0] > copies.get(post_id, ("", 0))[0]:
                         copies[post_id] = said
-    return states, copies, deletions
+    return states, copies, deletions, named
 
 
 def _stored(db: Database, name: str, within: Json) -> Iterator[tuple[str, bytes]]:
@@ -195,13 +214,15 @@ def _stored(db: Database, name: str, within: Json) -> Iterator[tuple[str, bytes]
             start += len(stored)
 
 
-def _is_post(stored: bytes, post_id: str, state: State, deleted: bool) -> bool:
+def _is_post(stored: bytes, post_id: str, state: State, marks: Json) -> bool:
+    """`marks` are the fields that lie outside its state."""
     post = document(post_id, state)
-    post["deleted"], post["_state"] = deleted, pack(state)
+    post.update(marks, _state=pack(state))
     expected = bson.encode(post)
     if stored == expected:
         return True
-    return {key: value for key, value in bson.decode(stored).items() if key not in FROM_TEXT} == bson.decode(expected)
+    held = {key: value for key, value in bson.decode(stored).items() if key not in FROM_TEXT}
+    return held | dict.fromkeys(fetched.FIELDS) == bson.decode(expected)  # which `integrity.media` checks
 
 
 def _unmarked(stored: bytes) -> bytes:

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from archiver import fetched
 from archiver.errors import ArchiveError, DamageError
+from archiver.integrity import media
 from archiver.integrity.compare import compare
 from archiver.integrity.fingerprint import fingerprint
 from archiver.load.batch import Part
@@ -13,14 +15,15 @@ from archiver.load.plan import damaged, lag
 from archiver.mongo.database import Database, Unreachable
 from archiver.progress import Progress
 from archiver.raw import journal
+from archiver.raw.media import FETCHED, MEDIA, MediaStore
 from archiver.raw.segment import OPEN, outline, read_frame
 from archiver.raw.sources import COLLECTED, IMPORTED, Reading
 from archiver.raw.staging import STAGING
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, belongs
 from archiver.workers import CORES, Workers, in_order
 
-_LISTS = (IDENTITY, SOURCES, ERASURES)
-_OURS = {*_LISTS, IMPORTED, COLLECTED, STAGING, "lists.lock", "load.lock", ".DS_Store"}
+_LISTS = (IDENTITY, SOURCES, ERASURES, FETCHED)
+_OURS = {*_LISTS, IMPORTED, COLLECTED, MEDIA, STAGING, "lists.lock", "load.lock", ".DS_Store"}
 
 
 @dataclass
@@ -29,14 +32,18 @@ class Verified:
     segments: int = 0
     bytes: int = 0
     posts: int = 0
+    media: int = 0  # pictures and videos
     problems: list[str] = field(default_factory=list)
 
 
 def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progress: Progress) -> Verified:
     """The caller has the database alone."""
+    (store := MediaStore(raw)).recover()
     if sum(map(raw.size, raw.catalog().segments())) > 2 << 20:
         workers.warm_up("archiver.integrity.compare")
     verified, parts = _check_raw(raw, progress)
+    verified.media, of_files = media.check_files(store, progress)
+    verified.problems += of_files
     if verified.problems:  # posts that came from what is now damaged would only seem to be extra
         return verified
     try:
@@ -52,6 +59,8 @@ def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progres
     loaded = {frame["_id"] for frame in db["frames"].find({}, {"_id": 1})}
     parts = [part for part in parts if part.key in loaded]
     verified.posts, verified.problems = compare(raw, db, parts, scratch, workers, progress)
+    fetched.apply(store, db)  # what a fetch that was killed had kept
+    verified.problems += media.check_database(store, db)
     return verified
 
 

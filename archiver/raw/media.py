@@ -177,10 +177,8 @@ class MediaStore:
 
     def strays(self) -> list[str]:
         """The files in media/ that no record names, as paths within raw/."""
-        with locked(self._raw.folder / "lists.lock", shared=True):
-            known = {*map(name_of, [*self.files(), *self._unsettled()]), f"{MEDIA}/{_UNSETTLED}"}
-            found = (path for path in self.folder.rglob("[!.]*") if path.is_file())
-            return sorted({path.relative_to(self._raw.folder).as_posix() for path in found} - known)
+        found = {path.relative_to(self._raw.folder).as_posix() for path in self.folder.rglob("[!.]*") if path.is_file()}
+        return sorted(found - {f"{MEDIA}/{_UNSETTLED}", *map(name_of, [*self._unsettled(), *self.files()])})
 
     @contextmanager
     def _changing(self, hashes: set[str]) -> Iterator[None]:

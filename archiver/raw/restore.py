@@ -1,8 +1,9 @@
 """Writing stored files out again."""
 
 import filecmp
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,8 @@ from archiver.durable import remove_drafts, replacing
 from archiver.errors import DamageError
 from archiver.progress import Progress
 from archiver.raw.content import ContentReader
+from archiver.raw.media import MediaStore, name_of
+from archiver.raw.media_types import extension_of
 from archiver.raw.sources import Piece, Source
 from archiver.raw.store import RawStore
 
@@ -30,10 +33,10 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
     """Write each source under its own name, overwriting nothing.
 
     Of several versions the newest takes the name. An older one is written too, with its hash in its name, unless
-    the newer file merely grew from it.
+    the newer file merely grew from it. An export's pictures and videos come with its posts.
     """
     versions: dict[str, dict[str, Source]] = {}
-    for source in reversed(list(sources)):
+    for source in reversed(chosen := list(sources)):
         versions.setdefault(safe_name(source.shown_name), {}).setdefault(source.content, source)
     progress.start("Restoring", sum(source.length or 0 for group in versions.values() for source in group.values()))
     restored, reader = Restored(), ContentReader(raw)
@@ -51,7 +54,52 @@ def restore(raw: RawStore, sources: Iterable[Source], folder: Path, progress: Pr
                 written[path] = _write(raw, reader, source, path, folder, restored, progress)
             except (DamageError, OSError) as error:
                 restored.problems.append(f"{name} was not restored from raw/{_unsound(raw, source)}: {error}.")
+    _restore_media(raw, chosen, folder, restored, progress)
     return restored
+
+
+def _restore_media(raw: RawStore, chosen: list[Source], folder: Path, restored: Restored, progress: Progress) -> None:
+    """An export's files get their names back. Fetched ones go to media/, if all of the archive is restored."""
+    store, is_everything = MediaStore(raw), len(chosen) == len(raw.sources())
+    homes = {PurePosixPath(source.name).parent for source in chosen}
+    named: dict[str, str] = {}
+    for record in store.records():
+        origin = PurePosixPath(record.origin)
+        if (
+            record.is_from_export
+            and record.origin
+            and named.get(safe_name(record.origin), record.sha256) == record.sha256
+        ):
+            if is_everything or not homes.isdisjoint(origin.parents):
+                named[safe_name(record.origin)] = record.sha256
+        elif record.sha256 and is_everything:
+            named[f"media/{record.sha256}{extension_of(record.type)}"] = record.sha256
+    if named:
+        progress.start("Restoring pictures and videos", len(named), "files")
+    for name, sha256 in named.items():
+        try:
+            if not store.is_intact(sha256):
+                raise DamageError("it is damaged or missing")
+            with _new_file(folder / name, folder) as draft:
+                shutil.copyfile(store.path(sha256), draft)
+            restored.files.append(str(folder / name))
+        except (DamageError, OSError) as error:
+            restored.problems.append(f"{name} was not restored from raw/{name_of(sha256)}: {error}.")
+        progress.advance(1)
+
+
+@contextmanager
+def _new_file(path: Path, folder: Path) -> Iterator[Path]:
+    """A draft that takes this name if it is free. Raises if a file with other content has it."""
+    if not path.parent.resolve().is_relative_to(folder.resolve()):
+        raise OSError("a link leads out of the output folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(_Unwanted), replacing(path) as draft:
+        yield draft
+        if path.is_file() and filecmp.cmp(draft, path, shallow=False):
+            raise _Unwanted
+        if path.exists() or path.is_symlink():
+            raise FileExistsError(f"{path} exists and differs; it was left alone")
 
 
 def safe_name(name: str) -> str:
@@ -65,24 +113,14 @@ def _write(
     progress: Progress,
 ) -> dict[Piece, int]:  # fmt: skip
     """Returns where in the file each piece starts."""
-    if not path.parent.resolve().is_relative_to(folder.resolve()):
-        raise OSError("a link leads out of the output folder")
-    path.parent.mkdir(parents=True, exist_ok=True)
     starts: dict[Piece, int] = {}
     lacks_start = source.pieces[0].line > 1
     if lacks_start or not all(piece.member or raw.is_intact(piece.segment) for piece in source.pieces):
         path = path.with_name(f"{path.name}.damaged")
-    try:
-        with replacing(path) as draft:
-            with draft.open("wb") as out:
-                for piece, data in reader.read(source.pieces):
-                    starts.setdefault(piece, out.tell())
-                    progress.advance(out.write(data))
-            if path.exists() or path.is_symlink():
-                raise _Unwanted(path.is_file() and filecmp.cmp(draft, path, shallow=False))
-    except _Unwanted as same:
-        if not same.args[0]:
-            raise FileExistsError(f"{path} exists and differs; it was left alone") from None
+    with _new_file(path, folder) as draft, draft.open("wb") as out:
+        for piece, data in reader.read(source.pieces):
+            starts.setdefault(piece, out.tell())
+            progress.advance(out.write(data))
     restored.files.append(str(path))
     if reader.is_redacted:
         restored.redacted.append(str(path))

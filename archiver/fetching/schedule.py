@@ -1,0 +1,166 @@
+"""Making many requests: politely to each host, and to many hosts at once.
+
+The work on one address is a generator. It yields each request that it needs, and is sent what was read of the answer,
+or has the redirect or the failure raised in it. So every hop waits for its own host's turn, and no thread waits at all.
+"""
+
+import heapq
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from archiver.fetching.client import (
+    CONNECTIONS,
+    Answer,
+    Client,
+    Failure,
+    HostFailure,
+    Passing,
+    RateLimited,
+    Redirect,
+    host_of,
+)
+from archiver.raw.media import Draft, Fetched
+
+MOST_REDIRECTS = 10
+THREADS = 64
+FIRST_PAUSE = 1.0  # seconds after a failure, doubled with each further one
+
+_TRIES = 3
+_MOST_HOST_FAILURES = 6  # in a row, after which the host is left for the next run
+_LONGEST_WAIT = 900  # seconds that a host may ask for
+_WORTH_SAYING = 10  # seconds of waiting
+_IN_HAND = 5000  # addresses
+
+
+class Request(NamedTuple):
+    url: str
+    read: Callable[[Answer], Any]  # runs in another thread
+
+
+Found = tuple[Fetched, Draft | None]
+Steps = Generator[Request, Any, Found]
+Finished = tuple[str, Found | Failure]
+
+
+@dataclass(slots=True)
+class Errand:
+    address: str
+    steps: Steps
+    request: Request = field(init=False)
+    tries: int = 0  # of this request
+
+
+@dataclass(slots=True)
+class _Host:
+    name: str
+    waiting: deque[Errand] = field(default_factory=deque)
+    active: int = 0
+    free_at: float = 0
+    has_turn: bool = False
+    failures: int = 0
+    given_up: str = ""  # why
+
+
+class Schedule:
+    def __init__(self, client: Client, delay: float, say: Callable[[str], None]) -> None:
+        self._client, self._delay, self._say = client, delay, say
+        self._hosts: dict[str, _Host] = {}
+        self._turns: list[tuple[float, str]] = []  # a heap of the hosts that have a request to make, by when they may
+        self._answered: SimpleQueue[tuple[_Host, Errand, Future[Any]]] = SimpleQueue()
+        self._finished: list[Finished] = []
+        self._active = 0
+
+    def run(self, errands: Iterator[Errand]) -> Generator[list[Finished], None, None]:
+        """Yields those that have finished, at least once a second."""
+        threads, in_hand = ThreadPoolExecutor(THREADS), 0
+        try:
+            while (new := list(islice(errands, _IN_HAND - in_hand))) or in_hand:
+                for errand in new:
+                    self._step(errand)
+                self._start_due(threads)
+                with suppress(Empty):
+                    self._take(*self._answered.get(timeout=self._seconds_idle()))
+                finished, self._finished = self._finished, []
+                in_hand += len(new) - len(finished)
+                yield finished
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _seconds_idle(self) -> float:
+        if self._finished:
+            return 0
+        return max(0, min(1, self._turns[0][0] - time.monotonic())) if self._turns and self._active < THREADS else 1
+
+    def _step(self, errand: Errand, read: Any = None, raised: Exception | None = None) -> None:
+        """Let the errand go on, to its next request or its end."""
+        is_new = not errand.tries
+        try:
+            errand.request, errand.tries = errand.steps.throw(raised) if raised else errand.steps.send(read), 0
+        except StopIteration as end:
+            self._finished.append((errand.address, end.value))
+        except Failure as failure:
+            self._finished.append((errand.address, failure))
+        else:
+            name = host_of(errand.request.url)
+            host = self._hosts.setdefault(name, _Host(name))
+            (host.waiting.append if is_new else host.waiting.appendleft)(errand)
+            self._give_turn(host)
+
+    def _give_turn(self, host: _Host) -> None:
+        if host.waiting and host.active < CONNECTIONS and not host.has_turn:
+            host.has_turn = True
+            heapq.heappush(self._turns, (host.free_at, host.name))
+
+    def _start_due(self, threads: ThreadPoolExecutor) -> None:
+        while self._turns and self._active < THREADS and self._turns[0][0] <= (now := time.monotonic()):
+            host = self._hosts[heapq.heappop(self._turns)[1]]
+            host.has_turn = False
+            if host.given_up:
+                self._step(host.waiting.popleft(), raised=Failure(host.given_up))
+            elif host.free_at <= now:  # it may have asked for a pause since its turn was given
+                self._start(threads, host, host.waiting.popleft())
+                host.free_at = now + self._delay
+            self._give_turn(host)
+
+    def _start(self, threads: ThreadPoolExecutor, host: _Host, errand: Errand) -> None:
+        def ask() -> Any:
+            with self._client.get(errand.request.url) as answer:
+                return errand.request.read(answer)
+
+        host.active += 1
+        self._active += 1
+        errand.tries += 1
+        threads.submit(ask).add_done_callback(lambda future: self._answered.put((host, errand, future)))
+
+    def _take(self, host: _Host, errand: Errand, future: Future[Any]) -> None:
+        host.active -= 1
+        self._active -= 1
+        error = future.exception()
+        host.failures = host.failures + 1 if isinstance(error, HostFailure) else 0
+        if isinstance(error, Passing) and self._pauses_to_retry(host, errand, error):
+            host.waiting.appendleft(errand)
+        elif isinstance(error, Failure | Redirect):
+            self._step(errand, raised=error)
+        else:
+            self._step(errand, future.result())  # which raises any other error, such as a full disk
+        self._give_turn(host)
+
+    def _pauses_to_retry(self, host: _Host, errand: Errand, failure: Passing) -> bool:
+        seconds = FIRST_PAUSE * 2 ** (errand.tries - 1)
+        if isinstance(failure, RateLimited):
+            seconds = failure.seconds or seconds
+        if host.failures >= _MOST_HOST_FAILURES or seconds > _LONGEST_WAIT:
+            host.given_up = f"{host.name} was left for the next run, after: {failure}"
+        if host.given_up or (errand.tries >= _TRIES and not isinstance(failure, RateLimited)):
+            return False
+        if seconds >= _WORTH_SAYING:
+            self._say(f"{host.name} asks for a pause. Waiting {seconds:,.0f} seconds before asking it again.")
+        host.free_at = max(host.free_at, time.monotonic() + seconds)
+        return True
