@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from archiver.collecting import Collected
     from archiver.describing import Description
     from archiver.export.destination import Exported
+    from archiver.fetching import Fetch
     from archiver.integrity.verify import Verified
     from archiver.labels.editing import Labelled
     from archiver.labels.tables import ImportedLabels
@@ -255,6 +257,14 @@ class Archive:
         from archiver.export.destination import Destination
 
         destination = Destination(os.fspath(to), exact, table, replace, partition_by)
+        if name == "media" and destination.is_plain_folder:
+            from archiver.export import media
+
+            if params or engine or pseudonymise:
+                raise UsageError("A folder of pictures takes a filter, and no -p, --engine or --pseudonymise.")
+            self.stores.refuse_within(destination.path, "Export to another folder.")
+            with plain_errors():
+                return media.export(self.stores, partial(self.sql, limit=limit, **filter), destination)
         export.module_for(destination)
         if "://" not in destination.to:
             self.stores.refuse_within(destination.path, "Export to another folder.")
@@ -324,6 +334,19 @@ class Archive:
         from archiver.collecting import collect
 
         return collect(self, source, *arguments, stop=stop, **options)
+
+    def fetch(
+        self, what: str, *, allow_host: Sequence[str] = (), retry: bool = False, originals: bool = False,
+        delay: float = 0.25, max_mb: float = 2000, **filter: Unpack[FilterOptions],
+    ) -> "Fetch":  # fmt: skip
+        """Keep the posts' "media", or where their "links" lead. `failed` counts what the next call asks for again."""
+        from archiver import fetching
+
+        options = fetching.Options(what, allow_host, retry, originals, delay, max_mb)
+        self.require()
+        self.stores.require_writable()
+        with plain_errors():
+            return fetching.fetch(self.stores, partial(self.sql, **filter), options)
 
     def backup(self, to: PathLike, *, check: bool = False) -> "BackedUp":
         """Copy what is new to a folder or a bucket. `problems` is empty if all is backed up."""

@@ -24,7 +24,8 @@ class Export:
     def __init__(self, archive: Archive, query: str | Path, to: str, options: Json) -> None:
         self._archive, self._query, self._options = archive, query, options
         self._destination = Destination(to, **{key: options[key] for key in OPTIONS if key in options})
-        self._module = module_for(self._destination)
+        is_of_files = query == "media" and self._destination.is_plain_folder
+        self._module = "media" if is_of_files else module_for(self._destination)
 
     def run(self, force: bool) -> str:
         asked = {key: value for key, value in self._options.items() if key not in (*OPTIONS, "pseudonymise", "engine")}

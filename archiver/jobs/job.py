@@ -19,7 +19,7 @@ from archiver.jobs.timetable import Timetable
 from archiver.post import Json
 from archiver.query.times import zone
 
-KINDS = ("import", "collect", "export", "report", "notify", "backup")
+KINDS = ("import", "collect", "fetch", "export", "report", "notify", "backup")
 
 _WANTED = {
     "string": "text in quotation marks",
@@ -92,7 +92,7 @@ def mistakes_at(place: str) -> Iterator[None]:
 @cache
 def definitions() -> dict[str, Json]:
     found: dict[str, Json] = orjson.loads(Path(__file__).with_name("jobs.schema.json").read_bytes())["$defs"]
-    for kind in ("export", "report", "notify"):
+    for kind in ("fetch", "export", "report", "notify"):
         found[kind]["properties"] |= found["filter"]["properties"]
     return found
 

@@ -129,6 +129,25 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
+def _fetch(run: Run, step: Step, given: Json) -> Work:
+    from archiver import fetching
+
+    what = given.pop("fetch")
+    with mistakes_at(f"{step.place}.allow_host"):
+        fetching.Options(what, given.get("allow_host", ()))
+    _query(run, step, "ids", given)
+
+    def work() -> str:
+        done = run.archive.fetch(what, **given)
+        if done.failed:  # a dead site must not keep the next steps from running, night after night
+            run.archive.progress.say(
+                "\n".join([f"{done} The next run asks again for those that failed.", *done.examples])
+            )
+        return str(done)
+
+    return work
+
+
 def _export(run: Run, step: Step, given: Json) -> Work:
     query = _query(run, step, given.pop("export"), given)
     with mistakes_at(f"{step.place}.to"):
@@ -211,6 +230,7 @@ def _query(run: Run, step: Step, name: str, given: Json) -> str | Path:
 _KINDS: dict[str, Callable[[Run, Step, Json], Work]] = {
     "import": _import,
     "collect": _collect,
+    "fetch": _fetch,
     "export": _export,
     "report": _report,
     "notify": _notify,
