@@ -100,7 +100,9 @@ class Batcher:
         checkpoint = {"_id": part.key, **where, "redact": needs_redacting}
         if "members" in layout:
             members = {
-                key: self._add_piece(_Place(where, key, start), text[start:end], {}, context, entries)
+                key: self._add_piece(
+                    _Place(where, key, start), text[start:end], frames.of_member(layout), context, entries
+                )
                 for key, start, end in frames.members(layout)
             }
             tally = {name: sum(each[name] for each in members.values()) for name in TALLIES}
@@ -129,6 +131,8 @@ class Batcher:
                 (record, [item for item in items if type(item) is Sighting and item.id in ids])
                 for record, items in read(text, frames.of_one_record(layout), context)
             ]
+            if any(type(item) is Sighting and item.text_rank == 0 for _, items in run for item in items):
+                return False  # how a table's row reads depends on its neighbours
             self._add_run(run, text, _Place(where, piece, start), dict.fromkeys(TALLIES, 0), entries)
         return entries == listed
 
@@ -245,6 +249,7 @@ def read_part(raw: RawStore, part: Part, erased: Erased) -> tuple[Decoded, Json,
     with raw.open(part.reading.segment) as file:
         stored = read_frame(file, part.frame)
     layout, encoding = part.frame.note.get("layout", {}), part.reading.context.get("encoding")
+    layout = frames.with_choices(layout, part.reading.context)
     decoded = decode(stored, layout, encoding)
     data, layout = redact(decoded, layout, erased) if erased else (stored, layout)
     return (decoded, layout, False) if data is stored else (decode(data, layout, encoding), layout, True)

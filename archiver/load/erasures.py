@@ -6,6 +6,7 @@ from pathlib import Path
 
 from archiver.errors import ArchiveError, DamageError, plural
 from archiver.formats.containers.decoding import decode
+from archiver.formats.containers.frames import with_choices
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import redact
 from archiver.post import Json
@@ -77,7 +78,9 @@ def redact_segment(raw: RawStore, reading: Reading, frames: set[int]) -> None:
                 data, layout = read_frame(file, frame), frame.note.get("layout", {})
                 kept = data
                 if frame.number in frames:
-                    kept, layout = redact(decode(data, layout, reading.context.get("encoding")), layout, erased)
+                    decoded = decode(data, layout, reading.context.get("encoding"))
+                    kept, layout = redact(decoded, with_choices(layout, reading.context), erased)
+                    layout.pop("choices", None)  # they are the source's, and may change
                 changed = changed or kept is not data
                 writer.append(
                     kept, {**frame.note, "layout": layout}, check_frame(file, frame) if kept is data else None

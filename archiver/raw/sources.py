@@ -167,10 +167,11 @@ class Catalog:
     def __init__(self, entries: Iterable[Json]) -> None:
         self.by_identity: dict[str, Source] = {}
         self.encodings: dict[str, str] = {}  # a segment's bytes are in one encoding, so the last that was named holds
+        self.choices: dict[str, Json] = {}  # and so does the last that was said of its columns
         self.listed_segments: set[str] = set()  # also those that no source needs any more
         self._datasets: dict[str, dict[str, list[str]]] = {}  # by segment, then by piece
         pieces_of: dict[str, tuple[Piece, ...]] = {}
-        encoded: list[Source] = []
+        explained: list[Source] = []
         for entry in entries:
             if "withdraws" in entry:
                 for identity in entry["withdraws"]:
@@ -179,12 +180,15 @@ class Catalog:
                 pieces_of[source.content] = source.pieces
                 self.by_identity[source.identity] = source
                 self.listed_segments.update(source.segments)
-                if "encoding" in source.context:
-                    encoded.append(source)
+                if source.context.keys() & {"encoding", "choices"}:
+                    explained.append(source)
         self.sources = list(self.by_identity.values())
-        for source in encoded:
-            if self.by_identity.get(source.identity) is source:
+        for source in explained:
+            is_listed = self.by_identity.get(source.identity) is source
+            if is_listed and "encoding" in source.context:
                 self.encodings |= dict.fromkeys(source.segments, str(source.context["encoding"]))
+            if is_listed and "choices" in source.context:
+                self.choices.update(dict.fromkeys(source.segments, dict(source.context["choices"])))
         for name, sources in self.datasets().items():
             for piece in {piece for source in sources for piece in source.pieces}:
                 if name not in (names := self._datasets.setdefault(piece.segment, {}).setdefault(piece.key, [])):
@@ -200,10 +204,12 @@ class Catalog:
         return {reading.key: reading for reading in readings}
 
     def reading_of(self, source: Source, piece: Piece) -> Reading:
-        encoding = {"encoding": self.encodings[piece.segment]} if piece.segment in self.encodings else {}
-        return Reading(
-            piece.segment, source.context | encoding, source.shown_name, self._datasets.get(piece.segment, {})
-        )
+        context = source.context | self._last_said(piece.segment)
+        return Reading(piece.segment, context, source.shown_name, self._datasets.get(piece.segment, {}))
+
+    def _last_said(self, segment: str) -> Json:
+        said = {"encoding": self.encodings.get(segment), "choices": self.choices.get(segment)}
+        return {name: value for name, value in said.items() if value}
 
     def segments(self) -> dict[str, Reading]:
         """One reading of each segment that some source needs."""
@@ -239,9 +245,9 @@ class Catalog:
         return [source for source in self.sources if any(piece.key in keys for piece in source.pieces)]
 
     def is_overruled(self, source: Source) -> bool:
-        """Whether another encoding has been named for this source's bytes since."""
-        named = source.context.get("encoding")
-        return named is not None and any(self.encodings.get(segment) != named for segment in source.segments)
+        """Whether another encoding, or other columns, have been named for this source's bytes since."""
+        said = (pair for segment in source.segments for pair in self._last_said(segment).items())
+        return any(source.context.get(name, value) != value for name, value in said)
 
 
 def without_withdrawn(entries: list[Json]) -> list[Json]:

@@ -12,7 +12,7 @@ from archiver.formats.dialects.values import Context, Item, Unreadable, as_text,
 from archiver.formats.erased import Erased, record_hash, string_hash
 from archiver.formats.pruning import loose_strings
 from archiver.formats.reading import read
-from archiver.formats.redaction import record_without
+from archiver.formats.redaction import may_hold, record_without
 from archiver.load.batch import Part, parts_of, read_part
 from archiver.load.task import grouped
 from archiver.mongo.database import Database
@@ -100,10 +100,10 @@ def _search(search: _Search) -> list[Copy]:
             continue
         text = decoded.text
         is_wanted = (segment_key(part.reading.segment), part.frame.number) in search.to_parse or "overlong" in layout
-        if is_wanted or b"noteTweetId" in text or search.sought.erased.named_in(text):
+        if is_wanted or b"noteTweetId" in text or may_hold(text, layout, search.sought.erased):
             if "members" in layout:
                 for key, start, end in frames.members(layout):
-                    found += _in_piece(part, key, text[start:end], {}, search.sought)
+                    found += _in_piece(part, key, text[start:end], frames.of_member(layout), search.sought)
             else:
                 found += _in_piece(part, segment_key(part.reading.segment), text, layout, search.sought)
     return found
@@ -134,7 +134,7 @@ def _examine(copy: Copy, content: bytes, record: Record, items: list[Item], layo
     named, remainder = erased.named_in(content), content
     copy.neighbours = {item.id for item in items if type(item) is Sighting and not erased.covers(item)}
     if named or any(map(erased.covers, items)):
-        remainder = record_without(content, layout, erased)
+        remainder = record_without(content, layout, erased, items)
     if remainder is content:
         copy.strings = strings_in(record.value, items, named, sought)
     elif remainder:
