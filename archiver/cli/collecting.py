@@ -124,7 +124,7 @@ def stream() -> None:
 def bluesky() -> None:
     """Follow Bluesky. It is free and needs no account.
 
-    Keeps the posts that have any KEYWORD or, if there is none, all posts.
+    Keeps the posts that have any KEYWORD or, if there is none, all posts, and their reposts.
 
     Example: archive collect bluesky rain flood --lang en --duration 60
     """
@@ -140,6 +140,30 @@ def mastodon() -> None:
     """Fetch or follow Mastodon's posts with a hashtag. It is free.
 
     Example: archive collect mastodon rain --server mastodon.social
+    """
+
+
+@_source(
+    _FREE,
+    _arguments("HANDLE..."),
+    click.option("--server", metavar="HOST", help="Ask this Mastodon server, and not each account's own."),
+)
+def account() -> None:
+    """Fetch an account on Bluesky or Mastodon: its whole history, then only what is new.
+
+    HANDLE can also be a link to a profile. It is free and needs no login.
+
+    Example: archive collect account name.bsky.social name@mastodon.social
+    """
+
+
+@_source(_FREE, _arguments("LINK..."))
+def thread() -> None:
+    """Fetch a whole conversation on Bluesky or Mastodon, from a link to any post in it.
+
+    It is free and needs no login.
+
+    Example: archive collect thread https://mastodon.social/@name/123
     """
 
 

@@ -31,7 +31,8 @@ __all__ = ["SOURCES", "Collected", "CollectionError", "check", "collect"]
 # Each source's module in this package, which holds a class of the source's name.
 SOURCES = {
     "search": "x.search", "timeline": "x.timeline", "hydrate": "x.hydrate", "stream": "x.stream",
-    "bluesky": "bluesky", "mastodon": "mastodon", "kafka": "kafka", "stdin": "stdin",
+    "bluesky": "bluesky", "mastodon": "mastodon", "account": "account", "thread": "thread",
+    "kafka": "kafka", "stdin": "stdin",
 }  # fmt: skip
 
 _SHARED = {

@@ -1,7 +1,7 @@
 """Trying again: a request a few times, and a stream for as long as the run lasts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from archiver.collecting.run import Ended, Run
 from archiver.errors import ArchiveError
 
 Answer = TypeVar("Answer")
+Subject = TypeVar("Subject")
 
 RATE_LIMITED = 429
 
@@ -28,6 +29,28 @@ class Outage(Exception):
     def seconds_to_reset(self) -> float:
         """0 if the server named no time, or one that by our clock has passed."""
         return min(self.reset - time.time() + 1, 3600) if self.reset and self.reset > time.time() else 0
+
+
+class Refused(ArchiveError):
+    """A service will not answer this request, though it may answer others."""
+
+
+def each_in_turn(run: Run, subjects: Sequence[Subject], read: Callable[[Subject, int], None]) -> None:
+    """Read each subject until the run's count reaches the given allowance, which is an equal part of what is left.
+
+    One that is refused does not keep the others from being read.
+    """
+    problems = []
+    try:
+        for number, subject in enumerate(subjects):
+            try:
+                read(subject, run.collected.posts + max(1, run.left // (len(subjects) - number)))
+            except Refused as refusal:
+                problems.append(str(refusal))
+    except Ended:
+        run.collected.more = True
+    if problems:
+        raise ArchiveError("\n".join(dict.fromkeys(problems)))
 
 
 def patiently(run: Run, service: str, request: Callable[[], Answer]) -> Answer:

@@ -5,15 +5,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from archiver.durable import abandoned
-from archiver.errors import UsageError
+from archiver.errors import DamageError, UsageError
 from archiver.post import Json, moment
 from archiver.progress import Progress
-from archiver.raw.recorder import Recorder, subject
+from archiver.raw.recorder import Recorder, messages_in, subject
 from archiver.raw.store import RawStore
 
 _POLL_SECONDS = 0.05
@@ -110,6 +110,17 @@ class Run:
 
     def recorder(self, origin: Json) -> Recorder:
         return Recorder(self.raw, self.collected.source, origin, self.on_segment, self.halt, self.dataset)
+
+    def stored_messages(self, recorder: Recorder, since: int = 0) -> Iterator[bytes]:
+        """What runs on the recorder's subject have stored, back to the segment that holds this time."""
+        for segment in recorder.segments():
+            is_last = False
+            with suppress(DamageError):
+                for note, data in self.raw.content(segment):
+                    is_last = is_last or note["received"] < since
+                    yield from messages_in(data, note)
+            if is_last:
+                return
 
     @contextmanager
     def alone(self, origin: Json) -> Iterator[None]:

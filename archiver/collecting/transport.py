@@ -16,6 +16,7 @@ from archiver.formats.dialects.values import as_time
 TIMEOUT = (10, 60)  # seconds to connect, and between two parts of an answer
 
 _CHUNK = 1 << 20
+_RESET_HEADERS = ("x-rate-limit-reset", "x-ratelimit-reset", "ratelimit-reset")  # X, Mastodon, Bluesky
 
 
 class Session(requests.Session):
@@ -41,7 +42,7 @@ def raise_if_passing(response: requests.Response) -> None:
     """Raise Outage for a rate limit or a server's failure."""
     status, headers = response.status_code, response.headers
     if status == RATE_LIMITED:
-        reset = as_time(headers.get("x-rate-limit-reset") or headers.get("x-ratelimit-reset"))
+        reset = as_time(next((headers[name] for name in _RESET_HEADERS if name in headers), None))
         if headers.get("x-rate-limit-remaining", "0") != "0":  # another limit was met, such as one connection at a time
             reset = None
         after = headers.get("retry-after", "")

@@ -6,6 +6,7 @@ import pytest
 from archiver.collecting.run import Run
 from tests.support.collectors import loopback_only
 from tests.support.servers import Answer, StandIn
+from tests.support.social_servers import BlueskyApi, MastodonServer
 from tests.support.x_server import XServer
 
 
@@ -66,6 +67,16 @@ def serving(monkeypatch):
 @pytest.fixture
 def x(serving):
     return serving(XServer())
+
+
+@pytest.fixture
+def mastodon(serving):
+    return serving(MastodonServer())
+
+
+@pytest.fixture
+def bluesky_api(serving):
+    return serving(BlueskyApi())
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.support.collectors import collecting, gaps, stored
 from tests.support.commands import run
 from tests.support.invented import ids, posts
 from tests.support.servers import until
-from tests.support.social_servers import XRPC, Handles, Jetstream
+from tests.support.social_servers import XRPC, Jetstream
 
 HOUR = 3_600_000_000
 
@@ -45,6 +45,29 @@ def test_it_resumes_at_its_cursor_and_follows_deletions(archive, jetstream, path
     assert not gaps(archive)
 
 
+@pytest.mark.parametrize("path", ["/subscribe", XRPC])
+def test_what_a_server_replays_from_before_the_cursor_is_not_kept_again(archive, jetstream, path):
+    jetstream.open_segment, jetstream.drops = jetstream.time_us, [-1, 2]
+    uris = [jetstream.post("rain") for _ in range(6)]
+    for _ in range(2):
+        collect(archive, "bluesky", url=jetstream.url + path, max_posts=3)
+    assert (len(stored(archive)), sorted(ids(archive)), gaps(archive)) == (6, uris, [])
+
+
+@pytest.mark.parametrize("path", ["/subscribe", XRPC])
+def test_the_reposts_of_kept_posts_are_kept_also_by_a_later_run(archive, jetstream, path):
+    rain, sun = jetstream.post("rain"), jetstream.post("sun")
+    jetstream.repost(sun)
+    undone = jetstream.repost(rain)
+    collect(archive, "bluesky", "rain", url=jetstream.url + path, max_posts=2)
+    jetstream.delete(undone)
+    jetstream.repost(sun)
+    later = jetstream.repost(rain, "did:plc:cedar")
+    collect(archive, "bluesky", "rain", url=jetstream.url + path, max_posts=1)
+    assert {uri: post["retweet_of_id"] for uri, post in posts(archive).items()} == {rain: None, later: rain}
+    assert [row["id"] for row in archive.query("deleted")] == [undone]
+
+
 def test_a_cursor_that_the_server_silently_moves_up_is_a_gap(archive, jetstream):
     jetstream.post("rain")
     collect(archive, "bluesky", max_posts=1)
@@ -55,8 +78,7 @@ def test_a_cursor_that_the_server_silently_moves_up_is_a_gap(archive, jetstream)
     assert round((gap["until"] - gap["since"]).total_seconds()) == 5 * 3600
 
 
-def test_accounts_are_resolved_and_their_silence_is_no_gap(archive, jetstream, serving, monkeypatch):
-    monkeypatch.setenv("BLUESKY_API_URL", serving(Handles()).url)
+def test_accounts_are_resolved_and_their_silence_is_no_gap(archive, jetstream, bluesky_api):
     wanted = []
     for account in ("@birch.bsky.social", "did:plc:birch"):
         jetstream.time_us += HOUR

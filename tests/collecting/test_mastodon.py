@@ -12,18 +12,13 @@ from tests.support.servers import Answer, Streamed
 from tests.support.social_servers import MASTODON_TOKEN, MastodonServer, event
 
 
-@pytest.fixture
-def mastodon(serving):
-    return serving(MastodonServer())
-
-
 def test_the_timeline_is_read_once_over_several_runs(archive, mastodon):
     mastodon.add(100)
     assert "more to read" in run(archive, "collect", "mastodon", "#Rain", "--max-posts", 50).stderr
     mastodon.add(45)
     assert [collect(archive, "mastodon", "rain").posts for _ in range(2)] == [95, 0]
     assert set(ids(archive)) == mastodon.uris()
-    assert stored(archive) == [page for page in mastodon.sent if page != b"[]"]
+    assert stored(archive) == [page for page in mastodon.sent if page.startswith(b"[{")]
 
 
 def test_a_rate_limit_waits_until_the_time_that_the_server_gives(archive, mastodon, waits):
@@ -57,6 +52,19 @@ def test_an_outage_is_filled_from_the_timeline_or_else_is_a_gap(archive, mastodo
     mastodon.connections["rain"] = [Streamed([event("update", first)], "drop"), Streamed([event("update", last)])]
     collect(archive, "mastodon", "rain", stream=True, max_posts=2 if is_private else 3)
     assert (missed["uri"] in ids(archive), len(gaps(archive))) == (not is_private, is_private)
+
+
+def test_a_closed_feed_is_not_taken_for_an_empty_one(archive, mastodon, monkeypatch, caplog):
+    mastodon.add(2)
+    mastodon.access = {"local": "disabled", "remote": "disabled"}
+    with pytest.raises(ArchiveError, match=r"closed its hashtag feeds\. Choose another"):
+        collect(archive, "mastodon", "rain")
+    mastodon.access = {"local": "disabled", "remote": "authenticated"}
+    assert collect(archive, "mastodon", "rain").posts == 2
+    assert "leaves its own posts out" in caplog.text
+    monkeypatch.delenv("MASTODON_ACCESS_TOKEN")
+    with pytest.raises(ArchiveError, match=r"closed its hashtag feeds\. Set MASTODON_URL"):
+        collect(archive, "mastodon", "rain")
 
 
 def test_a_token_goes_only_to_its_own_server(archive, mastodon, serving, monkeypatch):

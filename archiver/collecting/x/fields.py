@@ -8,9 +8,9 @@ from archiver.post import Json
 
 # Fields that only a post's owner may read are left out: asking for one spoils the whole answer.
 _POST = (
-    "article article_title attachments card_uri community_id context_annotations conversation_id created_at display_text_range "
-    "edit_controls entities geo id lang media_metadata paid_partnership possibly_sensitive public_metrics "
-    "reply_settings source text withheld"
+    "article article_title attachments card_uri community_id context_annotations conversation_id created_at "
+    "display_text_range edit_controls entities geo id lang media_metadata paid_partnership possibly_sensitive "
+    "public_metrics reply_settings source text withheld"
 )
 _EXPANSIONS = (
     "article.cover_media article.media_entities attachments.media_keys attachments.poll_ids author_id "

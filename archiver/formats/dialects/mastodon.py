@@ -16,6 +16,7 @@ from archiver.formats.dialects.values import (
     as_time,
     dig,
     objects,
+    poll_choice,
     tags,
     texts,
     without_markup,
@@ -126,14 +127,9 @@ def _content(s: Sighting, status: Json) -> None:
     # If the quoted post did not come along, that link is all that names it.
     s.urls = texts(links_in(written if s.quote_of_id else markup) or [dig(status, "card", "url")])
     s.card_title = as_text(dig(status, "card", "title"))
-    s.poll = list(map(_choice, objects(dig(status, "poll", "options")))) or None
+    choices = objects(dig(status, "poll", "options"))
+    s.poll = [poll_choice(choice.get("title"), choice.get("votes_count")) for choice in choices] or None
     s.counts = as_counts(*map(get, _COUNTS), None, None)
-
-
-def _choice(option: Json) -> str:
-    """A poll may hide its votes until it ends."""
-    title, votes = as_text(option.get("title")), as_count(option.get("votes_count"))
-    return title if votes == UNKNOWN else f"{title}: {votes}"
 
 
 def _attachments(s: Sighting, attachments: list[Json]) -> None:
