@@ -35,7 +35,8 @@ Item = TypeVar("Item")
 
 # `frames` and `segments` say what is loaded, so a rebuild swaps them in last.
 COLLECTIONS = (
-    "tweets", "all_posts", "changes", "deletions", "codings", "notices", "rejects", "sightings", "frames", "segments",
+    "tweets", "all_posts", "changes", "deletions", "codings", "fetched", "notices", "rejects", "sightings",
+    "frames", "segments",
 )  # fmt: skip
 # These say nothing of any post in raw/, so a rebuild leaves them as they are.
 BOOKKEEPING = ("archive", "claims", "erasing")
@@ -185,7 +186,8 @@ class Database:
         return groups
 
     def version(self) -> str:
-        return f"{self.about().get('build')}:{self['frames'].count_documents({}, hint='_id_')}"
+        about = self.about()
+        return f"{about.get('build')}:{self['frames'].count_documents({}, hint='_id_')}:{about.get('fetched', '')}"
 
     def check(self, about: Json, archive_id: str) -> None:
         """Raise unless the database can be read as this archive's."""
@@ -255,7 +257,7 @@ class Database:
             self._create(name)
             if self.is_sharded and name in SHARDED:
                 self.client.admin.command("shardCollection", self[name].full_name, key={"_id": "hashed"})
-            if name in ("frames", "codings"):  # which the loader itself looks things up in
+            if name in ("frames", "codings", "notices"):  # which the loader itself looks things up in
                 self.index(name)
 
     def _create(self, name: str) -> None:
