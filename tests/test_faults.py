@@ -121,6 +121,29 @@ def test_erase_killed(imported, erased, chance):
     assert f'"id":{VIRAL},"id_str":"{VIRAL}","text"'.encode() not in stored_bytes(archive).replace(b" ", b"")
 
 
+def test_remove_killed(imported, new_archive, inputs, expected, chance):
+    never = new_archive()
+    never.import_files(inputs[0])
+    archive = kill_during(imported, chance, "remove", "b", "--yes")
+    if chance.random() < 0.5:
+        archive.import_files(inputs[1])
+        assert outcome(archive) == expected
+    if "b" in [source.name for source in archive.raw.sources()]:
+        archive.remove("b")
+    archive.load()
+    assert (outcome(archive), archive.verify().fingerprint) == (outcome(never), never.verify().fingerprint)
+    assert len(list((archive.raw.folder / "imported").iterdir())) == 1
+
+
+def test_label_import_killed(imported, chance, tmp_path):
+    rows = [f"{each['id_str']},{number % 3}" for number, each in enumerate(STREAM)]
+    (tmp_path / "codes.csv").write_text("\n".join(["id,score", *rows]))
+    archive = kill_during(imported, chance, "label", "import", tmp_path / "codes.csv")
+    archive.load()
+    assert archive.verify().problems == []
+    assert sum(row["posts"] for row in archive.query("labels", include_deleted=True)) in (0, len(STREAM))
+
+
 def test_export_killed(clean, tmp_path, chance):
     clean.export("posts", tmp_path / "out.csv")
     whole = (tmp_path / "out.csv").read_bytes()

@@ -1,4 +1,6 @@
-"""Any sequence of imports, deletions, erasures and rebuilds, beside a plain model of what should be held."""
+"""Any sequence of imports, deletions, labels, removals, erasures and rebuilds, beside a plain model of the result."""
+
+from typing import NamedTuple
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -11,6 +13,15 @@ ORIGINALS = range(4)
 messages = st.tuples(
     st.sampled_from(["post", "retweet", "quote"]), st.sampled_from(ORIGINALS), st.integers(1, 4), st.integers(0, 5)
 )
+names = st.sampled_from("abc")
+datasets = st.sampled_from([None, "floods", "fires"])
+
+
+class Import(NamedTuple):
+    name: str
+    dataset: str | None
+    messages: tuple = ()
+    deleted: tuple = ()
 
 
 def number_of(kind, original):
@@ -27,54 +38,84 @@ def test_the_archive_follows_the_model(new_archive, tmp_path):
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.archive, self.messages, self.deleted, self.erased = new_archive(), set(), set(), set()
+            self.archive, self.imports, self.erased = new_archive(), [], set()
+            self.values = {}  # by post and coder
             self.archive.create()
             self.archive.load()
 
-        @rule(batch=st.lists(messages, min_size=1, max_size=4))
-        def import_(self, batch):
-            self.archive.import_files(save(tmp_path / "a", *(record(*message) for message in batch)))
-            self.messages.update(batch)
+        @rule(name=names, dataset=datasets, batch=st.lists(messages, min_size=1, max_size=4))
+        def import_(self, name, dataset, batch):
+            self.archive.import_files(save(tmp_path / name, *(record(*message) for message in batch)), dataset=dataset)
+            self.imports.append(Import(name, dataset, messages=tuple(batch)))
 
-        @rule(number=st.sampled_from([*ORIGINALS, 10, 20]))
-        def delete(self, number):
-            self.archive.import_files(save(tmp_path / "a", delete(number)))
-            self.deleted.add(number)
+        @rule(name=names, dataset=datasets, number=st.sampled_from([*ORIGINALS, 10, 20]))
+        def delete(self, name, dataset, number):
+            self.archive.import_files(save(tmp_path / name, delete(number)), dataset=dataset)
+            self.imports.append(Import(name, dataset, deleted=(number,)))
 
-        @precondition(lambda self: self.messages)
+        @precondition(lambda self: self.imports)
+        @rule(data=st.data(), by_dataset=st.booleans())
+        def remove(self, data, by_dataset):
+            chosen = data.draw(st.sampled_from(self.imports))
+            if by_dataset and chosen.dataset:
+                self.archive.remove(dataset=chosen.dataset)
+                self.imports = [each for each in self.imports if each.dataset != chosen.dataset]
+            else:
+                self.archive.remove(chosen.name)
+                self.imports = [each for each in self.imports if each.name != chosen.name]
+
+        @precondition(lambda self: self.expected())
+        @rule(data=st.data(), coder=st.sampled_from(["ann", "bo"]), value=st.sampled_from(["for", "against"]))
+        def label(self, data, coder, value):
+            key = data.draw(st.sampled_from(sorted(self.expected())))
+            if self.values.pop((key, coder), None) == value:
+                self.archive.remove_label("stance", coder=coder, posts=[key])
+            else:
+                self.archive.add_label(f"stance={value}", coder=coder, posts=[key])
+                self.values[key, coder] = value
+
+        @precondition(lambda self: self.imports)
         @rule(number=st.sampled_from([*ORIGINALS, 11, 21]))
         def erase(self, number):
             self.archive.erase([post_id(number)])
             self.erased.add(number)
 
-        @precondition(lambda self: self.messages)
+        @precondition(lambda self: self.imports)
         @rule()
         def rebuild(self):
             self.archive.rebuild()
 
-        @invariant()
-        def holds_what_the_model_does(self):
-            collected, counts = set(), {}
-            for kind, original, at, likes in self.messages:
-                number = number_of(kind, original)
-                if number not in self.erased and (kind == "quote" or original not in self.erased):
-                    collected.add(number)
-                    if original not in self.erased:
-                        counts[original] = max(counts.get(original, (0, 0)), (at, likes))
-            expected = {
+        def expected(self):
+            collected, counts = {}, {}
+            deleted = {number for each in self.imports for number in each.deleted}
+            for each in self.imports:
+                for kind, original, at, likes in each.messages:
+                    number = number_of(kind, original)
+                    if number not in self.erased and (kind == "quote" or original not in self.erased):
+                        collected.setdefault(number, set()).update({each.dataset} - {None})
+                        if original not in self.erased:
+                            counts[original] = max(counts.get(original, (0, 0)), (at, likes))
+            return {
                 post_id(number): (
                     number in collected,
-                    number in self.deleted or (number // 10 == 1 and number - 10 in self.deleted),
+                    number in deleted or (number // 10 == 1 and number - 10 in deleted),
                     counts[number][1] if number in counts else None,
+                    sorted(collected.get(number, ())),
+                    sorted({f"stance={value}" for (key, _), value in self.values.items() if key == post_id(number)}),
                 )
-                for number in collected | counts.keys()
+                for number in collected.keys() | counts.keys()
             }
+
+        @invariant()
+        def holds_what_the_model_does(self):
             held = posts(self.archive, include_deleted=True, include_embedded=True)
-            assert {key: (post["collected"], post["deleted"], post["likes"]) for key, post in held.items()} == expected
+            fields = ("collected", "deleted", "likes", "datasets", "labels")
+            assert {key: tuple(map(post.get, fields)) for key, post in held.items()} == self.expected()
 
         def teardown(self):
             assert self.archive.verify().problems == []
+            kept = {message[1] for each in self.imports for message in each.messages} - self.erased
             content = stored_bytes(self.archive)
-            assert not [number for number in self.erased if f"secret-{number}".encode() in content]
+            assert {number for number in ORIGINALS if f"secret-{number}".encode() in content} <= kept
 
-    run_state_machine_as_test(Machine, settings=settings(max_examples=8, stateful_step_count=14))
+    run_state_machine_as_test(Machine, settings=settings(max_examples=8, stateful_step_count=18))

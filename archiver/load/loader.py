@@ -98,7 +98,7 @@ class Loader:
         if sentiment.carry_over(db, side):
             changes.log_everything(side)
         self._index(side)
-        fetched.catch_up(self._stores, side)
+        fetched.catch_up(self._stores, side, is_whole=not loaded.damage)
         self._copy_peoples_indexes(COLLECTIONS)
         self._redact(side, loaded)
         state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
@@ -163,8 +163,8 @@ class Loader:
         loaded = self._run(db, todo, share)
         if not about.get("indexed"):
             self._index(db)
-        fetched.catch_up(self._stores, db)
         is_whole = not loaded.unfinished and not loaded.damage
+        fetched.catch_up(self._stores, db, is_whole=is_whole)
         state = {"indexed": True, "erasing": False, "loaded": stamp if is_whole else None}
         if any(about.get(key) != value for key, value in state.items()):
             db.record(**state)

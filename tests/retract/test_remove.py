@@ -1,0 +1,174 @@
+"""After `remove`, an archive is one that never had the sources."""
+
+import json
+
+import pytest
+
+from archiver.errors import ArchiveError, UsageError
+from archiver.load import forgetting
+from archiver.raw import withdrawing
+from tests.support.commands import outcome, run
+from tests.support.invented import delete, ids, lines, post_id, posts, retweet, save, stored_bytes, tweet
+
+GOOD = [tweet(1, "shared", favorite_count=1), tweet(2, "good"), retweet(3, tweet(2, "good")), tweet(5), delete(5)]
+WRONG = [tweet(1, "shared", favorite_count=9), tweet(4, "mistake"), delete(2), delete(5), b"rubbish of the mistake"]
+
+
+def whole(archive):
+    counts = {name: value for name, value in archive.status().items() if type(value) is int and "bytes" not in name}
+    return outcome(archive), archive.verify().fingerprint, counts, list(archive.rejects())
+
+
+@pytest.fixture
+def files(tmp_path):
+    return save(tmp_path / "good.jsonl", *GOOD), save(tmp_path / "wrong.jsonl", *WRONG)
+
+
+@pytest.mark.parametrize("few", [forgetting._FEW, 1], ids=["by record", "by frame"])
+def test_the_archive_is_one_that_never_had_the_source(new_archive, files, monkeypatch, few):
+    monkeypatch.setattr(forgetting, "_FEW", few)
+    never, archive = new_archive(), new_archive()
+    never.import_files(files[0])
+    archive.import_files(*files)
+    before = whole(archive)
+    assert list(archive.query("hashtags", engine="duckdb")) == []  # which makes the mirror
+    removal = archive.remove("wrong.jsonl")
+    assert (removal.sources, removal.posts, removal.posts_kept) == (["wrong.jsonl"], 1, 1)
+    assert whole(archive) == whole(never)
+    assert b"mistake" not in stored_bytes(archive)
+    assert ids(archive, engine="duckdb") == [post_id(1), post_id(2), post_id(3)]
+    assert archive.import_files(files[1]).new_posts == 1
+    assert whole(archive) == before
+
+
+def test_a_small_file_leaves_the_segment_that_it_shared(new_archive, tmp_path):
+    for number in range(10):
+        save(tmp_path / "many" / f"{number}.json", tweet(number, f"secret-{number}"), delete(number + 1))
+    archive, never = new_archive(), new_archive()
+    archive.import_files(tmp_path / "many")
+    archive.erase([post_id(7)])
+    assert len(archive.raw.catalog().segments()) == 1
+    archive.remove("many/3.json")
+    (tmp_path / "many" / "3.json").unlink()
+    never.import_files(tmp_path / "many")
+    never.erase([post_id(7)])
+    assert whole(archive) == whole(never)
+    assert b"secret-3" not in stored_bytes(archive)
+    archive.remove("many/")
+    assert (ids(archive, include_deleted=True), list((archive.raw.folder / "imported").iterdir())) == ([], [])
+
+
+def test_names_must_be_exact(archive, tmp_path):
+    archive.import_files(save(tmp_path / "day" / "tweets.jsonl", tweet(1)).parent, save(tmp_path / "a.jsonl", tweet(2)))
+    for name in ("a", "A.jsonl", "*", "tweets.jsonl", "day", "", "/"):
+        with pytest.raises(UsageError):
+            archive.remove("a.jsonl", name)
+    with pytest.raises(UsageError, match="no dataset 'a'"):
+        archive.remove(dataset="a")
+    assert len(ids(archive)) == 2
+
+
+def test_it_shows_what_would_go_and_asks(archive, files):
+    archive.import_files(*files)
+    assert "Give --yes" in run(archive, "remove", "wrong.jsonl", status=2).stderr
+    assert "1 source, with 1 post" in run(archive, "remove", "wrong.jsonl", input="n\n", status=1).stderr
+    assert len(archive.sources()) == 2
+    assert json.loads(run(archive, "remove", "wrong.jsonl", "--json", input="y\n").stdout)["posts"] == 1
+    assert [source["name"] for source in archive.sources()] == ["good.jsonl"]
+
+
+def test_a_dataset_leaves_the_files_that_another_has(new_archive, files):
+    archive, never = new_archive(), new_archive()
+    never.import_files(files[0], dataset="floods")
+    archive.import_files(files[0], dataset="floods")
+    archive.import_files(*files, dataset="fires")
+    assert posts(archive)[post_id(1)]["datasets"] == ["fires", "floods"]
+    archive.remove(dataset="fires")
+    assert whole(archive) == whole(never)
+
+
+def test_the_encoding_that_a_removed_import_named_goes_with_it(archive, tmp_path):
+    (path := tmp_path / "a.jsonl").write_bytes(lines(tweet(1, "cafe")).replace(b"cafe", b"caf\xe9"))
+    archive.import_files(path, encoding="cp1252")
+    archive.import_files(path, encoding="cp1251", dataset="wrong")
+    archive.remove(dataset="wrong")
+    assert posts(archive)[post_id(1)]["text"] == "café"
+
+
+@pytest.mark.parametrize("step", ["_forget_deletions", "_forget_labels", "write"])
+def test_a_removal_that_is_cut_short_is_finished_or_undone(new_archive, files, monkeypatch, step):
+    def fail(*_):
+        raise KeyboardInterrupt
+
+    never, finished, undone = new_archive(), new_archive(), new_archive()
+    never.import_files(files[0])
+    for archive in (finished, undone):
+        archive.import_files(*files)
+    before = whole(undone)
+    with monkeypatch.context() as patch:
+        patch.setattr(forgetting, step, fail)
+        for archive in (finished, undone):
+            with pytest.raises(KeyboardInterrupt):
+                archive.remove("wrong.jsonl")
+    with pytest.raises(ArchiveError, match="archive load"):
+        ids(finished)
+    finished.load()
+    undone.import_files(files[1])
+    assert (whole(finished), whole(undone)) == (whole(never), before)
+
+
+def test_the_database_is_known_to_be_behind_a_withdrawal(archive, files):
+    archive.import_files(*files)
+    withdrawing.withdraw(archive.raw, {archive.raw.sources()[1].identity})
+    assert "archive load" in archive.verify().problems[0]
+
+
+def test_it_reaches_the_next_backup(new_archive, files, tmp_path):
+    archive, backup = new_archive(), tmp_path / "backup"
+    archive.import_files(*files)
+    archive.backup(backup)
+    archive.remove("wrong.jsonl")
+    assert archive.backup(backup).problems == []
+    assert len(list((backup / "raw" / "imported").iterdir())) == 1
+    (recovered := new_archive()).import_files(backup)
+    assert whole(recovered) == whole(archive)
+    archive.import_files(files[1])
+    archive.backup(backup)
+    (recovered := new_archive()).import_files(backup)
+    assert whole(recovered) == whole(archive)
+
+
+def test_a_backup_does_not_bring_back_a_name_that_it_never_had(new_archive, files, tmp_path):
+    archive, backup = new_archive(), tmp_path / "backup"
+    archive.import_files(*files)
+    archive.remove("wrong.jsonl")
+    archive.backup(backup)
+    archive.import_files(files[1].rename(tmp_path / "right.jsonl"))
+    archive.backup(backup)
+    (recovered := new_archive()).import_files(backup)
+    assert [source["name"] for source in recovered.sources()] == ["good.jsonl", "right.jsonl"]
+
+
+def test_a_later_version_outlives_the_one_that_it_grew_from(new_archive, tmp_path):
+    archive, path, records = new_archive(), tmp_path / "log.jsonl", [tweet(n, "x" * 200) for n in range(400)]
+    path.write_bytes(lines(*records[:350])[:-50])
+    archive.import_files(path, dataset="early")
+    archive.import_files(save(path, *records), dataset="late")
+    assert len(archive.raw.sources()[1].pieces) == 2
+    archive.remove(dataset="early")
+    archive.backup(tmp_path / "backup")
+    (recovered := new_archive()).import_files(tmp_path / "backup")
+    assert whole(recovered) == whole(archive)
+    assert len(ids(recovered, where="in:late")) == 400
+
+
+def test_an_import_that_meets_erased_posts_says_so(archive, files, tmp_path):
+    archive.import_files(files[0])
+    archive.erase([post_id(4)])
+    assert archive.import_files(files[0]).notes == []
+    for _ in ("new", "held already"):
+        assert "Posts in wrong.jsonl were erased" in archive.import_files(*files).notes[0]
+    archive.remove("wrong.jsonl")
+    for number in range(10):
+        save(tmp_path / "many" / f"{number}.json", tweet(number, "small"))
+    assert "Posts in many/4.json were erased" in archive.import_files(tmp_path / "many").notes[0]
