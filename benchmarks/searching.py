@@ -36,4 +36,8 @@ def searches(bench):
         "20 posts `from:` a handle": lambda: list(archive.search(f"from:{busiest['author']}", limit=20)),
         "the first copy of the most retweeted post": lambda: next(archive.copies(shared["id"])),
     }
-    table(f"Accounts and evidence on {posts:,} posts", ("", "Seconds"), ((name, seconds(call)) for name, call in calls.items()))
+    table(
+        f"Accounts and evidence on {posts:,} posts",
+        ("", "Seconds"),
+        ((name, seconds(call)) for name, call in calls.items()),
+    )

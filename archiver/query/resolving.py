@@ -23,6 +23,8 @@ def resolve(stores: Stores, aggregation: Aggregation) -> Aggregation:
             values[name] = resolver.post_in_thread(values[name])
         elif parameter.get("names") == "author":
             terms.append(resolver.author(lookup.handle_in(values[name]), must_be_held=True))
+        elif parameter.get("names") == "label" and values[name] is not None:
+            values[name] = resolver.label_name(values[name])
     for given, narrowed in ((aggregation.filter.ids, listed.posts), (aggregation.filter.authors, listed.authors)):
         if given is not None:
             term, remark = narrowed(stores, given)
@@ -65,7 +67,7 @@ class _Resolver:
     def author(self, name: str, *, must_be_held: bool = False) -> Node:
         ids, handles = self._account(name)
         if not ids and not self._posts.find_one({"_author": name.lower()}):
-            absence = f"The archive holds no post by {name}."
+            absence = f"The archive holds no post by {name!r}."
             if must_be_held:
                 raise UsageError(f"{absence} `archive query accounts` lists the accounts.")
             self.remarks.append(absence)

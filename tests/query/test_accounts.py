@@ -68,7 +68,7 @@ def test_a_handle_that_two_accounts_have_had_means_both_and_says_so(held):
     assert remark.startswith("2 accounts have had the handle @shared")
     assert remark.endswith("20 (also @moved), 21.")
     assert numbers(held, "from:moved") == [15, 16]
-    assert held.query("ids", where="from:nobody").remarks == ["The archive holds no post by nobody."]
+    assert held.query("ids", where="from:nobody").remarks == ["The archive holds no post by 'nobody'."]
 
 
 def test_bio(held):
@@ -106,7 +106,7 @@ def test_account_history_has_a_row_for_each_change(held):
     ]  # fmt: skip
     (retweeted,) = held.query("account-history", {"account": "minister"})
     assert (retweeted["seen_at"].day, retweeted["followers"]) == (12, 90)
-    with pytest.raises(UsageError, match="no post by nobody"):
+    with pytest.raises(UsageError, match="no post by 'nobody'"):
         held.query("account-history", {"account": "nobody"})
 
 

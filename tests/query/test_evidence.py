@@ -72,3 +72,13 @@ def test_status_says_what_each_part_of_the_folder_takes(archive, tmp_path):
     assert taken["raw/"] == int(counted.split()[0]) * 1024
     assert taken["other files"] >= 300_000
     assert " in raw/" in run(archive, "status").stdout
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_line_is_still_that_of_the_original_file_after_an_erasure(archive, tmp_path, indent):
+    records = [json.dumps(post, indent=indent).encode() for post in (tweet(5), tweet(6), POST)]
+    archive.import_files(path := save(tmp_path / "a.json", *records))
+    before = places(archive)
+    archive.erase([post_id(5)])
+    assert places(archive) == before
+    assert next(archive.copies(post_id(1)))["sha256"] == sha256(path)

@@ -124,6 +124,7 @@ def test_a_long_phrase_fits_a_pattern(held, length):
 
 def test_alt_text_and_polls_are_searched_and_printed(held):
     assert (found(held, "flooded quay"), found(held, "dredge has:poll")) == ([8], [9])
+    assert found(held, '(12 OR "dredge wait" OR quay) platform:x') == [8]
     assert found(held, "(look OR vote) -flooded platform:x") == [9]
     said = run(held, "search", "flooded OR dredge").stdout
     assert "Alt text: A flooded quay" in said

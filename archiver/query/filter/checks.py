@@ -4,8 +4,8 @@ from typing import Any
 
 from archiver.errors import UsageError, unknown
 from archiver.mirror.files import COLUMNS
-from archiver.post import FIELDS, HIDDEN, KINDS, SCORES, Json
-from archiver.query.filter.tree import All, Compare, Named, Node
+from archiver.post import COUNTS, FIELDS, HIDDEN, KINDS, SCORES, Json
+from archiver.query.filter.tree import All, Compare, Named, Node, equals
 
 # The operator for each field that a post has only one value of.
 _ONE_VALUE = {"kind": "is", "lang": "lang", "platform": "platform"}
@@ -24,6 +24,11 @@ def possible(together: All) -> All:
         raise UsageError(
             f"No time is both on or after {max(starts):%Y-%m-%d %H:%M} and before {min(ends):%Y-%m-%d %H:%M} UTC. "
             "A period's end is exclusive: for one day, end it on the next."
+        )
+    counts = [term for term in together.terms if isinstance(term, Compare) and term.field in COUNTS]
+    if counts and equals("kind", "retweet") in together.terms:
+        raise UsageError(
+            "A retweet has no counts of its own. For its original's, give --match '{retweet_of_likes: {$gte: 5}}'."
         )
     first: dict[tuple[str, bool], str] = {}
     for operator, value in filter(None, map(_only_value, together.terms)):

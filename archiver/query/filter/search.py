@@ -61,6 +61,7 @@ _HAS: dict[str, Node] = {
     **{name: Not(IsNull(name)) for name in ("community_note", "article")},
 }
 _TAKE_ONE_VALUE = ("from", "to", "retweets_of", "lang", "id", "conversation_id", "platform", "is", "has", "in")
+_PUNCTUATION = ".,;:!?…，、。"  # which may follow a tag or a mention in a sentence that is pasted
 _SEPARATOR = re.compile("[,;|，、]")
 _ID = re.compile(r"[0-9]{8,20}")  # a shorter number is far more likely a year or an amount than a post of 2006
 
@@ -109,9 +110,10 @@ def _at(text: str, place: int, message: str) -> UsageError:
 def _term(token: Token) -> Node:
     if token.type == "PHRASE":
         return _words(token[1:-1])
-    if token[0] in _SIGILS and len(token) > 1 and (token[0] != "$" or token[1].isalpha()):
-        _refuse_list(token[0], token[1:])
-        return equals(_SIGILS[token[0]], folded(token[1:]))
+    sigil, name = token[0], token[1:].rstrip(_PUNCTUATION)
+    if sigil in _SIGILS and name and (sigil != "$" or name[0].isalpha()):
+        _refuse_list(sigil, name)
+        return equals(_SIGILS[sigil], folded(name))
     if re.fullmatch(r"[a-z_]+:", token):
         raise UsageError(f'{token} needs its value straight after the colon. To search for the text, write "{token}".')
     if _ID.fullmatch(token):
@@ -142,6 +144,8 @@ def _operator(token: Token, tz: str, source: Callable[[str], Node]) -> Node:
         value = quoted[1] + quoted[2]
     elif name.lower() in _TAKE_ONE_VALUE:
         _refuse_list(f"{name}:", value)
+    if name.lower() in _TAKE_ONE_VALUE and not value.strip("@ "):
+        raise UsageError(f"{name}: needs a value.")
     operators: dict[str, Callable[[], Node]] = {
         "from": lambda: _author(handle_in(value)),
         "to": lambda: _account("to", "reply_to_author", handle_in(value)),

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from archiver.post import Json
 
 # All that a reader of the post could read.
-SEARCHED = ("text", "alt_texts", "card_title", "poll", "community_note", "article")
+SEARCHED = ("text", "_other_text")
 
 
 @dataclass(frozen=True)
