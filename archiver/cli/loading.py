@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli import options
-from archiver.errors import ArchiveError, plural
+from archiver.errors import ArchiveError, UsageError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -19,18 +19,40 @@ strict = click.option("--strict", is_flag=True, help="Fail if any record is set 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@click.option("--as", "dataset", metavar="DATASET", help="Put the files in this dataset, even if they are held.")
+@click.option(
+    "--map", "mapped", metavar="FIELD=COLUMN", multiple=True, help="Read this field from this column of a table."
+)
+@click.option("--make-ids", is_flag=True, help="Give rows with no usable id one that is made from their content.")
 @click.option("--encoding", metavar="NAME", help="For files that are not Unicode, such as cp1252.")
 @strict
 @options.as_json
 @options.pass_archive
-def import_(archive: "Archive", paths: tuple[str, ...], encoding: str | None, strict: bool, as_json: bool) -> None:
+def import_(
+    archive: "Archive", paths: tuple[str, ...], dataset: str | None, mapped: tuple[str, ...], make_ids: bool,
+    encoding: str | None, strict: bool, as_json: bool,
+) -> None:  # fmt: skip
     """Store files of posts and load them.
 
     PATHS are files, folders, gs:// or s3:// paths, or - for standard input, in any known dialect, compressed or not.
 
     Example: archive import dump.jsonl.gz twitter-2024.zip
     """
-    account(lambda: archive.import_files(*paths, encoding=encoding), strict, as_json)
+    columns = _columns(mapped)
+    account(
+        lambda: archive.import_files(*paths, encoding=encoding, dataset=dataset, columns=columns, make_ids=make_ids),
+        strict,
+        as_json,
+    )
+
+
+def _columns(mapped: tuple[str, ...]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in mapped:
+        name, equals, column = (part.strip() for part in pair.partition("="))
+        if not equals or columns.setdefault(name, column) != column:
+            raise UsageError(f"--map takes FIELD=COLUMN, once for each field, such as author=user_name; not {pair!r}.")
+    return columns
 
 
 @click.command()

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from archiver.formats.containers import frames, json_text
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects import dialects
-from archiver.formats.dialects.values import Context, Item, Unreadable
+from archiver.formats.dialects.values import Context, Item, Unreadable, as_object
 from archiver.formats.tables import layouts, nested, rows
 from archiver.formats.tables.layouts import Choices
 from archiver.formats.tables.neighbours import Neighbours
@@ -186,11 +186,11 @@ def _unexpected(error: Exception) -> Unreadable:
 
 def _read_flat(node: Json, context: Context, found: list[Item], depth: int, place: _Place) -> Json | None:
     """Returns the record as erasure must see it; None if it is no flat post."""
-    if "_source" not in node and not layouts.text_columns(tuple(node), place.choices):
+    own_cells = as_object(node.get("_source")) or node  # Elasticsearch keeps them there
+    if not any(type(own_cells[column]) is str for column in layouts.text_columns(tuple(own_cells), place.choices)):
         return None
     flat = nested.flattened(node)
-    match = layouts.match(tuple(flat), place.choices)
-    if not match or not any(type(flat[column]) is str for column in match.columns["text"]):
+    if not (match := layouts.match(tuple(flat), place.choices)):
         return None
     is_general = match.name == layouts.GENERAL
     if is_general and not match.mapped and nested.is_nested(node):

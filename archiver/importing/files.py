@@ -16,6 +16,7 @@ from archiver.formats.containers import bundles, captures, frames, streams, work
 from archiver.formats.containers.decoding import is_utf8
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
 from archiver.importing import converting, takeouts
+from archiver.importing.attachments import Attachments
 from archiver.importing.inputs import Input
 from archiver.importing.pieces import Cut, PieceWriter, Written
 from archiver.importing.probing import Probe, probe
@@ -50,6 +51,7 @@ class Stored:
     columns: set[str] = field(default_factory=set)  # of all its tables
     stands_alone: bool = True  # False if what it gives depends on the files beside it
     gave_context: bool = False
+    gave_media: bool = False
     read: int = 0
     unpacked: int = 0
 
@@ -65,10 +67,12 @@ class _Stopped(Exception):
 class Intake:
     """Decompression, hashing and compression release the GIL, so threads are enough to use every core."""
 
-    def __init__(self, raw: RawStore, staging: Staging, progress: Progress, template: Source) -> None:
+    def __init__(
+        self, raw: RawStore, staging: Staging, progress: Progress, template: Source, attachments: Attachments
+    ) -> None:
         """Each source gets the template's context, dataset and import id."""
         self._raw, self._staging, self._progress, self._template = raw, staging, progress, template
-        self._takeouts = takeouts.Takeouts()
+        self._takeouts, self._attachments = takeouts.Takeouts(), attachments
         self._ready: list[Source] = []
         self._commit_at = time.monotonic() + _COMMIT_SECONDS
         self._lock = threading.Lock()
@@ -114,6 +118,9 @@ class Intake:
         return stored
 
     def _unpack(self, name: str, stream: Stream, stored: Stored, depth: int, file: IO[bytes] | None = None) -> None:
+        if self._attachments.take(name, stored.input.folder, stream, lambda size: self._count(stored, size)):
+            stored.stands_alone, stored.gave_media = False, True
+            return
         shown = name
         while depth <= DEEPEST and (inner := streams.decompressed(name, stream)):
             (name, stream), depth, file = inner, depth + 1, None

@@ -17,13 +17,16 @@ from archiver.buckets import Bucket, scheme_of
 from archiver.errors import UsageError
 from archiver.importing import takeouts
 from archiver.raw import journal
+from archiver.raw.media import FETCHED, FILE_NAME
 from archiver.raw.segment import OPEN
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES
 from archiver.stores import OWN_FOLDERS
 
 SEGMENT = re.compile(r"(?:imported|collected)/\w[\w.-]*\.zst")
 
-_IN_RAW = re.compile(rf"{SEGMENT.pattern}(?:\{OPEN})?|{IDENTITY}|{SOURCES}|{ERASURES}|\w+\.lock")
+_IN_RAW = re.compile(
+    rf"{SEGMENT.pattern}(?:\{OPEN})?|{IDENTITY}|{SOURCES}|{ERASURES}|{FETCHED}|{FILE_NAME.pattern}|\w+\.lock"
+)
 _WORKING_FILES = "another archive's working files"
 _FOLDERS_KEPT = 3
 _SETTLED_NS = 2_000_000_000  # some file systems keep times to two seconds

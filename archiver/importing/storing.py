@@ -16,6 +16,7 @@ from archiver.errors import UsageError
 from archiver.formats.tables.layouts import named
 from archiver.formats.tables.rows import MAPPABLE
 from archiver.importing.archives import adopt
+from archiver.importing.attachments import Attachments
 from archiver.importing.files import Intake, Stored
 from archiver.importing.inputs import Input, Inputs
 from archiver.post import READER_VERSION, Json
@@ -27,6 +28,7 @@ from archiver.stores import Stores
 
 @dataclass
 class Imported:
+    attachments: Attachments  # which wait until the posts are loaded
     sources: list[Source] = field(default_factory=list)  # of every file with posts or notices, new or not
     added: list[Source] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -56,7 +58,9 @@ def store(
 ) -> Imported:
     """Put the inputs into raw/. Files are remembered by size, times and inode, so that they are not read again."""
     raw, memory = stores.raw, stores.state / "imported.json"
-    result = Imported(skipped=dict(inputs.skipped), problems=list(inputs.problems))
+    result = Imported(
+        Attachments(stores, inputs.archives), skipped=dict(inputs.skipped), problems=list(inputs.problems)
+    )
     template = Source("", (), context, dataset=dataset, import_id=secrets.token_hex(8))
     unread = _not_held(raw, inputs.files, context, memory, result)
     result.sources = _in_dataset(raw, result.sources, template)
@@ -65,9 +69,10 @@ def store(
     on_reading(sum(size or 0 for size in sizes))
     try:
         with staging.opened(raw.folder) as staged:
-            intake = Intake(raw, staged, stores.progress, template)
+            intake = Intake(raw, staged, stores.progress, template, result.attachments)
             outcomes = intake.store(unread)
     except BaseException:
+        result.attachments.close()
         raw.recover()  # which deletes what was staged, and so frees a disk that it may have filled
         raise
     result.added += intake.added
@@ -83,7 +88,7 @@ def store(
         result.skipped |= adopted.skipped
         result.notes += adopted.notes
         result.problems += adopted.problems
-    if not result.sources and not result.problems:
+    if not result.sources and not result.problems and not result.attachments:
         result.problems.append("No file there holds a post or a notice, so nothing was stored.")
     _remember(outcomes, context, memory)
     return result
@@ -163,7 +168,7 @@ def _account(stored: Stored, result: Imported, has_posts: bool) -> None:
     result.sources += stored.sources
     result.notes += stored.notes
     result.problems += stored.problems
-    if stored.sources or stored.problems or not stored.input.named or has_posts:
+    if stored.sources or stored.problems or stored.gave_media or not stored.input.named or has_posts:
         result.skipped |= stored.skipped
     else:
         why = next(iter(stored.skipped.values())) if len(stored.skipped) == 1 else None

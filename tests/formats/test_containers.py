@@ -201,13 +201,13 @@ def test_an_id_in_exponent_form_is_never_a_key():
 
 
 def test_spaces_after_separators_are_dropped_only_if_the_header_has_them():
-    assert [item.text for item in items(b'tweet_id, timestamp, text\n1, 2020, "a, b"\n')] == ["a, b"]
-    assert [item.text for item in items(b"tweet_id,timestamp,text\n1,2020, a\n")] == [" a"]
+    assert [item.text for item in items(b'tweet_id, timestamp, text\n20, 2006-03-21, "a, b"\n')] == ["a, b"]
+    assert [item.text for item in items(b"tweet_id,timestamp,text\n20,2006-03-21, a\n")] == [" a"]
 
 
 def test_a_column_of_the_users_own_and_unquoted_tabs_cost_no_row():
     assert [
-        item.text for item in items('tweet_id\ttimestamp\ttext\tRelevant? 备注\n1\t2020\t"so" it is\ty\n'.encode())
+        item.text for item in items('tweet_id\ttimestamp\ttext\tRelevant? 备注\n20\t2006-03-21\t"so" it is\ty\n'.encode())
     ] == ['"so" it is']
 
 

@@ -12,7 +12,7 @@ from archiver.post import Json
 
 PREAMBLE_LINES = 50
 
-_JSON = re.compile(r"""\{\s*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
+_JSON = re.compile(r"""\{(?:\s|\\+n)*\\*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
 _CAMEL_CASE = re.compile(r"[a-z_][a-z_.]*[A-Z][\w.]*")
 _LONGEST_NAME = 200
 

@@ -15,6 +15,10 @@ MADE = re.compile(r"made-[0-9a-f]{24}")
 _EXACT_DIGITS = 15  # as many as a spreadsheet keeps
 _WRAPPED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
 _FLOAT = re.compile(r"x?(\d+[.,]?\d*(?:e\+?\d{1,3})?)", re.IGNORECASE)
+_STATUS = re.compile(
+    r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:#!/)?(\w*)/(?:web/)?status(?:es)?/([0-9]{1,20})(?![0-9.E])"
+)
+_NOBODY = ("i", "undefined", "twitter", "user", "anyuser", "None", "x")  # what scripts put in a link for any author
 _QUARTER_HOUR = 900_000
 _ZONES = DAY + 15 * 3_600_000  # how far a local date with no time of day can lie from the moment
 _SEQUENCE, _BUSIEST = 4096, 1024  # an id ends in a counter of the ids made in that millisecond, which stays low
@@ -37,6 +41,12 @@ def digits_in(value: Any) -> str:
     return values.as_id(value).lstrip("0")
 
 
+def in_link(value: Any) -> tuple[str, str]:
+    """The handle and id in a link to a post, which may lack its host; or two empty strings."""
+    link = _STATUS.match(value.strip()) if type(value) is str else None
+    return ("" if link[1] in _NOBODY else link[1], link[2]) if link else ("", "")
+
+
 def approximately(value: Any) -> float | None:
     """The number in a cell, if it is large enough to have been an id."""
     number = _FLOAT.fullmatch(str(value).strip())
@@ -57,7 +67,8 @@ def is_rounded(digits: str, damage: Damage) -> bool:
 
 def damage_in(column: list[Any]) -> Damage:
     """About one real id in forty ends in two zeros, and under half are exactly a float."""
-    long = {int(digits) for digits in map(digits_in, column) if len(digits) > _EXACT_DIGITS + 1}
+    every = (digits_in(cell) or in_link(cell)[1] for cell in column)
+    long = {int(digits) for digits in every if len(digits) > _EXACT_DIGITS + 1}
     padded = [number for number in long if number % 100 == 0]
     if len(padded) >= max(4, len(long) / 2) or len(padded) >= max(12, len(long) / 5):
         return Damage.ZEROS

@@ -35,10 +35,6 @@ MAPPABLE = frozenset({
 })  # fmt: skip
 
 _KINDS = {name: kind for kind, name in enumerate(KINDS)} | {"retweeted": RETWEET, "quoted": QUOTE, "replied_to": REPLY}
-_STATUS = re.compile(
-    r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:#!/)?(\w*)/(?:web/)?status(?:es)?/([0-9]{1,20})(?![0-9.E])"
-)
-_NOBODY = ("i", "undefined", "twitter", "user", "anyuser", "None", "x")  # what scripts put in a link for any author
 _ID_COLUMN = re.compile(r"(?:^|[._])id(?:_str)?$|Id$")
 _OF_MEDIA = re.compile(r"/status/\d+/(?:photo|video)/\d")
 _GUARDED = re.compile(r"'(?=[\t\r]|[\s\x00]*[=+\-@＝＋－＠])")  # as our CSV keeps text from being run as a formula
@@ -139,13 +135,12 @@ class _Row:
         given = self.cells.get("id")
         if type(given) is str and (self._platform != "x" or ids.MADE.fullmatch(given)):
             return given, ""
-        link = _STATUS.match(cells.as_text(self.cells.get("url")).strip()) or _STATUS.match(cells.as_text(given))
-        handle, linked = ("" if link[1] in _NOBODY else link[1], link[2]) if link else ("", "")
+        handle, linked = self._link()
         refusal, rounded = Unreadable(NO_ID), None
         for column in self._columns.get("id", ()):
             value = self._flat[column]
             digits = ids.digits_in(value)
-            if linked and linked == digits and not digits.endswith("0" * 10):
+            if linked and linked == digits:
                 return linked, handle
             if digits and not self._is_rounded(digits, column) and not self._is_rounding_of(digits, linked):
                 if self._is_of_a_post(digits, column):
@@ -167,6 +162,14 @@ class _Row:
             if ids.is_made_at(linked, self.times):
                 return linked, ""
         return refusal, ""
+
+    def _link(self) -> tuple[str, str]:
+        """The handle and id in the row's link, unless a script built that from a rounded id."""
+        for field in ("url", "id"):
+            handle, linked = ids.in_link(self.cells.get(field))
+            if linked and not self._is_rounded(linked, self.column[field]):
+                return handle, linked
+        return "", ""
 
     def _is_rounded(self, digits: str, column: str) -> bool:
         return ids.may_be_rounded(digits) and ids.is_rounded(digits, self._neighbours.id_damage(column))
@@ -190,11 +193,7 @@ class _Row:
         return ids.has_usual_form(digits) or (len(digits) in (9, 10, 11) and not self.times)
 
     def _is_own_link(self, linked: str, rounded: float | None) -> bool:
-        """Some tools give a retweet the link of its original, and a script may build the link from a rounded id."""
-        if rounded and int(linked) == int(rounded) and ids.may_be_rounded(linked) and linked.endswith("00"):
-            return False
-        if any(ids.digits_in(self._flat[column]) == linked for column in self._columns.get("id", ())):
-            return False
+        """Some tools give a retweet the link of its original, and `url` may be a link in the text."""
         if self.times and time_in_id(linked):
             return ids.is_made_at(linked, self.times)
         return not rounded or abs(int(linked) - rounded) < rounded * 1e-5
