@@ -18,6 +18,7 @@ _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d\d|\d{16,}[.,]0+")
 _OTHER_POST = re.compile(
     r"at://\S+/app\.bsky\.feed\.(?:re)?post/\w+"
     r"|https?://\S+/(?:statuses|objects|notes|notice|(?:@|users/)[\w@.-]+)/[\w-]+(?:/activity)?"
+    r"|tag:\S+objectType=Status"  # Mastodon's, until 2017
 )
 _HANDLE = re.compile(r"[\w.-]+(?:@[\w.:-]+)?|did:\w+:[\w.:%-]+|https?://\S+/users/[\w.-]+")
 _MASTODON_PROFILE = re.compile(r"https?://([\w.:-]+)/@([\w.-]+)(?:@([\w.-]+))?/?")
