@@ -370,12 +370,6 @@ def test_a_mastodon_edit_replaces_the_text():
         ({"data": [{"id": "7", "name": "A", "member_count": 1}]}, "lists, not posts"),
         ({"data": [{"start": "a", "end": "b", "tweet_count": 1}]}, "post counts, not posts"),
         ({"source_platform": "tiktok.com", "item_id": "1", "data": {}}, "a capture of tiktok.com with no X post"),
-        ({key: value for key, value in tweet(1).items() if key != "created_at"}, "a v1.1 tweet with no created_at"),
-        (
-            v2(1, **{"author.username": "a"}),
-            "a row of an export, ours or twarc-csv's; import the JSON that it was made from",
-        ),
-        ({"id": "12", "text": "a comment", "author_id": "3"}, "no post or notice in any known dialect"),
         (tweet(1, sender={"id_str": "7"}, user=None), "no post or notice in any known dialect"),
         (
             {"messageCreate": {"id": post_id(1), "text": "private", "senderId": "7"}},
@@ -400,6 +394,31 @@ def test_other_things_are_named_and_give_no_post(record, reason):
 )
 def test_times_are_read_in_every_form(text):
     assert as_time(text) == WHEN_MS
+
+
+FLAT = {"id": post_id(1), "text": "hi", "created_at": WHEN, "lang": "en"}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        FLAT | {"user": "Ann B", "username": "ann"},
+        FLAT | {"id_str": post_id(1), "is_retweet": False, "source": "web"},
+        FLAT | {"id_str": post_id(1), "user": "{'screen_name': 'ann'}", "entities": "{}"},
+        FLAT | {"id_str": post_id(1), "user": {"id": 7, "username": "ann"}},
+        FLAT | {"id_str": post_id(1), "entities": {}, "screen_name": "ann"},
+        FLAT | {"id_str": post_id(1), "full_text": "hi", "favorite_count": "1", "username": "ann"},
+        FLAT | {"public_metrics": "{'like_count': 1}"},
+        v2(1, **{"author.username": "ann"}),
+        v2(1, likes=3),
+        {"data": [FLAT | {"username": "ann"}]},
+        {"id": post_id(1), "tweet": "hi", "username": "ann", "date": "2023-09-08", "likes": 3},
+        {"tweet_id": post_id(1), "timestamp": "2023-09-08", "text": "hi", "user": "ann"},
+        {"id": "12", "text": "a comment", "author_id": "3"},
+    ],
+)
+def test_no_dialect_accepts_a_scripts_own_record(record):
+    assert [dialect.name for dialect in dialects() if dialect.accepts(record)] == []
 
 
 def test_an_impossible_time_is_unknown():

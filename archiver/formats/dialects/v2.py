@@ -64,15 +64,14 @@ def _read_part_of_page(record: Json, context: Context) -> list[Item]:
     """A page's `includes` or `meta`, saved apart from its posts. Or a script's own `{"tweets": ..., "users": ...}`."""
     includes = as_object(record.get("includes", record))
     are_collected = next(iter(record)) == "tweets" and not context.includes
-    page = _Page(index_includes(includes), context.received_at, has_references=False, keeps_all=are_collected)
+    page = _Page(index_includes(includes), context.received_at, has_references=False, keeps_all=False)
     for post in objects(includes.get("tweets")) + objects(includes.get("posts")):
         if s := page.embedded(post):
-            s.collected = are_collected
-            if not are_collected:
-                s.includes = None  # the page's own posts may need its author, who must then outlast its erasure
+            # Posts in another file may need the same author, who must then outlast this post's erasure.
+            s.collected, s.includes = are_collected, None
         elif are_collected:
             page.found.append(Unreadable("an item of the tweets has no id or no text"))
-    return page.found if are_collected and page.found else [*page.found, Notice("event")]
+    return [*page.found, Notice("event")]
 
 
 def index_includes(includes: Json) -> dict[str, Json]:
