@@ -72,8 +72,9 @@ def verify(archive: "Archive", as_json: bool) -> None:
 def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes: bool, as_json: bool) -> None:
     """Take out sources or a dataset, as if never imported.
 
-    Name each source exactly as `archive sources` does, or a whole folder with a / at its end. Posts that other
-    sources have too stay, and the files can be imported again.
+    Name each source exactly as `archive sources` does, or a whole folder with a / at its end. If a name has
+    several versions, each is shown as NAME@HASH, which names that one alone. Posts that other sources have too stay,
+    and the files can be imported again.
 
     Example: archive remove wrong-file.jsonl
     """
@@ -91,7 +92,7 @@ def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes:
         if yes:
             return True
         for name in removal.sources[:_SHOWN]:
-            say(name)
+            say(f"{name}, added at {removal.added_at[name]}")
         if len(removal.sources) > _SHOWN:
             say(f"and {len(removal.sources) - _SHOWN:,} more")
         say(f"This would remove {describe(removal)} The archive keeps no copy.")

@@ -143,8 +143,6 @@ class Loader:
         has_no_remains = about.get("scrubbed", 0) == about.get("erasures", 0) and not db["frames"].find_one()
         db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not about.get("erasing") else {}))
         db.index("sightings")
-        if stale and self._raw.is_writable():
-            self._raw.delete_unneeded()  # in case a removal was killed before it did so
         forgotten = sum(forgetting.forget_erased(db, erasure) for erasure in unapplied)
         forgotten += forgetting.forget_readings(self._raw, db, stale)
         changes.log_everything(db)

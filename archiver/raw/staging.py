@@ -39,6 +39,10 @@ class Staging:
     def holds(self, segment: str) -> bool:
         return self._path(segment).exists()
 
+    def has_company(self) -> bool:
+        """Whether another writer is staging files now. Hold the lists' lock."""
+        return bool({*self.folder.parent.iterdir()} - {self.folder, *_dead(self._raw_folder)})
+
     def publish(self, segments: set[str]) -> None:
         """Put those that wait here in their places. The caller holds the lists' lock, and lists their sources next."""
         if not (waiting := sorted(filter(self.holds, segments))):

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 
-from archiver.errors import DamageError
+from archiver.errors import ArchiveError, DamageError
 from archiver.post import Json
 from archiver.raw import journal, staging
 from archiver.raw.recorder import messages_in
@@ -20,6 +20,8 @@ def withdraw(raw: RawStore, identities: set[str]) -> None:
         raise DamageError(f"raw/{SOURCES} is damaged, so what other sources need is not known. Run `archive verify`.")
 
     def lines(entries: Iterator[Json]) -> list[Json]:
+        if staged.has_company():  # an import may be counting on a segment that would go
+            raise ArchiveError("Another command is storing files in this archive. Run this again when it has ended.")
         sources = Catalog(entries).sources
         going = [source for source in sources if source.identity in identities]
         staying = [source for source in sources if source.identity not in identities]
@@ -44,7 +46,7 @@ def withdraw(raw: RawStore, identities: set[str]) -> None:
     raw.raise_format()
     with staging.opened(raw.folder) as staged:
         journal.append(raw.folder / SOURCES, lines, mends="id")
-    raw.delete_unneeded()
+        raw.delete_unneeded()  # If this is killed, the next command finds the staging folder, and does it.
 
 
 def _without(source: Source, moved: dict[str, str], lost: set[str]) -> Source:

@@ -3,6 +3,7 @@
 One write to raw/sources.jsonl decides it. Whatever loads next forgets what they gave, and deletes their segments.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -15,12 +16,15 @@ from archiver.raw.segment import OPEN
 from archiver.raw.sources import LABELS, Catalog, Source
 from archiver.stores import Stores
 
+_HASH = 8  # digits
+
 
 @dataclass
 class Removal:
     """What would go."""
 
-    sources: list[str] = field(default_factory=list)  # their names
+    sources: list[str] = field(default_factory=list)  # their names, as NAME@HASH where a name has several versions
+    added_at: dict[str, str] = field(default_factory=dict)  # by those names
     posts: int = 0  # that no other source has
     posts_kept: int = 0  # that other sources have too
     labels: int = 0
@@ -36,7 +40,9 @@ def survey(stores: Stores, names: Iterable[str], dataset: str | None) -> Removal
     for source in going:
         if any((stores.raw.folder / (segment + OPEN)).exists() for segment in source.segments):
             raise ArchiveError(f"A collector is still writing {source.shown_name}. Stop it first.")
-    removal = Removal(list(dict.fromkeys(map(_title, going))), identities={source.identity for source in going})
+    versions = Counter(title for title, _ in {(_title(source), source.content) for source in catalog.sources})
+    added_at = {_version(each) if versions[_title(each)] > 1 else _title(each): each.added_at for each in going}
+    removal = Removal(list(added_at), added_at, identities={source.identity for source in going})
     staying = (source for source in catalog.sources if source.identity not in removal.identities)
     pieces = {piece.key: piece for source in going for piece in source.pieces}
     removal.pieces = pieces.keys() - {piece.key for source in staying for piece in source.pieces}
@@ -76,6 +82,11 @@ def _title(source: Source) -> str:
     return f"labels/{source.name.removesuffix(LABELS)}" if source.holds_labels else source.shown_name
 
 
+def _version(source: Source) -> str:
+    """With the start of its SHA-256. A collector's source has a name of its own, and needs none."""
+    return f"{_title(source)}@{source.content[:_HASH]}"
+
+
 def _in_dataset(catalog: Catalog, name: str) -> list[Source]:
     if name not in (datasets := catalog.datasets()):
         raise unknown("dataset", name, datasets)
@@ -83,11 +94,11 @@ def _in_dataset(catalog: Catalog, name: str) -> list[Source]:
 
 
 def _named(catalog: Catalog, name: str) -> list[Source]:
-    """Every version of the file with just this name. A name that ends in / is a folder, or a zip or tar file."""
+    """Every version of the file with just this name, or one. A name that ends in / is a folder, zip or tar file."""
     if name.endswith("/"):
         found = [source for source in catalog.sources if _title(source).startswith(name)]
     else:
-        found = [source for source in catalog.sources if _title(source) == name]
+        found = [source for source in catalog.sources if name in (_title(source), _version(source))]
     if found:
         return found
     titles = sorted(set(map(_title, catalog.sources)))

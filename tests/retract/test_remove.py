@@ -1,12 +1,13 @@
 """After `remove`, an archive is one that never had the sources."""
 
+import hashlib
 import json
 
 import pytest
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.load import forgetting
-from archiver.raw import withdrawing
+from archiver.raw import staging, withdrawing
 from tests.support.commands import outcome, run
 from tests.support.invented import delete, ids, lines, post_id, posts, retweet, save, stored_bytes, tweet
 
@@ -66,6 +67,42 @@ def test_names_must_be_exact(archive, tmp_path):
     with pytest.raises(UsageError, match="no dataset 'a'"):
         archive.remove(dataset="a")
     assert len(ids(archive)) == 2
+
+
+def test_one_version_of_a_file_can_be_named(archive, tmp_path):
+    shown = []
+    for number in (1, 2):
+        archive.import_files(path := save(tmp_path / "a.jsonl", tweet(number)))
+    with pytest.raises(ArchiveError, match="Nothing was removed"):
+        archive.remove("a.jsonl", confirm=lambda removal: shown.extend(removal.sources))
+    assert shown[1:] == [f"a.jsonl@{hashlib.sha256(path.read_bytes()).hexdigest()[:8]}"]
+    archive.remove(shown[1])
+    assert ids(archive) == [post_id(1)]
+
+
+def test_it_does_not_take_segments_from_under_a_running_import(archive, files):
+    archive.import_files(*files)
+    with staging.opened(archive.raw.folder), pytest.raises(ArchiveError, match="Another command is storing"):
+        archive.remove("wrong.jsonl")
+    assert (archive.verify().problems, len(archive.sources())) == ([], 2)
+
+
+def test_a_damaged_source_can_be_removed(new_archive, files):
+    archive, never = new_archive(), new_archive()
+    never.import_files(files[0])
+    archive.import_files(*files)
+    (archive.raw.folder / archive.raw.sources()[1].segments[0]).write_bytes(b"rot")
+    archive.remove("wrong.jsonl")
+    assert whole(archive) == whole(never)
+
+
+def test_segments_that_a_killed_removal_left_go_with_the_next_command(archive, files, monkeypatch):
+    archive.import_files(*files)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(archive.raw, "delete_unneeded", lambda: 1 / 0)
+        archive.remove("wrong.jsonl")
+    archive.rebuild()
+    assert b"mistake" not in stored_bytes(archive)
 
 
 def test_it_shows_what_would_go_and_asks(archive, files):
