@@ -1,6 +1,6 @@
 """The files of an account takeout: which may be stored, and what each needs to know of the others.
 
-A takeout also holds private messages, addresses and contacts. Only its posts and their pictures go into raw/.
+A takeout also holds private messages, addresses and contacts. Only posts, pictures and likes go into raw/.
 """
 
 import re
@@ -14,7 +14,7 @@ from archiver.formats.dialects.values import as_id, as_text, dig
 from archiver.post import Json
 from archiver.raw.sources import Source
 
-POSTS, NOTES, ACCOUNT, PRIVATE = "posts", "notes", "account", "private"
+POSTS, NOTES, LIKES, ACCOUNT, PRIVATE = "posts", "notes", "likes", "account", "private"
 
 _ASSIGNMENT = rb"window\.YTD\.(\w+)\.part\d+ *= *\["
 _PREFIX = re.compile(rb"\W*" + _ASSIGNMENT + rb"|\W*var (user_details)\b|\W*tweet_id\"?[,;\t]")
@@ -24,6 +24,7 @@ _ROLES = {
     **dict.fromkeys(("deleted_tweet", "deleted_tweets"), POSTS),
     **dict.fromkeys(("note_tweet", "deleted_note_tweet"), NOTES),
     **dict.fromkeys(("account", "user_details"), ACCOUNT),
+    "like": LIKES,
 }
 _POST_FILE = re.compile(r"(?:deleted-|community-|twitter-circle-)?tweets?(?:-part\d+)?\.js(?:on)?(?:\.\w+)?")
 _OUTBOX = "outbox.json"
