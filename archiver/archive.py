@@ -542,7 +542,10 @@ class Archive:
 
     def _chosen(self, posts: Iterable[str | int] | None, filter: FilterOptions) -> list[str]:
         if posts is None:
-            return [post["id"] for post in self.query("ids", **filter)]
+            result = self.query("ids", **filter)
+            for remark in result.aggregation.remarks:
+                self.progress.say(remark)
+            return [post["id"] for post in result]
         if filter:
             raise UsageError("Give either `posts` or a filter.")
         return [self.show(each)["id"] for each in ([posts] if isinstance(posts, str | int) else posts)]

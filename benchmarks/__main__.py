@@ -6,7 +6,7 @@ Peers run beside us on the same server and input. Run it with nothing else runni
 import argparse
 import tempfile
 
-from benchmarks import collecting, commands, exporting, formats, importing, querying, searching
+from benchmarks import collecting, commands, exporting, formats, importing, querying, searching, studying
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -26,6 +26,7 @@ SECTIONS = {
     "exports": exporting.destinations,
     "collect": collecting.collectors,
     "v2": exporting.against_twarc,
+    "study": studying.study,
     "large": importing.into_large,
     "erase": commands.erasure,
 }
