@@ -227,7 +227,9 @@ EDGES = {
     "retweet": lambda each: [(account(each), account(each["retweeted_status"]))] if is_retweet(each) else [],
     "quote": lambda each: [(account(each), account(each["quoted_status"]))] if "quoted_status" in each else [],
     "reply": lambda each: [(account(each), each["in_reply_to_user_id_str"])] if each["in_reply_to_user_id"] else [],
-    "mention": lambda each: [(account(each), user["id_str"]) for user in body(each)["entities"]["user_mentions"]],
+    "mention": lambda each: [
+        (account(each), user["id_str"]) for user in body(each)["entities"]["user_mentions"] if not is_retweet(each)
+    ],
     "co-hashtag": lambda each: combinations(tags(each), 2),
     "author-hashtag": lambda each: [(account(each), tag) for tag in tags(each)],
 }
