@@ -159,12 +159,15 @@ class Archive:
             stored = storing.store(self.stores, found, context, prepare, dataset)
             del found  # the list of a million files is large
             ledger = Ledger()
-            if stored.sources:
-                loaded = self._load(workers, lambda loader: loader.load())
-                db, catalog = self.database(), self.raw.catalog()
-                ledger = Ledger.of_import(db, catalog, stored.sources, stored.added, loaded, self.progress)
-                stored.notes += erasures.notes_on(self.raw, stored.sources)
-        ledger.skipped, ledger.notes, ledger.problems = stored.skipped, stored.notes, stored.problems + ledger.problems
+            with stored.attachments:
+                if stored.sources or stored.attachments:
+                    loaded = self._load(workers, lambda loader: loader.load())
+                    db, catalog = self.database(), self.raw.catalog()
+                    ledger = Ledger.of_import(db, catalog, stored.sources, stored.added, loaded, self.progress)
+                    stored.notes += erasures.notes_on(self.raw, stored.sources)
+                ledger.skipped, ledger.notes = stored.skipped, stored.notes
+                ledger.problems = stored.problems + ledger.problems
+                stored.attachments.keep(stored.sources, ledger)
         return ledger.checked()
 
     def load(self) -> "Ledger":
