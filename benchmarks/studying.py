@@ -17,7 +17,7 @@ def study(bench):
     with bench.input().open("rb") as file:
         total = sum(1 for _ in file)
     tenth = _part(bench, "tenth", total // 10, step=10)
-    ids = [orjson.loads(line)["id_str"] for line in tenth.open("rb")]
+    ids = [orjson.loads(line)["id_str"] for line in tenth.read_bytes().splitlines() if line]
     codes = bench.folder / "codes.csv"
     codes.write_text("id,stance\n" + "".join(f"{key},{('for', 'against')[n % 2]}\n" for n, key in enumerate(ids)))
 

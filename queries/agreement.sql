@@ -1,7 +1,7 @@
 /* {
   "description": "Krippendorff's alpha for each label, over the posts that two or more coders gave it to.",
   "parameters": {
-    "label": {"type": "string", "default": null, "description": "Only this label."},
+    "label": {"type": "string", "default": null, "names": "label", "description": "Only this label."},
     "level": {
       "type": "string",
       "default": "nominal",

@@ -1,7 +1,7 @@
 /* {
   "description": "How many posts have each value of each label, from any coder or from one.",
   "parameters": {
-    "label": {"type": "string", "default": null, "description": "Only this label."},
+    "label": {"type": "string", "default": null, "names": "label", "description": "Only this label."},
     "coder": {"type": "string", "default": null, "description": "Only what this coder gave."}
   }
 } */

@@ -38,3 +38,8 @@ def test_alpha_is_null_where_it_is_not_defined(coded):
 def test_ranks_must_be_numbers(coded):
     with pytest.raises(ArchiveError, match="needs numbers"):
         list(coded.query("agreement", {"label": "constant", "level": "ordinal"}))
+
+
+def test_a_label_that_no_post_has_is_an_error(coded):
+    with pytest.raises(ArchiveError, match="Did you mean score"):
+        coded.query("agreement", {"label": "scroe"})
