@@ -7,7 +7,7 @@
   "remarks": [
     {
       "if": {"_author_seen_at": null},
-      "say": "The files do not say when they captured {posts}. The profile on such a post is dated by the post, though it may be far newer."
+      "say": "The files do not say when they captured {posts}. Those have no seen_at, and are in the order of their writing, which may not be the profile's."
     }
   ]
 } */
@@ -15,8 +15,8 @@ WITH
 -- A post that lacks a part of the profile changes nothing, so the last known value is carried on.
 profiles AS (
     SELECT
-        coalesce(_author_seen_at, created_at) AS seen_at,
-        _author_seen_at IS NOT NULL AS captured,
+        _author_seen_at AS seen_at,
+        created_at AS posted_at,
         author_id,
         last(author IGNORE NULLS) OVER so_far AS author,
         last(author_name IGNORE NULLS) OVER so_far AS name,
@@ -54,9 +54,9 @@ SELECT
     followers,
     following,
     bio,
-    captured,
+    posted_at,
     author_id,
     post_id
 FROM compared
 WHERE position = 1 OR len(differences) > 0
-ORDER BY seen_at NULLS FIRST, author_id, position
+ORDER BY coalesce(seen_at, posted_at) NULLS FIRST, author_id, position

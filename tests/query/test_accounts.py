@@ -106,6 +106,8 @@ def test_account_history_has_a_row_for_each_change(held):
     ]  # fmt: skip
     (retweeted,) = held.query("account-history", {"account": "minister"})
     assert (retweeted["seen_at"].day, retweeted["followers"]) == (12, 90)
+    undated = held.query("account-history", {"account": "7"}, where=f"id:{post_id(14)}")
+    assert [(row["seen_at"], row["posted_at"].day) for row in undated] == [(None, 8)]
     with pytest.raises(UsageError, match="no post by 'nobody'"):
         held.query("account-history", {"account": "nobody"})
 
