@@ -6,8 +6,8 @@ idempotent. The declaration in `post.py` says which part a field belongs to.
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import repeat
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, ne
 from typing import Any
 
 from msgspec import Struct, json
@@ -258,9 +258,8 @@ def document(post_id: str, state: State) -> Json:
 
 def _set_declared(post: Json, state: State) -> None:
     values = state.any.values + state.latest.values + state.fullest.values
-    for name, value, unknown in zip(_NAMES, values, _UNKNOWNS, strict=False):
-        if value != unknown:
-            post[name] = value
+    is_known = map(ne, values, _UNKNOWNS)
+    post.update(compress(zip(_NAMES, values, strict=False), is_known))
     if state.content:
         post.update(zip(_WITH_TEXT.names, state.content.with_text, strict=False))
     for name, convert in _TO_CONVERT:
@@ -290,10 +289,10 @@ def _set_counts(post: Json, state: State, *, is_retweet: bool) -> None:
     shown = timed if timed and (not untimed or _total(timed.values) >= untimed.rank) else untimed
     if not shown:
         return
-    counts = [
-        count if count != UNKNOWN else None if highest == UNKNOWN else highest
-        for count, highest in zip(shown.values, state.highest_counts or (), strict=False)
-    ]
+    values, highest = shown.values, state.highest_counts
+    if highest and highest != values:
+        values = [other if count == UNKNOWN else count for count, other in zip(values, highest, strict=True)]
+    counts = [None if count == UNKNOWN else count for count in values]
     if is_retweet:
         post["retweet_of_likes"], post["retweet_of_retweets"], *_ = counts
     else:
