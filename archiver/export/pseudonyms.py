@@ -28,7 +28,7 @@ _CHANGED_FIELDS: dict[str, Kind] = {
 _SAFE_IN_SHIPPED = (
     "period", "posts", "originals", "authors", "count", "share", "weight", "type", "first", "last", "since", "until",
     "missed", "deleted_at", "likes_received", "retweets_received", "hashtag", "cashtag", "word", "group",
-    "retweets_here", "retweeted", "first_seen", "last_seen", "seen_at", "changed", "captured",
+    "retweets_here", "retweeted", "first_seen", "last_seen", "seen_at", "changed", "posted_at",
 )  # fmt: skip
 # The columns of the shipped queries, whose names can be trusted.
 _SHIPPED_COLUMNS = {
