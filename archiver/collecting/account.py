@@ -119,7 +119,8 @@ class _OnBluesky:
 
     def _read_page(self, run: Run, recorder: Recorder, cursor: Json, size: int) -> Json:
         """Store the next page, if anything on it is new. Returns the cursor after it."""
-        held, unfinished = cursor.get("newest", []), cursor.get("unfinished") or {}
+        held = cursor.get("newest", [])
+        unfinished: Json = cursor.get("unfinished") or {}
         parameters = {"actor": cursor["id"], "limit": size, "cursor": unfinished.get("page")}
         content, body = self.api.call(run, "app.bsky.feed.getAuthorFeed", parameters, "feed")
         places = list(map(_place, objects(body["feed"])))

@@ -64,6 +64,16 @@ def test_a_repost_is_a_retweet_and_an_empty_page_is_not_the_end(archive, bluesky
     assert not archive.verify().problems
 
 
+def test_an_account_and_a_thread_are_job_steps_with_datasets(archive, bluesky_api, mastodon):
+    uri, (status,) = bluesky_api.post(), mastodon.add(1)
+    archive.folder.mkdir()
+    (archive.folder / "archive.toml").write_text(f"""[jobs.daily]
+        steps = [{{ collect = "account", args = "alder.bsky.social", as = "people" }},
+                 {{ collect = "thread", args = "{mastodon.url}/@ash/{status["id"]}", as = "talk" }}]""")
+    archive.run("daily")
+    assert (ids(archive, where="in:people"), ids(archive, where="in:talk")) == ([uri], [status["uri"]])
+
+
 def test_an_unknown_account_is_named_and_costs_no_other(archive, bluesky_api, mastodon):
     wanted = {bluesky_api.post(), *(status["uri"] for status in mastodon.add(1))}
     handles = ("nobody.bsky.social", f"{mastodon.url}/@nobody", "alder.bsky.social,", f"{mastodon.url}/users/ash")

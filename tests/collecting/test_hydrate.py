@@ -57,6 +57,14 @@ def test_a_refresh_carries_on_across_runs_and_then_starts_again(archive, x):
     assert [(report.posts, report.more) for report in reports] == [(20, True), (10, False), (20, True)]
 
 
+def test_a_dataset_gets_the_posts_that_are_held_outside_it(archive, x):
+    first, second = (post["id"] for post in x.add(2))
+    collect(archive, "hydrate", listing(first))
+    collect(archive, "hydrate", listing(second), dataset="study")
+    assert collect(archive, "hydrate", listing(first, second), dataset="study").skipped == 1
+    assert sorted(ids(archive, where="in:study")) == [first, second]
+
+
 def test_an_erased_post_is_not_fetched_again(archive, x):
     first, second = (post["id"] for post in x.add(2))
     run(archive, "collect", "hydrate", "-", input=f"{first}\n")
