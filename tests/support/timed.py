@@ -24,8 +24,18 @@ def at(seconds, by, text="hello", *, links=(), tags=(), days_old=1000, **fields)
     user = {"id_str": account_id(by), "screen_name": by, "followers_count": 987_000 + len(by)}
     user["created_at"] = stamp(WHEN_MS - days_old * 86_400_000)
     entities = {"urls": [{"expanded_url": link} for link in links], "hashtags": [{"text": tag} for tag in tags]}
-    return {"created_at": stamp(ms), "id": key, "id_str": str(key), "text": text, "user": user, "entities": entities, **fields}
+    return {
+        "created_at": stamp(ms),
+        "id": key,
+        "id_str": str(key),
+        "text": text,
+        "user": user,
+        "entities": entities,
+        **fields,
+    }
 
 
 def retweet_at(seconds, by, original, **fields):
-    return at(seconds, by, f"RT @{original['user']['screen_name']}: {original['text']}", retweeted_status=original, **fields)
+    return at(
+        seconds, by, f"RT @{original['user']['screen_name']}: {original['text']}", retweeted_status=original, **fields
+    )

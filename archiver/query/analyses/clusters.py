@@ -10,8 +10,9 @@ from archiver.query.analyses import graphs
 from archiver.query.analyses.chance import surprise
 from archiver.query.analyses.matches import Matches
 
-FALSE_CLUSTERS = 0.001  # the level of the test that starts a cluster
-FALSE_MEMBERS = 0.05  # that of the test that adds an account to one
+# The tests rest on upper bounds, so chance passes them far less often than these levels say.
+FALSE_CLUSTERS = 0.05  # the level of the test that starts a cluster
+FALSE_MEMBERS = 0.3  # that of the test that adds an account to one
 HIGHEST_LEVEL = 10  # weights above this are tested together
 
 
@@ -26,8 +27,9 @@ def add_members(connection: DuckDBPyConnection, matches: Matches) -> None:
     """)
     _add_ties(connection)
     _group(connection)
-    _tie_outsiders(connection, matches)
-    _group(connection)
+    if connection.sql("FROM members LIMIT 1").fetchall():
+        _tie_outsiders(connection, matches)
+        _group(connection)
 
 
 def _add_ties(connection: DuckDBPyConnection) -> None:

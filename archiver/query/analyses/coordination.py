@@ -67,7 +67,8 @@ def _add_edges(connection: DuckDBPyConnection) -> None:
             sources.account AS source, targets.account AS target, weight, expected, round(surprise, 2) AS surprise,
             CASE WHEN sources.cluster = targets.cluster THEN sources.cluster END AS cluster,
             sources.handle AS source_label, targets.handle AS target_label,
-            epoch_ms(first) AS first, epoch_ms(last) AS last
+            -- In whole seconds, since the milliseconds would give away most of a pseudonymised post's id.
+            date_trunc('second', epoch_ms(first)) AS first, date_trunc('second', epoch_ms(last)) AS last
         FROM scored JOIN named sources ON sources.who = source JOIN named targets ON targets.who = target
     """)
 

@@ -21,10 +21,11 @@ MOST_PAIRS = 50_000_000  # of posts, to compare in one step
 SIMILAR_TEXT = "similar-text"
 
 _BREAK = r"\t-\r\x{1c}-\x{1f}\x{85}"  # with \pZ, all of Unicode's white space
-_WITHOUT_MENTIONS = rf"regexp_replace(lower(text), '@[^{_BREAK}\pZ]*', '', 'g')"
+_WITHOUT_MENTIONS = rf"regexp_replace(' ' || lower(text) || ' ', '@[^{_BREAK}\pZ]*', '', 'g')"
 # Any white space but a single plain one, since replacing each of those with itself would take most of the time.
 _ODD_SPACE = rf"[{_BREAK}\pZ]{{2,}}|[{_BREAK}]|[^\PZ ]"
-_PLAIN_TEXT = f"trim(regexp_replace({_WITHOUT_MENTIONS}, '{_ODD_SPACE}', ' ', 'g'), ' ')"
+# It has one space at each end, which is quicker to bring about than none.
+_PLAIN_TEXT = f"regexp_replace({_WITHOUT_MENTIONS}, '{_ODD_SPACE}', ' ', 'g')"
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,7 @@ KINDS = {
 
 # X gives times in whole seconds, and the id has the milliseconds. An id that tells another time is not trusted.
 _TIME_IN_ID = f"(try_cast(_id AS BIGINT) >> 22) + {SNOWFLAKE_EPOCH}"
-_MILLISECONDS = (
-    f"CASE WHEN abs({_TIME_IN_ID} - epoch_ms(created_at)) < 2000 THEN {_TIME_IN_ID} ELSE epoch_ms(created_at) END"
-)
+_MILLISECONDS = "CASE WHEN abs(time_in_id - epoch_ms(created_at)) < 2000 THEN time_in_id ELSE epoch_ms(created_at) END"
 
 
 class Matches:
@@ -85,15 +84,17 @@ class Matches:
         """A query of `id`, `item`, `matched_by` and `shared`, given a query of posts' ids. Similar text has no item."""
         return " UNION ALL ".join(
             f"""
-            SELECT *, '{name}' AS matched_by, {"NULL" if name == SIMILAR_TEXT else _item(name, "shared")} AS item
-            FROM (SELECT _id AS id, unnest({kind.things}) AS shared FROM _posts WHERE {kind.posts} AND _id IN ({posts}))
+            SELECT
+                id, '{name}' AS matched_by, trim(thing) AS shared,
+                {"NULL" if name == SIMILAR_TEXT else _item(name, "thing")} AS item
+            FROM (SELECT _id AS id, unnest({kind.things}) AS thing FROM _posts WHERE {kind.posts} AND _id IN ({posts}))
             """
             for name, kind in self._kinds.items()
         )
 
     def _add_sharers(self) -> None:
         items = [
-            f"CASE WHEN {kind.posts} THEN [{_item(name, 'thing')} FOR thing IN {kind.things}] END"
+            f"CASE WHEN {kind.posts} THEN [{_item(name, 'thing')} FOR thing IN {kind.things}] ELSE [] END"
             for name, kind in self._kinds.items()
             if name != SIMILAR_TEXT
         ]
@@ -104,8 +105,8 @@ class Matches:
             CREATE TABLE sharers AS
             SELECT
                 _id AS id, account, author, {_MILLISECONDS} AS ms,
-                list_concat([]::UBIGINT[], {", ".join(items) or "NULL"}) AS items, ({words})::UBIGINT[] AS words
-            FROM authored
+                ({" || ".join(items) or "NULL"})::UBIGINT[] AS items, ({words})::UBIGINT[] AS words
+            FROM (SELECT *, {_TIME_IN_ID} AS time_in_id FROM authored)
             WHERE account IS NOT NULL AND created_at IS NOT NULL
                 AND ({" OR ".join(f"({kind.posts})" for kind in self._kinds.values())});
 

@@ -15,9 +15,9 @@ from archiver.errors import UsageError
 from archiver.query.aggregation import Aggregation
 from archiver.query.analyses import graphs
 from archiver.query.analyses.accounts import add_accounts
-from archiver.query.analyses.matches import MOST_PAIRS
-from archiver.query.analyses.words import are_similar, words_of
+from archiver.query.analyses.words import are_similar, may_be_similar, signature_of, words_of
 
+MOST_PAIRS = 2_000_000_000  # that share a bucket. A look at their signatures rules out nearly all.
 MISSED = 0.002  # of the pairs that are only just similar enough. Closer ones are missed far less often.
 
 
@@ -26,17 +26,20 @@ def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
     add_accounts(connection)
     connection.execute(f"""
         CREATE VIEW written AS FROM authored WHERE kind <> 'retweet' AND text <> '';
-        CREATE TABLE texts AS SELECT text, {words_of("text")} AS words FROM (SELECT DISTINCT text FROM written)
+        CREATE TABLE texts AS
+        SELECT *, len(words) AS size, {signature_of("words")} AS signature
+        FROM (SELECT text, {words_of("text")} AS words FROM (SELECT DISTINCT text FROM written))
     """)
     _add_buckets(connection, similarity)
-    # Comparing each text with one other of its bucket joins most of a large group, without a look at all its pairs.
     connection.execute("CREATE TABLE similar_pairs (one BIGINT, other BIGINT)")
-    with_longest = """
-        SELECT number AS one, arg_max(number, size) OVER (PARTITION BY bucket) AS other
-        FROM buckets QUALIFY one <> other
+    # Comparing each text with one other of its bucket joins most of a large group, without a look at all its pairs.
+    with_shortest = f"""
+        SELECT ones.number AS one, others.number AS other FROM buckets ones
+        JOIN (SELECT unnest(arg_min(buckets, size)) FROM buckets GROUP BY bucket) others USING (bucket)
+        WHERE one <> other AND {may_be_similar("ones", "others", similarity)}
     """
-    _add_similar(connection, with_longest, similarity)
-    _add_similar(connection, _pairs_still_apart(connection), similarity)
+    _add_similar(connection, with_shortest, similarity)
+    _add_similar(connection, _pairs_still_apart(connection, similarity), similarity)
     connection.execute("""
         CREATE VIEW near_duplicates AS
         WITH grouped AS (
@@ -55,7 +58,7 @@ def _add_buckets(connection: DuckDBPyConnection, similarity: float) -> None:
     hashes = max(3, min(8, round(similarity * 10) - 3))
     bands = math.ceil(math.log(MISSED) / math.log(1 - similarity**hashes)) if similarity < 1 else 1
     seeds = random.Random(graphs.SEED)
-    connection.execute("CREATE TABLE buckets (bucket UBIGINT, number BIGINT, size BIGINT)")
+    connection.execute("CREATE TABLE buckets (bucket UBIGINT, number BIGINT, size BIGINT, signature UBIGINT)")
     for _ in range(bands):
         least = (
             f"list_min([hash(xor(word, {seeds.getrandbits(63)}::UBIGINT)) FOR word IN words])" for _ in range(hashes)
@@ -63,7 +66,7 @@ def _add_buckets(connection: DuckDBPyConnection, similarity: float) -> None:
         connection.execute(f"""
             INSERT INTO buckets
             WITH keyed AS MATERIALIZED (
-                SELECT hash({", ".join(least)}) AS bucket, rowid AS number, len(words) AS size FROM texts WHERE size > 0
+                SELECT hash({", ".join(least)}) AS bucket, rowid AS number, size, signature FROM texts WHERE size > 0
             )
             FROM keyed WHERE bucket IN (SELECT bucket FROM keyed GROUP BY bucket HAVING count(*) > 1)
         """)
@@ -82,7 +85,7 @@ def _add_similar(connection: DuckDBPyConnection, candidates: str, similarity: fl
     connection.register("groups", pa.table({"number": np.arange(texts), "group": graphs.components(texts, *pairs)}))
 
 
-def _pairs_still_apart(connection: DuckDBPyConnection) -> str:
+def _pairs_still_apart(connection: DuckDBPyConnection, similarity: float) -> str:
     """A query of the pairs that share a bucket but not yet a group. Raises UsageError if there are too many.
 
     Groups are numbered from the largest, so every such pair has a text outside the lowest group of its bucket.
@@ -98,7 +101,7 @@ def _pairs_still_apart(connection: DuckDBPyConnection) -> str:
             f"That is {pairs:,} pairs of texts to compare, and the limit is {MOST_PAIRS:,}. "
             "Give a higher -p similarity, or fewer posts with --since, --until or --where."
         )
-    return """
+    return f"""
         SELECT ones.number AS one, others.number AS other FROM placed ones JOIN placed others USING (bucket)
-        WHERE ones.is_apart AND ones."group" > others."group"
+        WHERE ones.is_apart AND ones."group" > others."group" AND {may_be_similar("ones", "others", similarity)}
     """

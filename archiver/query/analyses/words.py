@@ -21,3 +21,17 @@ def are_similar(first: str, second: str, similarity: float) -> str:
     """Whether the words in both are at least that share of the words in either: their Jaccard similarity."""
     either = f"list_unique(list_concat({first}, {second}))"
     return f"(len({first}) + len({second}) - {either}) / {either} >= {literal(similarity)}"
+
+
+def signature_of(words: str) -> str:
+    """64 bits, of which each word flips one."""
+    return f"list_bit_xor([1::UBIGINT << (word % 64) FOR word IN {words}])"
+
+
+def may_be_similar(first: str, second: str, similarity: float) -> str:
+    """A quick test of two rows' `signature` and `size`, which every similar pair passes.
+
+    Two signatures differ in no more bits than there are words in only one of the texts.
+    """
+    differing = literal((1 - similarity) / (1 + similarity) + 1e-9)
+    return f"bit_count(xor({first}.signature, {second}.signature)) <= {differing} * ({first}.size + {second}.size)"

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyRelation
 
+from archiver.errors import UsageError
 from archiver.mirror.sql import quoted
 from archiver.query import analyses
 from archiver.query.aggregation import Aggregation
 from archiver.query.engines import statement
 from archiver.query.engines.translate import translate
+from archiver.query.filter.from_mongo import Untranslatable
 from archiver.query.filter.to_sql import to_sql
 from archiver.query.filter.tree import Node
 from archiver.stores import Stores
@@ -63,9 +65,18 @@ class DuckDBEngine:
 
             add_words = words.finder(self._stores.progress)
         with self._stores.mirror().opened(add_words) as connection:
-            connection.execute(f"CREATE VIEW _posts AS FROM _all_posts WHERE {to_sql(aggregation.passing)}")
+            connection.execute(f"CREATE VIEW _posts AS FROM _all_posts WHERE {_condition(aggregation)}")
             if aggregation.query.sql is not None:
                 analyses.prepare(connection, aggregation)
                 yield statement.prepare(connection, aggregation, self._stores.folder, self.disguise)
             else:
                 yield connection.sql(translate(aggregation)), aggregation.columns or {}
+
+
+def _condition(aggregation: Aggregation) -> str:
+    try:
+        return to_sql(aggregation.passing)
+    except Untranslatable as error:
+        raise UsageError(
+            f"This query is SQL, and in --match, {error}. Export `ids` with that --match, and give the file to --ids."
+        ) from None

@@ -48,31 +48,46 @@ def sizes_by_every_pair(texts, similarity):
     """The size of each group."""
     copies = defaultdict(int)
     for text in texts:
-        plain = regex.sub(r"https?://[!-~]*|www\.[!-~]+|[a-z0-9.-]+\.[a-z]{2,}/[!-~]*|[@＠][a-z0-9_]+|[\ufe0e\ufe0f\u20e3]", " ", text.lower())
+        plain = regex.sub(
+            r"https?://[!-~]*|www\.[!-~]+|[a-z0-9.-]+\.[a-z]{2,}/[!-~]*|[@＠][a-z0-9_]+|[\ufe0e\ufe0f\u20e3]",
+            " ",
+            text.lower(),
+        )
         spaced = regex.sub(r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \g<0> ", plain)
         copies[frozenset(regex.findall(r"[\pL\pN\pM]+", spaced)) or text] += 1
     graph = nx.empty_graph(copies)
     sets = [words for words in copies if isinstance(words, frozenset)]
-    graph.add_edges_from(pair for pair in combinations(sets, 2) if len(pair[0] & pair[1]) / len(pair[0] | pair[1]) >= similarity)
+    graph.add_edges_from(
+        pair for pair in combinations(sets, 2) if len(pair[0] & pair[1]) / len(pair[0] | pair[1]) >= similarity
+    )
     return [sum(map(copies.get, group)) for group in nx.connected_components(graph)]
 
 
 def check_against_every_pair(archive, similarity, **filter):
     texts = [row["text"] for row in archive.query("posts", **filter) if row["kind"] != "retweet" and row["text"]]
     expected = pairs_together(sizes_by_every_pair(texts, similarity))
-    sizes = [row["posts"] for row in archive.query("duplicates", {"similarity": similarity, "min_authors": 1}, **filter)]
+    sizes = [
+        row["posts"] for row in archive.query("duplicates", {"similarity": similarity, "min_authors": 1}, **filter)
+    ]
     assert sum(sizes) == len(texts)
     assert 100 < 0.98 * expected <= pairs_together(sizes) <= expected
 
 
 def test_a_link_a_mention_or_a_word_makes_no_difference(held):
     rows = list(held.query("duplicates", {"similarity": 0.8}, where="source:few"))
-    assert [(row["text"], row["authors"], row["posts"]) for row in rows] == [(HEADLINE, 6, 6), (TEXTS[7], 2, 2), ("🌊", 2, 2)]
+    assert [(row["text"], row["authors"], row["posts"]) for row in rows] == [
+        (HEADLINE, 6, 6),
+        (TEXTS[7], 2, 2),
+        ("🌊", 2, 2),
+    ]
     assert (rows[0]["last"] - rows[0]["first"]).seconds == 5
 
 
 def test_without_similarity_texts_must_be_the_same(held):
-    assert [(row["text"], row["authors"]) for row in held.query("duplicates", where="source:few")] == [(HEADLINE, 2), ("🌊", 2)]
+    assert [(row["text"], row["authors"]) for row in held.query("duplicates", where="source:few")] == [
+        (HEADLINE, 2),
+        ("🌊", 2),
+    ]
 
 
 @pytest.mark.parametrize("similarity", [0.6, 0.8, 1])
@@ -82,7 +97,9 @@ def test_recall(held, similarity):
 
 @pytest.mark.heavy
 def test_recall_on_real_posts(archive, corpus):
-    archive.import_files(*sorted(corpus.glob("v1_stream/hs11046__3[0-3]*")), corpus / "v1_stream" / "AjeetK__twitter_data.txt")
+    archive.import_files(
+        *sorted(corpus.glob("v1_stream/hs11046__3[0-3]*")), corpus / "v1_stream" / "AjeetK__twitter_data.txt"
+    )
     check_against_every_pair(archive, 0.8)
 
 

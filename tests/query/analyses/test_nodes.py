@@ -43,11 +43,17 @@ def nodes(held):
 @pytest.mark.parametrize("kind", ["retweet", "co-hashtag", "author-hashtag"])
 def test_degrees_and_pagerank(held, kind):
     graph = nx.Graph() if kind == "co-hashtag" else nx.DiGraph()
-    graph.add_weighted_edges_from((row["source"], row["target"], row["weight"]) for row in held.query("network", {"kind": kind}))
+    graph.add_weighted_edges_from(
+        (row["source"], row["target"], row["weight"]) for row in held.query("network", {"kind": kind})
+    )
     rows = list(held.query("network-nodes", {"kind": kind}))
     assert {row["id"]: row["weighted_degree"] for row in rows} == dict(graph.degree(weight="weight"))
-    assert {row["id"]: row["weighted_in_degree"] for row in rows} == dict(graph.to_directed().in_degree(weight="weight"))
-    assert {row["id"]: row["pagerank"] for row in rows} == pytest.approx(nx.pagerank(graph, tol=1e-12, max_iter=500), abs=1e-8)
+    assert {row["id"]: row["weighted_in_degree"] for row in rows} == dict(
+        graph.to_directed().in_degree(weight="weight")
+    )
+    assert {row["id"]: row["pagerank"] for row in rows} == pytest.approx(
+        nx.pagerank(graph, tol=1e-12, max_iter=500), abs=1e-8
+    )
 
 
 def test_communities_are_the_camps_from_the_largest_and_the_same_each_time(held, nodes):
@@ -60,13 +66,20 @@ def test_an_account_has_its_profile_and_the_posts_that_pass_the_filter(held, nod
     written = Counter(each["user"]["id_str"] for each in POSTS)
     assert {key: row["posts"] for key, row in nodes.items()} == {**written, account_id("silent"): 0}
     assert (nodes[account_id("silent")]["handle"], nodes[account_id("silent")]["followers"]) == ("silent", 987_006)
-    tags = {row["id"]: (row["posts"], row["handle"]) for row in held.query("network-nodes", {"kind": "co-hashtag"}, where="-#east")}
+    tags = {
+        row["id"]: (row["posts"], row["handle"])
+        for row in held.query("network-nodes", {"kind": "co-hashtag"}, where="-#east")
+    }
     assert tags == {"#all": (2, None), "#north": (1, None), "#south": (1, None)}
 
 
 def test_an_edge_has_its_first_and_last_time(held):
     edge = next(iter(held.query("network")))
-    times = [row["created_at"] for row in held.query("posts") if (row["author"], row["retweet_of_author"]) == (edge["source_label"], edge["target_label"])]
+    times = [
+        row["created_at"]
+        for row in held.query("posts")
+        if (row["author"], row["retweet_of_author"]) == (edge["source_label"], edge["target_label"])
+    ]
     assert (edge["first"], edge["last"]) == (min(times), max(times)) != (max(times), max(times))
 
 
@@ -81,7 +94,9 @@ def test_a_graph_export_has_the_same_nodes(held, nodes, tmp_path, name, read):
 def test_neo4j_has_them_with_their_types(held, nodes, tmp_path):
     held.export("network", tmp_path / "a.neo4j")
     with (tmp_path / "a.neo4j" / "nodes.csv").open() as file:
-        found = {row["id:ID"]: (int(row["community:long"]), float(row["pagerank:double"])) for row in csv.DictReader(file)}
+        found = {
+            row["id:ID"]: (int(row["community:long"]), float(row["pagerank:double"])) for row in csv.DictReader(file)
+        }
     assert found == {key: (row["community"], row["pagerank"]) for key, row in nodes.items()}
 
 
@@ -103,7 +118,9 @@ def test_a_match_that_only_mongodb_understands_still_exports(held, tmp_path):
 
 
 def test_a_users_own_edges_may_be_anything(held, tmp_path):
-    edges = "FROM (VALUES (1, 'b', '2'), (1, 'b<', 'many'), (2, 'b', '-1'), (3, NULL, '1')) edges(source, target, weight)"
+    edges = (
+        "FROM (VALUES (1, 'b', '2'), (1, 'b<', 'many'), (2, 'b', '-1'), (3, NULL, '1')) edges(source, target, weight)"
+    )
     held.export(held.sql(edges), tmp_path / "a.graphml")
     graph = nx.read_graphml(tmp_path / "a.graphml")
     assert dict(graph.nodes(data="weighted_degree")) == {"1": 3, "2": 0, "b": 2, "b<": 1}
