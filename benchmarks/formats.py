@@ -3,16 +3,22 @@
 import bz2
 import csv
 import gzip
+import hashlib
 import io
 import json
 import lzma
 import tarfile
 import zipfile
 
+import bson
+import libipld
 import orjson
+import pandas as pd
 import psutil
+import xlsxwriter
 from bson import CodecOptions
 from bson.raw_bson import RawBSONDocument
+from warcio.warcwriter import WARCWriter
 
 from archiver.mongo.database import Database
 from archiver.workers import CORES
@@ -56,6 +62,69 @@ def _extended(tweet):
     return {"_id": {"$oid": f"{tweet['id']:024x}"}, **tweet, "id": {"$numberLong": tweet["id_str"]}}
 
 
+def _table(tweets):
+    """As a script would write them, with no layout of its own."""
+    return [
+        {
+            "tweet_id": tweet["id_str"], "created_at": tweet["created_at"], "text": tweet["text"], "lang": tweet["lang"],
+            "screen_name": tweet["user"]["screen_name"], "user_id": tweet["user"]["id_str"],
+            "in_reply_to_status_id": tweet.get("in_reply_to_status_id_str"), "source": tweet["source"],
+            "favorite_count": tweet["favorite_count"], "retweet_count": tweet["retweet_count"],
+        }
+        for tweet in tweets
+    ]  # fmt: skip
+
+
+def _workbook(tweets):
+    rows, out = _table(tweets), io.BytesIO()
+    with xlsxwriter.Workbook(out, {"strings_to_urls": False, "strings_to_formulas": False}) as book:
+        sheet = book.add_worksheet()
+        for number, cells in enumerate([rows[0].keys(), *(row.values() for row in rows)]):
+            sheet.write_row(number, 0, cells)
+    return out.getvalue()
+
+
+def _searches(tweets):
+    """The bodies of a capture's responses."""
+    return (orjson.dumps({"statuses": tweets[start : start + 100]}) for start in range(0, len(tweets), 100))
+
+
+def _har(tweets):
+    entries = [{"response": {"content": {"text": body.decode()}}} for body in _searches(tweets)]
+    return orjson.dumps({"log": {"version": "1.2", "entries": entries}})
+
+
+def _warc(tweets):
+    writer = WARCWriter(out := io.BytesIO(), gzip=False)
+    for body in _searches(tweets):
+        writer.write_record(writer.create_warc_record("https://example.org/", "resource", io.BytesIO(body)))
+    return out.getvalue()
+
+
+def _car(tweets):
+    """A repository whose tree is one node."""
+    blocks = {}
+
+    def block(value):
+        data = libipld.encode_dag_cbor(value)
+        blocks[cid := b"\x01\x71\x12\x20" + hashlib.sha256(data).digest()] = data
+        return cid
+
+    def with_length(data):
+        length, digits = len(data), []
+        while length >= 128:
+            length, digits = length >> 7, [*digits, length & 127 | 128]
+        return bytes([*digits, length]) + data
+
+    commits = (dialects.jetstream(tweet)["commit"] for tweet in tweets)
+    entries = [
+        {"k": f"{each['collection']}/{each['rkey']}".encode(), "p": 0, "v": block(each["record"])} for each in commits
+    ]
+    root = block({"did": "did:plc:invented", "data": block({"e": entries}), "version": 3})
+    header = libipld.encode_dag_cbor({"roots": [root], "version": 1})
+    return b"".join(map(with_length, [header, *(cid + data for cid, data in blocks.items())]))
+
+
 FORMATS = {
     "v1.1 JSON Lines": _lines,
     "array on one line": orjson.dumps,
@@ -81,6 +150,15 @@ FORMATS = {
     "Jetstream": lambda tweets: _lines(map(dialects.jetstream, tweets)),
     "twint CSV": lambda tweets: _csv(map(dialects.twint, tweets)),
     "Grailbird CSV": lambda tweets: _csv(map(dialects.grailbird_row, tweets)),
+    "a script's CSV": lambda tweets: _csv(_table(tweets)),
+    "v1.1 through pandas' CSV": lambda tweets: pd.DataFrame(tweets, dtype=object).to_csv().encode(),
+    "XLSX": _workbook,
+    "Parquet": lambda tweets: pd.DataFrame(_table(tweets)).to_parquet(),
+    "pandas' JSON by columns": lambda tweets: pd.DataFrame(_table(tweets)).to_json().encode(),
+    "BSON": lambda tweets: b"".join(map(bson.encode, tweets)),
+    "HAR": _har,
+    "WARC": _warc,
+    "Bluesky's CAR": _car,
 }
 PACKINGS = {
     "gzip": lambda content: gzip.compress(content, 1),

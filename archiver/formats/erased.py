@@ -12,6 +12,7 @@ from archiver.formats.dialects.values import Item
 from archiver.post import Notice, Sighting
 
 UNMISTAKABLE = 10  # characters; a shorter id could be any number
+ACCOUNT = "account:"
 
 _WORD = re.compile(r"[0-9A-Za-z]*[0-9][0-9A-Za-z]*")
 _NOT_WORDING = re.compile(r"""<[^<>"]*(?:"[^<>"]*"[^<>"]*)*>|https?://[^\s"'<\\]+|\bRT @\w+:|@\w+""")
@@ -21,7 +22,7 @@ _NOT_A_LETTER = re.compile(r"[\W_\x80-\u024f]+")
 
 @dataclass
 class Erased:
-    """Posts are known by id. Set-aside records, and strings that repeat a post's text, are known by hash."""
+    """Posts and accounts are known by id; set-aside records, and strings that repeat a post's text, by hash."""
 
     ids: set[str] = field(default_factory=set)
     records: set[str] = field(default_factory=set)
@@ -65,6 +66,11 @@ class Erased:
     @cached_property
     def _marks(self) -> BytesAhoCorasick:
         return BytesAhoCorasick(list(self._ids_by_mark))
+
+
+def account_key(account_id: str) -> str:
+    """How an account whose profile is erased stands among the erased ids."""
+    return ACCOUNT + account_id
 
 
 def mark_of(post_id: str) -> str:

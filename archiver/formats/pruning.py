@@ -9,17 +9,18 @@ from archiver.formats import reading
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context, Item, dig
 from archiver.formats.dialects.x_text import status_link
-from archiver.formats.erased import UNMISTAKABLE, Erased, mark_of, string_hash, wording
+from archiver.formats.erased import ACCOUNT, UNMISTAKABLE, Erased, account_key, mark_of, string_hash, wording
 from archiver.formats.tables.rows import Cells
 from archiver.post import Json, Notice, Sighting
 
 GONE = object()
 TELLING = 16  # letters: the least wording by which a post is known
 
-_ID_KEYS = ("id", "id_str", "rest_id", "uri")
-_TEXT_KEYS = frozenset({"text", "full_text", "legacy", "rawContent", "content", "body", "record", "value"})
+_ID_KEYS = ("id", "id_str", "rest_id", "uri", "tweetId")
+_TEXT_KEYS = frozenset({"text", "full_text", "legacy", "rawContent", "content", "body", "record", "value", "fullText"})
 _PROFILE_KEYS = frozenset({"user", "users", "author", "account", "actor", "user_results", "in_reply_to_user"})
-_HANDLE_KEYS = frozenset({"screen_name", "username", "preferredUsername", "acct", "handle"})
+_HANDLE_KEYS = frozenset({"screen_name", "username", "userName", "preferredUsername", "acct", "handle"})
+_ACCOUNT_ID_KEYS = ("id", "id_str", "rest_id", "did", "url")
 # What a link card says of the page that it leads to.
 _PREVIEW_KEY = re.compile(r"title|description|^(?:html|images?|thumb|thumbnail(?:Url)?|photo|binding_values)$")
 _POST_PATH = re.compile(r"https?://\S+/([0-9A-Za-z]+)/?(?:[?#]\S*)?")
@@ -52,8 +53,11 @@ def is_wholly_erased(items: list[Item], erased: Erased) -> bool:
     """Whether a record holds an erased post, and nothing else for whose sake it was collected."""
     collected = [item for item in items if type(item) is Sighting and item.collected]
     has_notice = any(type(item) is Notice and not erased.covers(item) for item in items)
-    is_needed = not all(map(erased.covers, collected)) or (has_notice and not collected)
-    return not is_needed and any(map(erased.covers, items))
+    # Where no post is collected, as in a list of likes, each is there for its own sake.
+    has_others = has_notice or any(type(item) is Sighting and not erased.covers(item) for item in items)
+    is_needed = not all(map(erased.covers, collected)) or (has_others and not collected)
+    has_event = any(type(item) is Notice and item.kind == "event" for item in items)  # such as a list of users
+    return not is_needed and not has_event and any(map(erased.covers, items))
 
 
 def loose_strings(value: Any, items: list[Item], erased: Erased) -> Iterator[tuple[Any, Any]]:
@@ -88,6 +92,7 @@ class _Pruner:
         self._erased = erased
         self._posts = {id(s.json) for s in kept}
         self._needed = {id(part): part for s in kept for part in _included(s)}
+        self._authors = {s.author_id for s in kept}
         self._going = {id(s.json) for s in going} - self._posts
         self._cells = {(id(s.json.row), column) for s in going if type(s.json) is Cells for column in s.json}
         # Compared by value, because a page can list the same author or picture twice.
@@ -105,6 +110,8 @@ class _Pruner:
             link = {key: node[key] for key in ("type", *_ID_KEYS) if key in node}
             return link if is_in_post else GONE, True, False
         is_post = id(node) in self._posts
+        if type(node) is dict and not is_post and (account := self._erased_account(node)):
+            return _as_mention(node, account), False, id(node) in self._needed
         held, holds, children = False, is_post or id(node) in self._needed, {}
         is_card = type(node) is dict and not is_post and self._is_card(node)
         for key, child in _children(node):
@@ -127,6 +134,13 @@ class _Pruner:
         ids = (str(node[key]) for key in _ID_KEYS if key in node)
         return any(key in self._erased.ids and (len(key) >= UNMISTAKABLE or "created_at" in node) for key in ids)
 
+    def _erased_account(self, node: Json) -> str | None:
+        """The account's id, if this is the profile of one that is erased. A v1.1 mention, with `indices`, is none."""
+        if "indices" in node or (_HANDLE_KEYS.isdisjoint(node) and node.get("__typename") != "User"):
+            return None
+        ids = (str(node[key]) for key in _ACCOUNT_ID_KEYS if key in node)
+        return next((key for key in ids if account_key(key) in self._erased.ids and key not in self._authors), None)
+
     def _is_card(self, node: Json) -> bool:
         """Whether this is the preview of a link to an erased post. A profile can have such a link too."""
         return _HANDLE_KEYS.isdisjoint(node) and any(map(self._links_to_erased, node.values()))
@@ -138,7 +152,15 @@ class _Pruner:
             return post_id in self._erased.ids
         path = _POST_PATH.fullmatch(value)
         named = self._erased.named_in(path[1].encode()) if path else ()
-        return any(not key.isdigit() and path and mark_of(key) == path[1] for key in named)
+        return any(
+            not key.isdigit() and not key.startswith(ACCOUNT) and path and mark_of(key) == path[1] for key in named
+        )
+
+
+def _as_mention(profile: Json, account: str) -> Json:
+    """Only the id and the handle, which other people's replies and mentions need."""
+    needed = _HANDLE_KEYS | {"id", "start", "end"}
+    return {key: value for key, value in profile.items() if key in needed or str(value) == account}
 
 
 def _included(s: Sighting) -> list[Json]:

@@ -189,15 +189,16 @@ def _read_flat(node: Json, context: Context, found: list[Item], depth: int, plac
     own_cells = as_object(node.get("_source")) or node  # Elasticsearch keeps them there
     if not any(type(own_cells[column]) is str for column in layouts.text_columns(tuple(own_cells), place.choices)):
         return None
-    flat = nested.flattened(node)
-    if not (match := layouts.match(tuple(flat), place.choices)):
-        return None
-    is_general = match.name == layouts.GENERAL
-    if is_general and not match.mapped and nested.is_nested(node):
+    match = layouts.match(tuple(node), place.choices)
+    if match and match.name == layouts.GENERAL and not match.mapped and nested.is_nested(node):
         whole, items = nested.rebuilt(rows.without_rounded_ids(node, place.neighbours)), list[Item]()
         if _read_by_dialect(whole, context, items) and any(type(item) is Sighting for item in items):
             found += items
             return whole
+    flat = nested.flattened(node)
+    if not (match := match if flat is node else layouts.match(tuple(flat), place.choices)):
+        return None
+    is_general = match.name == layouts.GENERAL
     choices = place.choices if place.is_item and not place.in_post else Choices(place.choices.mapped)
     try:
         own = _checked(rows.read(node, flat, match, choices, place.neighbours, context))

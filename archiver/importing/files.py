@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 from archiver.formats.containers import bundles, captures, frames, streams, workbook
 from archiver.formats.containers.decoding import is_utf8
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
-from archiver.importing import converting, takeouts
+from archiver.importing import converting, outboxes, pairs, takeouts
 from archiver.importing.attachments import Attachments
 from archiver.importing.inputs import Input
 from archiver.importing.pieces import Cut, PieceWriter, Written
@@ -73,6 +73,7 @@ class Intake:
         """Each source gets the template's context, dataset and import id."""
         self._raw, self._staging, self._progress, self._template = raw, staging, progress, template
         self._takeouts, self._attachments = takeouts.Takeouts(), attachments
+        self._pairs = pairs.Pairs()
         self._ready: list[Source] = []
         self._commit_at = time.monotonic() + _COMMIT_SECONDS
         self._lock = threading.Lock()
@@ -89,7 +90,7 @@ class Intake:
 
         try:
             stored = list(in_order(start, inputs, ahead=256))
-            self._ready += self._writer.flush_small() + self._takeouts.finish()
+            self._ready += self._writer.flush_small() + self._takeouts.finish() + self._pairs.finish()
         finally:
             self._stopping.set()
             for pool in (self._files, self._members, self._frames):
@@ -142,6 +143,8 @@ class Intake:
                 if (bodies := captures.response_bodies(stream)) is not None:
                     name, stream, file = f"{name}/responses.json", Stream.of(_with_posts(bodies), stream), None
                     stored.notes.append(f"Of {shown}, only the responses that hold posts are stored, and no request.")
+                elif outboxes.is_outbox(stream):
+                    stream, file = Stream.of(outboxes.public_part(shown, stream, stored.notes.append), stream), None
                 convert = partial(converting.conversion, stream, seekable, partial(self._count, stored))
                 if not self._converted(name, shown, stream, stored, convert):
                     self._file(name, shown, stream, stored, None if stored.input.remote else file)
@@ -235,7 +238,7 @@ class Intake:
         source, written = self._new_source(name, stored), Written(stream)
         earlier = self._writer.earlier_version(name, source.folder)
         layout = frames.sniff(head, converting.text_column_in((earlier.context if earlier else {}) | source.context))
-        role = takeouts.role(head, layout)
+        role = takeouts.role(head, layout) or pairs.role(name, frames.as_utf8(head, layout))
         stored.stands_alone &= shown != stored.input.name or not role
         reason = None
         if role == takeouts.ACCOUNT:
@@ -288,7 +291,7 @@ class Intake:
             if earlier := self._writer.earlier_version(source.name, source.folder):
                 self._writer.reuse(earlier, written, file, layout, stack)
             cut = takeouts.unmixed(
-                self._cut(written, stored, frames.continued(layout) if written.pieces else None), role
+                self._cut(written, stored, frames.continued(layout) if written.pieces else layout), role
             )
             if earlier and written.pieces:
                 source.folder = earlier.folder or source.folder  # it is the same file, wherever it has moved
@@ -320,7 +323,10 @@ class Intake:
         with self._lock:
             if role == takeouts.NOTES:
                 self._takeouts.add_notes(*sources)
-            (self._takeouts.waiting if role == takeouts.POSTS else self._ready).extend(sources)
+            if role in (pairs.DATA, pairs.INCLUDES):
+                self._pairs.add(sources[0], role)
+            else:
+                (self._takeouts.waiting if role == takeouts.POSTS else self._ready).extend(sources)
             if (start := time.monotonic()) > self._commit_at:
                 self.added += self._raw.add_sources(self._ready, self._staging)
                 self._ready, end = [], time.monotonic()

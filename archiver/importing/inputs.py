@@ -15,7 +15,7 @@ from typing import IO
 from archiver import own_files, settings
 from archiver.buckets import Bucket, scheme_of
 from archiver.errors import UsageError
-from archiver.importing import takeouts
+from archiver.importing import pairs, takeouts
 from archiver.raw import journal
 from archiver.raw.media import FETCHED, FILE_NAME
 from archiver.raw.segment import OPEN
@@ -75,7 +75,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
         if path.is_dir():
             found.update(_Walk(own_folder.resolve(), base, inputs).files(path, set()))
         else:
-            found.update(map(str, takeouts.companions(path)))
+            found.update(map(str, takeouts.companions(path) + pairs.companions(path)))
             named.add(str(path))
     in_order = sorted(found | named, key=lambda path: path.replace("/", "\0"))  # a folder's files stay together
     folder = _last_folders(base.removeprefix(str(Path.home())))

@@ -72,7 +72,7 @@ class PieceWriter:
             is_grown = not following and bool(written.stream.peek(1))
             if is_usable and not self._is_whole(piece.segment):
                 if not piece.member:
-                    self._mend(piece, rewind, frames.continued(layout) if written.pieces else None)
+                    self._mend(piece, rewind, frames.continued(layout) if written.pieces else layout)
                 is_usable = not piece.member and not is_grown
             if not is_usable or (is_grown and not self._ends_between_records(piece)):
                 written.stream = rewind.stream()
@@ -163,7 +163,7 @@ class PieceWriter:
             return map(pack, first)
         return in_order(lambda frame: self._compressors.submit(pack, frame), chain(first, cut), 2)
 
-    def _mend(self, piece: Piece, rewind: "_Rewind", layout: Json | None) -> None:
+    def _mend(self, piece: Piece, rewind: "_Rewind", layout: Json) -> None:
         """The same bytes make a segment of the same name, which takes the damaged one's place."""
         with rewind.again() as read:
             self.write(frames.cut(read, layout), Written(Stream(read)), limit=float("inf"))

@@ -40,15 +40,16 @@ def probe(data: bytes, layout: Json, context: Json) -> Probe:
     """`context` is the source's."""
     layout = frames.with_choices(layout, context)
     text = decode(data, layout, context.get("encoding")).text
+    first = None if "table" in layout else next(frames.records(text, layout), None)
+    if first and _is_of_a_dialect(reading.read_record(first, Context())):  # the usual case, in one record's time
+        return Probe()
     records, reasons = reading.read(text, layout, Context()), dict[str, None]()
     for _, items in records:
-        if all(type(item) is Unreadable for item in items):
-            reasons.update({item.reason: None for item in items if type(item) is Unreadable})
-        elif not _rows_in(items):
+        if _is_of_a_dialect(items):
             return Probe()
-        else:
-            rows = _rows_in(items) + [row for _, more in islice(records, _SAMPLE) for row in _rows_in(more)]
-            return _of_rows(rows, layout)
+        if rows := _rows_in(items):
+            return _of_rows(rows + [row for _, more in islice(records, _SAMPLE) for row in _rows_in(more)], layout)
+        reasons.update({item.reason: None for item in items if type(item) is Unreadable})
     if telling := [reason for reason in reasons if reason not in reading.VAGUE_REASONS]:
         return Probe(telling[0])
     return Probe((json_text.NOT_JSON in reasons and _what_else(text)) or next(iter(reasons), "empty"))
@@ -56,6 +57,10 @@ def probe(data: bytes, layout: Json, context: Json) -> Probe:
 
 def no_column_of_text(columns: list[str]) -> str:
     return f"a table with no known column of text among {_listed(columns)}; name it with --map text=COLUMN"
+
+
+def _is_of_a_dialect(items: list[Item]) -> bool:
+    return any(type(item) is not Unreadable for item in items) and not _rows_in(items)
 
 
 def _rows_in(items: list[Item]) -> list[Sighting]:

@@ -207,7 +207,8 @@ def test_spaces_after_separators_are_dropped_only_if_the_header_has_them():
 
 def test_a_column_of_the_users_own_and_unquoted_tabs_cost_no_row():
     assert [
-        item.text for item in items('tweet_id\ttimestamp\ttext\tRelevant? 备注\n20\t2006-03-21\t"so" it is\ty\n'.encode())
+        item.text
+        for item in items('tweet_id\ttimestamp\ttext\tRelevant? 备注\n20\t2006-03-21\t"so" it is\ty\n'.encode())
     ] == ['"so" it is']
 
 

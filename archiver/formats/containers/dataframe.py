@@ -8,6 +8,8 @@ import orjson
 
 from archiver.formats.containers import json_value
 from archiver.formats.containers.converted import Changes
+from archiver.formats.containers.record import MAX_BYTES
+from archiver.formats.containers.streams import Damaged
 from archiver.formats.tables.layouts import Choices, text_columns
 from archiver.post import Json
 
@@ -16,6 +18,7 @@ _START = re.compile(
        | "[^"\\]*" \s*:\s* (?: \{ \s* "\d[^"]*" \s*: | \[ \s* [\d"] ) )""",
     re.VERBOSE,
 )
+_COLUMN = re.compile(rb'"([^"\\]{1,100})"\s*:\s*(?:\{\s*"\d|\[\s*")')
 
 
 def may_start(head: bytes) -> bool:
@@ -23,7 +26,12 @@ def may_start(head: bytes) -> bool:
 
 
 def is_one(data: bytes, choices: Choices) -> bool:
-    """A map from ids to posts starts alike, but has no column of text."""
+    """A map from ids to posts starts alike, but has no column of text. Raises Damaged if it is too large."""
+    names = {name.decode(errors="replace") for name in _COLUMN.findall(data)}
+    if "columns" not in names and not text_columns(tuple(names), choices):
+        return False
+    if len(data) >= MAX_BYTES:
+        raise Damaged("is a table of more than 64 MiB, written column by column; write it as JSON Lines or Parquet")
     try:
         columns = _columns(data)
     except (ValueError, TypeError, AttributeError):

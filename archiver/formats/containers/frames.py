@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from archiver.formats.containers import json_text, table
+from archiver.formats.containers import json_text, split_pages, table
 from archiver.formats.containers.record import MAX_BYTES, TOO_LARGE, Record
 from archiver.post import Json
 
@@ -130,6 +130,8 @@ def records(text: bytes, layout: Json) -> Iterator[Record]:
             for record in json_text.records(text[start : start + length]):
                 yield replace(record, start=start + record.start, end=start + record.end)
             start += length + 1
+    elif split_pages.INCLUDES_LINE.search(text):
+        yield from split_pages.joined(json_text.records(text))
     else:
         yield from json_text.records(text)
 
@@ -178,6 +180,9 @@ def _boundary(text: bytes, layout: Json, more: bool) -> int:
             if len(ends) > 1:
                 return ends[-2]
         return text.rfind(b"\n") + 1 if more else len(text)
+    includes = split_pages.INCLUDES_LINE.search(text, FRAME_BYTES * 3 // 4)
+    if includes and (page_end := _BETWEEN_LINES.search(text, includes.end())):
+        return page_end.end()  # so that a page's posts are not parted from their authors
     if between := _BETWEEN_LINES.search(text, FRAME_BYTES * 15 // 16, FRAME_BYTES * 17 // 16):
         return between.end()
     finder = json_text.Finder(text, more=more)

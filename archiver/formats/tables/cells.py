@@ -9,9 +9,7 @@ from archiver.formats.containers import json_value, python_repr
 from archiver.formats.dialects import values
 from archiver.post import EPOCH, MILLISECOND, UNKNOWN
 
-NULLS = frozenset({
-    "", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "null", "NULL", "NaN", "nan", "NaT", "undefined", "\\N", "absent",
-})  # fmt: skip
+NULLS = values.NULLS | {"n/a", "undefined", "absent"}
 DAY = 86_400_000
 
 _FLAGS = {
@@ -21,6 +19,7 @@ _FLAGS = {
 _HANDLE = re.compile(r"\w{1,20}", re.ASCII)
 _LANGUAGE = re.compile(r"[a-z]{2,3}(?:-[a-z]{2,4})?")
 _BYTES = re.compile(r"""b(['"]).*\1""")
+_PYTHON = re.compile(r"[\[{]+u?'")
 _R_VECTOR = re.compile(r"c\((.*)\)|character\(0\)|list\(\)", re.DOTALL)
 _BETWEEN_WORDS = re.compile(r"[\s,;|]+")
 _BETWEEN_LINKS = re.compile(r"[,;|]?\s+|[,;|](?=http)")
@@ -72,8 +71,9 @@ def as_nested(value: Any) -> Any:
     """The list or object that a cell holds as JSON or as Python prints it; else the cell."""
     if type(value) is str and value.startswith(("{", "[")):
         text = value.encode()
-        with suppress(ValueError):
-            return json_value.parse(text, 0, 0).value
+        if not _PYTHON.match(value):
+            with suppress(ValueError):
+                return json_value.parse(text, 0, 0).value
         with suppress(ValueError):
             return json_value.parse(python_repr.to_json(text.replace(b"\n", b" ")), 0, 0).value
     return value

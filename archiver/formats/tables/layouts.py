@@ -31,6 +31,7 @@ class Layout(Struct, forbid_unknown_fields=True):
     unescaped_quotes: bool = False  # the tool wrote its CSV without doubling the quotes in a text
     hashed_accounts: bool = False
     author_is_retweeted: bool = False  # on a retweet, the author's columns describe the original's author
+    quotes_by_link: bool = False  # only a link to the other post shows a quote
     has_owner: bool = False  # the author is named in another file of the same download
     is_ours: bool = False  # the values are a post's own fields, and need no interpreting
     ambiguous: Columns = {}  # in the general layout: for a column, the fields that it could be

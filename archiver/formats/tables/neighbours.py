@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from archiver.formats.tables import cells
 from archiver.formats.tables.ids import Damage, damage_in
 from archiver.formats.tables.nested import flattened
-from archiver.post import Json
 
 Verdict = TypeVar("Verdict")
 
@@ -21,7 +20,6 @@ class Neighbours:
         if before and len(self._rows) < _ENOUGH:
             self._rows = before._rows[-5 * _ENOUGH :] + self._rows
         self._verdicts: dict[tuple[str, Any], Any] = {}
-        self._flat: list[Json] | None = None
 
     @property
     def were_asked(self) -> bool:
@@ -34,14 +32,17 @@ class Neighbours:
         """Many display names look like a handle, but not nearly all."""
         return self._judged(column, _are_handles)
 
+    def holds_numbers(self, column: str) -> bool:
+        return self._judged(column, _are_numbers)
+
     def day_comes_first(self, column: str) -> bool | None:
         return self._judged(column, _day_comes_first)
 
     def _judged(self, column: str, judge: Callable[[list[Any]], Verdict]) -> Verdict:
         if (column, judge) not in self._verdicts:
-            if self._flat is None:
-                self._flat = list(map(flattened, self._rows))
-            known = [row[column] for row in self._flat if not cells.is_null(row.get(column))]
+            is_inner = not any(column in row for row in self._rows)
+            rows = map(flattened, self._rows) if is_inner else self._rows
+            known = [row[column] for row in rows if not cells.is_null(row.get(column))]
             self._verdicts[column, judge] = judge(known)
         verdict: Verdict = self._verdicts[column, judge]
         return verdict
@@ -49,6 +50,10 @@ class Neighbours:
 
 def _are_handles(names: list[Any]) -> bool:
     return 10 * sum(not cells.as_handle(name) for name in names) <= len(names)
+
+
+def _are_numbers(texts: list[Any]) -> bool:
+    return len(texts) > 1 and all(str(text).isdigit() for text in texts)
 
 
 def _day_comes_first(dates: list[Any]) -> bool | None:

@@ -10,9 +10,12 @@ from archiver.post import Json
 _HOLDERS = ("user", "author", "entities", "public_metrics", "legacy", "account", "actor", "record", "commit", "data")
 _WORDS = frozenset({"text", "full_text", "content", "rawContent", "renderedContent", "name", "description", "body"})
 _BOOLEANS = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
-_COUNT = re.compile(r"_count$|Count$")
 _SMALL_NUMBER = re.compile(r"(\d{1,15})(?:\.0)?")
 _DEEPEST = 20
+
+
+class _Branch(dict[str, Any]):
+    """An object that dotted columns describe."""
 
 
 def flattened(row: Json) -> Json:
@@ -38,7 +41,7 @@ def is_nested(row: Json) -> bool:
 
 def rebuilt(row: Json) -> Json:
     """The object that the row was made from, as nearly as its cells tell."""
-    root: Json = {}
+    root = _Branch()
     for column, cell in row.items():
         if cell == "" or cell is None:
             continue
@@ -47,8 +50,8 @@ def rebuilt(row: Json) -> Json:
             continue
         holder = root
         for step in path:
-            if type(holder.get(step)) is not dict:
-                holder[step] = {}
+            if type(holder.get(step)) is not _Branch:
+                holder[step] = _Branch()
             holder = holder[step]
         holder.setdefault(key, _typed(key, cell))
     return {key: _with_lists(value) for key, value in root.items()}
@@ -77,15 +80,15 @@ def _typed(key: str, cell: Any) -> Any:
         return str(cell) if type(cell) is int and key.endswith("_str") else cell
     if key in _WORDS:
         return cell
-    if _COUNT.search(key) and (number := _SMALL_NUMBER.fullmatch(cell)):
+    if key.endswith(("_count", "Count")) and (number := _SMALL_NUMBER.fullmatch(cell)):
         return int(number[1])
     return _BOOLEANS[cell] if cell in _BOOLEANS else cells.as_nested(cell)
 
 
 def _with_lists(value: Any) -> Any:
     """Columns such as `hashtags.0.text` number the items of a list."""
-    if type(value) is not dict:
+    if type(value) is not _Branch:
         return value
-    if value and all(key.isdecimal() and len(key) < 4 for key in value):
+    if all(key.isdecimal() and len(key) < 4 for key in value):
         return [_with_lists(value[key]) for key in sorted(value, key=int)]
     return {key: _with_lists(member) for key, member in value.items()}

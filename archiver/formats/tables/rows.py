@@ -38,7 +38,7 @@ _KINDS = {name: kind for kind, name in enumerate(KINDS)} | {"retweeted": RETWEET
 _ID_COLUMN = re.compile(r"(?:^|[._])id(?:_str)?$|Id$")
 _OF_MEDIA = re.compile(r"/status/\d+/(?:photo|video)/\d")
 _GUARDED = re.compile(r"'(?=[\t\r]|[\s\x00]*[=+\-@＝＋－＠])")  # as our CSV keeps text from being run as a formula
-_SHORTEST_CUT = 100  # characters; X cuts at 140, with a link that some tools take off
+_ON_BLUESKY = re.compile(r"at://[^/]+/app\.bsky\.feed\.post/")
 
 
 class Cells(dict[str, Any]):
@@ -52,6 +52,8 @@ def read(
 ) -> list[Item]:
     """`flat` is the record with its objects' members as columns."""
     row = _Row(flat, match, match.columns, neighbours)
+    if row.is_text_a_count():
+        return [Unreadable("its column of text holds numbers: counts, not posts")]
     post_id, handle = row.own_id()
     if type(post_id) is Unreadable:
         if not choices.make_ids or not cells.as_text(row.cells.get("text")).strip():
@@ -121,6 +123,8 @@ class _Row:
         if self._layout.is_ours:
             self._take_as_written()
         self._platform = cells.as_text(self.cells.get("platform")) or self._layout.platform
+        if _ON_BLUESKY.match(str(self.cells.get("id"))):
+            self._platform = "bluesky"
         self.times = cells.as_times(self.cells.get("created_at"))
 
     def _take_as_written(self) -> None:
@@ -129,6 +133,11 @@ class _Row:
         for field, (name, *_) in self._columns.items():
             if (value := self._flat[name]) and type(value) is str:
                 self.cells[field], self.column[field] = value[1:] if is_csv and _GUARDED.match(value) else value, name
+
+    def is_text_a_count(self) -> bool:
+        """A table of accounts may have a column `tweets`."""
+        is_number = self._match.name == GENERAL and cells.as_text(self.cells.get("text")).isdigit()
+        return is_number and self._neighbours.holds_numbers(self.column["text"])
 
     def own_id(self) -> tuple[str | Unreadable, str]:
         """The post's id, or why it has none; and the handle in its own link."""
@@ -280,19 +289,14 @@ class _Row:
         for before, after in self._layout.replace.items():
             text = text.replace(before, after)
         entities = cells.as_nested(self.cells.get("entities"))
-        x_text.set_text(s, text if self._layout.escaped else text.replace("&", "&amp;"), entities)
+        x_text.set_text(s, text if self._layout.escaped and s.platform == "x" else text.replace("&", "&amp;"), entities)
         if type(entities) is dict:
             x_text.set_media(s, entities)
         is_flagged = cells.as_flag(self.cells.get("text_cut")) == 1
         if self._layout.is_ours:
             s.text_cut = is_flagged
-        elif s.platform == "x" and "…" in text and x_text.ends_cut(text):
-            s.text_cut = (
-                s.text_cut
-                or is_flagged
-                or 0 <= len(s.text or "") - _SHORTEST_CUT <= 45
-                or x_text.is_cut_long_post(text)
-            )
+        elif s.platform == "x":
+            s.text_cut = s.text_cut or x_text.looks_cut(text) or (is_flagged and x_text.ends_cut(text))
 
     def _set_lists(self, s: Sighting) -> None:
         """An empty cell leaves what the text shows, since tools often fail to fill these columns."""
@@ -334,6 +338,8 @@ class _Row:
         if s.retweet_of_id == s.id:  # a tool that was asked for originals in the place of retweets
             s.retweet_of_id = ""
             self.cells.pop("retweet_of_id", None)
+        if self._layout.quotes_by_link and not self._has_retweet_prefix():
+            x_text.set_quote_from_links(s)
         is_retweet = stated == RETWEET or self._shows("is_retweet", "retweet_of_id")
         if is_retweet and self._layout.author_is_retweeted:
             _move_author_to_original(s)
