@@ -18,7 +18,7 @@ from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.erased import Erased
 from archiver.formats.reading import read, read_in_runs
 from archiver.formats.redaction import redact
-from archiver.load import codings, documents, sightings
+from archiver.load import accounts, codings, documents, sightings
 from archiver.load.state import merge, pack, state_of, unpack
 from archiver.post import Json, Notice, Sighting, moment
 from archiver.raw.segment import Frame, outline, read_frame
@@ -76,6 +76,7 @@ class Batcher:
         self._batch = Batch()
         self._retweets: set[str] = set()  # whose states are in the batch
         self._deleted: list[str] = []  # by the notices of the frame that is being read
+        self._handles: dict[tuple[str, str], int] = {}  # when that frame last shows each Bluesky account's handle
         self._length = self._kept = 0
 
     def flush(self) -> None:
@@ -113,6 +114,8 @@ class Batcher:
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
         self._batch.sightings += sightings.documents(where, entries)
+        for (account, handle), at in self._handles.items():
+            self._notice(Notice(accounts.HANDLE, account, at, detail=handle), where, f"{account}:{handle}")
         self._batch.sightings += sightings.of_deletions(where, self._deleted)
         self._batch.frames.append(checkpoint | tally)
         self._length += len(text)
@@ -140,7 +143,7 @@ class Batcher:
         """What is known of the frame's records from outside them, and where the frame is."""
         reading, frame = part
         self._batch.datasets |= reading.datasets
-        self._deleted = []
+        self._deleted, self._handles = [], {}
         context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
         return context, {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
 
@@ -197,6 +200,8 @@ class Batcher:
                         )
                     )
                     tally["copies"] += item.collected
+                    if item.platform == "bluesky" and item.author:
+                        self._note_handle(item)
                 elif type(item) is Notice:
                     # A label is the owner's own, and no part of the account of what was imported.
                     tally["records"] -= item.label is not None
@@ -208,6 +213,12 @@ class Batcher:
         tally["records"] += len(run)
         tally["garbled"] += sum(record.garbled for record, _ in run)
         return list(unread.values())
+
+    def _note_handle(self, s: Sighting) -> None:
+        """Where a file does not say when it saw a post, that was no earlier than the post was made."""
+        if account := accounts.account_of(s.id):
+            seen = account, s.author
+            self._handles[seen] = max(self._handles.get(seen, 0), s.seen_at or s.created_at or 0)
 
     def _notice(self, notice: Notice, where: Json, place: str) -> None:
         key = f"{where['segment']}:{where['frame']}:{place}"

@@ -6,7 +6,7 @@ Each function deletes the lists of sightings last. Until then it can be run agai
 from collections.abc import Iterable
 
 from archiver.errors import DamageError
-from archiver.load import codings, sightings
+from archiver.load import accounts, codings, sightings
 from archiver.load.batch import Batch, Batcher, part_of
 from archiver.load.erasures import erased_in
 from archiver.load.write import write
@@ -42,6 +42,7 @@ def forget_erased(db: Database, erasure: Json) -> int:
     _unload(db, rewritten, ["frames"])
     for segment, frame in rewritten:
         _forget_labels(db, f"{segment}:{frame}:")
+        accounts.forget_handles(db, sightings.id_starts_with(f"{segment}:{frame}:"))
     _unload(db, rewritten, _GIVEN_BY_FRAMES)
     return forgotten
 
@@ -60,6 +61,7 @@ def forget_readings(raw: RawStore, db: Database, readings: list[str]) -> int:
     _mark_incomplete(db, segments)
     for segment in segments:
         _forget_labels(db, segment)
+        accounts.forget_handles(db, sightings.id_starts_with(segment))
         for name in _GIVEN_BY_FRAMES[:-1]:
             db[name].delete_many(sightings.id_starts_with(segment))
     for reading in readings:
@@ -103,16 +105,17 @@ def _forget_deletions(db: Database, reading: str) -> None:
         others = db["sightings"].find({"ids": {"$in": some}, "deletes": True}, ["segment", "frame"])
         _unload(db, {(listing["segment"], listing["frame"]) for listing in others}, ["frames"])
         db["deletions"].delete_many({"_id": {"$in": some}})
-        for field in ("_id", "retweet_of_id"):
-            marked = db["all_posts"].find({field: {"$in": some, "$gt": ""}, "deleted": True}, ["retweet_of_id"])
+        for condition in accounts.deleted_by(some):
+            marked = db["all_posts"].find({**condition, "deleted": True}, ["retweet_of_id"])
             for posts in chunks(marked):
                 _unmark(db, {post["_id"]: post["retweet_of_id"] for post in posts})
 
 
 def _unmark(db: Database, originals: dict[str, str | None]) -> None:
     """Those of these posts that no notice deletes any more, nor the posts that they retweet."""
-    gone = set(db["deletions"].distinct("_id", {"_id": {"$in": [*originals, *originals.values()]}}))
-    living = {"_id": {"$in": [key for key, original in originals.items() if gone.isdisjoint((key, original))]}}
+    keys = {post_id: accounts.deletion_keys(post_id, original) for post_id, original in originals.items()}
+    gone = set(db["deletions"].distinct("_id", {"_id": {"$in": [key for each in keys.values() for key in each]}}))
+    living = {"_id": {"$in": [post_id for post_id, each in keys.items() if gone.isdisjoint(each)]}}
     db["tweets"].update_many(living, {"$unset": {"_archive.deleted": ""}})
     db["all_posts"].update_many(living, {"$set": {"deleted": False}})
 

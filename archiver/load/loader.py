@@ -24,7 +24,7 @@ from archiver.stores import Stores
 from archiver.workers import Workers
 
 _WORTH_STAGING = 48 << 20  # bytes to load, of which importing Arrow is then a small part
-_HOLDING_TEXT = ("tweets", "all_posts", "codings", "rejects")
+_HOLDING_TEXT = ("tweets", "all_posts", "codings", "fetched", "notices", "rejects")
 
 
 class Loader:
@@ -119,7 +119,8 @@ class Loader:
         side.create(_HOLDING_TEXT)
         for name in _HOLDING_TEXT:
             db[name].aggregate([{"$out": side[name].name}], bypassDocumentValidation=True)
-        side.index("all_posts")
+        for name in ("all_posts", "fetched", "notices"):
+            side.index(name)
         self._copy_peoples_indexes(_HOLDING_TEXT)
         db.record(swapping={"indexed": True})
         self._swap()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
-from archiver.load import codings, datasets
+from archiver.load import accounts, codings, datasets
 from archiver.load.batch import Batch
 from archiver.load.documents import Copy
 from archiver.load.state import State, document, merge, pack, unpack
@@ -30,7 +30,8 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
     codings.write(db, batch.codings, batch.states, changes)
-    insert_new(db["notices"], batch.notices)
+    repeated = insert_new(db["notices"], batch.notices)
+    accounts.write(db, batch.notices, repeated, batch.states, changes)
     insert_new(db["rejects"], batch.rejects)
     insert_new(db["sightings"], batch.sightings)
     if batch.frames or changes.is_full():
@@ -123,16 +124,16 @@ def _write_deletions(db: Database, deletions: dict[str, int | None], changes: Ch
     if earlier:
         db["deletions"].bulk_write(earlier, ordered=False)
     db.index("all_posts", "retweet_of")
-    for field in ("_id", "retweet_of_id"):
-        found = db["all_posts"].find({field: {"$in": sorted(deletions), "$gt": ""}}, {"_id": 1})
-        _mark(db, (post["_id"] for post in found), changes)
+    for condition in accounts.deleted_by(sorted(deletions)):
+        _mark(db, (post["_id"] for post in db["all_posts"].find(condition, {"_id": 1})), changes)
 
 
 def _mark_deleted_earlier(db: Database, originals: dict[str, str], changes: Changes) -> None:
     if originals and db["deletions"].find_one({}, {"_id": 1}):
-        asked = sorted({*originals, *originals.values()})
+        keys = {post_id: accounts.deletion_keys(post_id, original) for post_id, original in originals.items()}
+        asked = sorted({key for each in keys.values() for key in each})
         gone = {notice["_id"] for notice in db["deletions"].find({"_id": {"$in": asked}}, {"_id": 1})}
-        _mark(db, (post_id for post_id, original in originals.items() if post_id in gone or original in gone), changes)
+        _mark(db, (post_id for post_id, each in keys.items() if not gone.isdisjoint(each)), changes)
 
 
 def _mark(db: Database, ids: Iterable[str], changes: Changes) -> None:
