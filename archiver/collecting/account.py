@@ -42,7 +42,7 @@ class Account:
                     cursor["id"] = account.look_up(run)
                 account.read(run, recorder, cursor, allowance)
 
-        each_in_turn(run, self._accounts, read)
+        each_in_turn(run, [(account.origin.get("server", "bluesky"), account) for account in self._accounts], read)
 
 
 def _account(env: Environment, given: str, server: str) -> "_OnBluesky | _OnMastodon":
@@ -77,9 +77,11 @@ class _OnMastodon:
         try:
             return str(server.body_of(server.fetch(run, "/api/v1/accounts/lookup", {"acct": self.name}), "id")["id"])
         except mastodon_api.NotFound:
-            raise Refused(
-                f"{self.url} has no account {self.name}. Check the handle, or give a link to its profile."
-            ) from None
+            problem = f"{self.url} has no account {self.name}."
+        except Refused as refusal:
+            problem = str(refusal)
+        # A server can give its accounts handles at another address than its own.
+        raise Refused(f"{problem} Check the handle, or give a link to its profile.")
 
     def read(self, run: Run, recorder: Recorder, cursor: Json, allowance: int) -> None:
         route = f"/api/v1/accounts/{quote(cursor['id'], safe='')}/statuses"

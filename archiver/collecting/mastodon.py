@@ -57,7 +57,8 @@ class Mastodon:
             self._configuration = as_object(about["configuration"])
         self._check_access(run)
         if not self._is_stream:
-            each_in_turn(run, self._tags, lambda tag, allowance: self._read(run, tag, allowance))
+            tags = [(self._server.url, tag) for tag in self._tags]
+            each_in_turn(run, tags, lambda tag, allowance: self._read(run, tag, allowance))
             return
         with ThreadPoolExecutor(len(self._tags)) as pool:
             try:

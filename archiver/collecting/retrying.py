@@ -35,18 +35,26 @@ class Refused(ArchiveError):
     """A service will not answer this request, though it may answer others."""
 
 
-def each_in_turn(run: Run, subjects: Sequence[Subject], read: Callable[[Subject, int], None]) -> None:
+class Unanswered(ArchiveError):
+    """A service stayed down for as long as it was tried."""
+
+
+def each_in_turn(run: Run, subjects: Sequence[tuple[str, Subject]], read: Callable[[Subject, int], None]) -> None:
     """Read each subject until the run's count reaches the given allowance, which is an equal part of what is left.
 
-    One that is refused does not keep the others from being read.
+    Each comes with its server. One that is refused, or whose server is down, does not keep the others from being read.
     """
-    problems = []
+    problems, down = [], set()
     try:
-        for number, subject in enumerate(subjects):
+        for number, (server, subject) in enumerate(subjects):
             try:
-                read(subject, run.collected.posts + max(1, run.left // (len(subjects) - number)))
+                if server not in down:
+                    read(subject, run.collected.posts + max(1, run.left // (len(subjects) - number)))
             except Refused as refusal:
                 problems.append(str(refusal))
+            except Unanswered as failure:
+                problems.append(str(failure))
+                down.add(server)
     except Ended:
         run.collected.more = True
     if problems:
@@ -66,7 +74,7 @@ def patiently(run: Run, service: str, request: Callable[[], Answer]) -> Answer:
             elif (failures := failures + 1) < _TRIES:
                 run.progress.say(f"{service} did not answer ({outage}). Trying again in {_span(seconds)}.")
             else:
-                raise ArchiveError(
+                raise Unanswered(
                     f"{service} did not answer in {_TRIES} tries ({outage}). Run the command again to carry on."
                 ) from None
             run.wait(seconds)

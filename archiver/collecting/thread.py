@@ -51,7 +51,8 @@ class Thread:
         self._seen: set[tuple[str, str]] = set()
 
     def collect(self, run: Run) -> None:
-        each_in_turn(run, self._threads, lambda thread, allowance: self._read(run, thread, allowance))
+        threads = [(thread.server, thread) for thread in self._threads]
+        each_in_turn(run, threads, lambda thread, allowance: self._read(run, thread, allowance))
 
     def _read(self, run: Run, thread: "_OnBluesky | _OnMastodon", allowance: int) -> None:
         """The cursor lists the branches that are `waiting`, and the `tops` that they come from.
@@ -66,14 +67,15 @@ class Thread:
             self._begun.add((thread.server, tops[0]))
             fresh = [top for top in tops if top not in begun]
             waiting, tops = waiting + fresh, begun + fresh
-            while waiting := [post for post in waiting if (thread.server, post) not in self._asked]:
+            while waiting:
                 if run.collected.posts >= allowance or run.ended:
                     run.collected.more = True
                     return
                 first, *waiting = waiting
                 self._asked.add((thread.server, first))
                 branch = thread.branch(run, first)
-                waiting += branch.cut
+                waiting += [post for post in branch.cut if post not in waiting]
+                waiting = [post for post in waiting if (thread.server, post) not in self._asked]
                 recorder.add([branch.message] if branch.posts else [], {"waiting": waiting, "tops": tops}, branch.gaps)
                 recorder.flush()
                 new = {(thread.server, post) for post in branch.posts} - self._seen

@@ -4,17 +4,9 @@ import socket
 import pytest
 
 from archiver.collecting.run import Run
-from tests.support.collectors import loopback_only
-from tests.support.servers import Answer, StandIn
+from tests.support.collectors import Nowhere, loopback_only
 from tests.support.social_servers import BlueskyApi, MastodonServer
 from tests.support.x_server import XServer
-
-
-class Nowhere(StandIn):
-    """Stands in for each service that a test has not started."""
-
-    def answer(self, request):
-        return Answer({}, 404)
 
 
 @pytest.fixture(scope="session")
@@ -32,9 +24,8 @@ def no_real_service(monkeypatch, tmp_path, nowhere):
     for name in list(os.environ):
         if name.startswith(("X_", "BLUESKY_", "MASTODON_", "KAFKA_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-    for name in ("X_API_URL", "BLUESKY_API_URL", "MASTODON_URL"):
-        monkeypatch.setenv(name, nowhere.url)
-    monkeypatch.setenv("BLUESKY_JETSTREAM_URL", nowhere.url.replace("http", "ws"))
+    for name, value in nowhere.env.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only(socket.getaddrinfo))
     monkeypatch.chdir(tmp_path)
     nowhere.requests.clear()

@@ -82,6 +82,13 @@ def test_an_unknown_account_is_named_and_costs_no_other(archive, bluesky_api, ma
     assert set(ids(archive)) == wanted
 
 
+def test_a_server_that_is_down_is_tried_for_one_account_and_costs_no_other(archive, bluesky_api, mastodon, waits):
+    uri, mastodon.script = bluesky_api.post(), [Answer({}, 503)] * 12
+    with pytest.raises(CollectionError, match="did not answer in 6 tries"):
+        collect(archive, "account", f"{mastodon.url}/@ash", f"{mastodon.url}/@elm", "alder.bsky.social")
+    assert (ids(archive), len(mastodon.requests)) == ([uri], 6)
+
+
 def test_posts_are_read_without_the_token_that_would_bring_private_ones(archive, mastodon):
     mastodon.add(1)
     assert collect(archive, "account", "ash@far.example", server=mastodon.url).posts == 1

@@ -8,6 +8,19 @@ from contextlib import contextmanager
 from archiver.collecting import collect
 from archiver.raw.recorder import messages_in
 from tests.support.commands import command
+from tests.support.servers import Answer, StandIn
+
+
+class Nowhere(StandIn):
+    """Stands in for each service that a test has not started."""
+
+    def __init__(self):
+        super().__init__()
+        self.env = dict.fromkeys(("X_API_URL", "BLUESKY_API_URL", "MASTODON_URL"), self.url)
+        self.env["BLUESKY_JETSTREAM_URL"] = self.url.replace("http", "ws")
+
+    def answer(self, request):
+        return Answer({}, 404)
 
 
 def loopback_only(getaddrinfo):
