@@ -13,8 +13,8 @@ from archiver.errors import DamageError
 from archiver.formats.containers import frames
 from archiver.formats.containers.decoding import Decoded, decode
 from archiver.formats.containers.record import Record
-from archiver.formats.dialects import takeout
-from archiver.formats.dialects.values import Context, Item, Unreadable
+from archiver.formats.dialects import takeout, v2
+from archiver.formats.dialects.values import Context, Item, Unreadable, as_object
 from archiver.formats.erased import Erased
 from archiver.formats.reading import read, read_in_runs
 from archiver.formats.redaction import redact
@@ -144,7 +144,7 @@ class Batcher:
         reading, frame = part
         self._batch.datasets |= reading.datasets
         self._deleted, self._handles = [], {}
-        context = Context(frame.note.get("received"), reading.context.get("owner", {}), self._notes(reading))
+        context = Context(frame.note.get("received"), reading.context.get("owner", {}), *self._notes(reading))
         return context, {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
 
     def _add_piece(
@@ -250,9 +250,9 @@ class Batcher:
             "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),
         })  # fmt: skip
 
-    def _notes(self, reading: Reading) -> dict[int, list[Json]]:
+    def _notes(self, reading: Reading) -> tuple[dict[int, list[Json]], dict[str, Json]]:
         segments, encoding = tuple(reading.context.get("notes", ())), reading.context.get("encoding")
-        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids)) if segments else {}
+        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids)) if segments else ({}, {})
 
 
 def read_part(raw: RawStore, part: Part, erased: Erased) -> tuple[Decoded, Json, bool]:
@@ -281,16 +281,14 @@ def part_of(raw: RawStore, reading: Reading, number: int) -> Part:
 @lru_cache(maxsize=2)
 def _notes_in(
     folder: Path, segments: tuple[str, ...], encoding: str | None, erased: frozenset[str]
-) -> dict[int, list[Json]]:
+) -> tuple[dict[int, list[Json]], dict[str, Json]]:
+    """What a source's reader needs from another file: a takeout's long texts, or a page's `includes`."""
+    values, without = [], Erased(set(erased))
     try:
-        notes = takeout.index_notes(
-            record.value
-            for segment in segments
-            for note, data in RawStore(folder).content(segment)
-            for record in frames.records(decode(data, note["layout"], encoding).text, note["layout"])
-        )
+        for segment in segments:
+            for note, data in RawStore(folder).content(segment):
+                data, layout = redact(decode(data, note["layout"], encoding), note["layout"], without)
+                values += [record.value for record in frames.records(decode(data, layout, encoding).text, layout)]
     except DamageError as error:
-        raise DamageError(f"its long texts, in raw/{segments[0]}, cannot be read: {error}") from error
-    return {
-        second: [note for note in group if note.get("noteTweetId") not in erased] for second, group in notes.items()
-    }
+        raise DamageError(f"its long texts or authors, in raw/{segments[0]}, cannot be read: {error}") from error
+    return takeout.index_notes(values), v2.index_includes(as_object(next(iter(values), None)))

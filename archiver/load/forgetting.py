@@ -77,7 +77,7 @@ def _rework_posts(raw: RawStore, db: Database, stale: list[str]) -> int:
         ids.add(post_id)
         if len(ids) > _FEW:
             return sum(_forget_posts(db, sightings.seen_in(db, reading)) for reading in stale)
-    _delete_posts(db, list(ids))
+    forgotten = _delete_posts(db, list(ids))
     readings, changes, done = raw.catalog().readings, Changes(db, None), set[str]()
     for listing in sightings.listings(db, ids, reading={"$nin": stale}):
         entries = [entry for entry in listing.entries if entry.post_id in ids]
@@ -93,10 +93,10 @@ def _rework_posts(raw: RawStore, db: Database, stale: list[str]) -> int:
         if is_read:
             batcher.flush()
             for batch in batches:
-                write(db, batch, changes)
+                forgotten -= write(db, batch, changes)
         else:  # the loader reads the whole frame, or reports its damage
             _unload(db, {(listing.segment, listing.frame)}, ["frames"])
-    return 0
+    return forgotten
 
 
 def _forget_deletions(db: Database, reading: str) -> None:

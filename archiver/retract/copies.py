@@ -9,7 +9,7 @@ from archiver.errors import DamageError
 from archiver.formats.containers import frames
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects.values import Context, Item, Unreadable, as_text, as_time, dig
-from archiver.formats.erased import Erased, record_hash, string_hash
+from archiver.formats.erased import ACCOUNT, Erased, record_hash, string_hash
 from archiver.formats.pruning import loose_strings
 from archiver.formats.reading import read
 from archiver.formats.redaction import may_hold, record_without
@@ -75,7 +75,7 @@ def find_copies(
 
 def strings_in(value: object, items: list[Item], named: set[str], sought: Sought) -> set[str]:
     """The hashes of the strings in a parsed record that repeat the text of a sought post."""
-    if not named:  # then only a whole text is a copy: a place's name, say, may be how some post ends
+    if all(key.startswith(ACCOUNT) for key in named):  # no post is named, so only a whole text is a copy
         strings = (holder[key] for holder, key in loose_strings(value, items, Erased()))
         return {string_hash(each) for each in strings if sought.texts.is_whole_in(each)}
     strings = (holder[key] for holder, key in loose_strings(value, items, sought.erased))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from archiver.errors import ArchiveError, UsageError
-from archiver.formats.erased import Erased, mark_of, wording
+from archiver.formats.erased import Erased, account_key, mark_of, wording
 from archiver.load import codings, sightings
 from archiver.load.erasures import erased_in
 from archiver.mongo.database import Database, chunks
@@ -60,9 +60,12 @@ def survey(stores: Stores, workers: Workers, names: Iterable[str], author: str |
         _add_retweets(erasure, db)
         _add_joined_notes(erasure, db)
         _add_account_labels(erasure, db, accounts)
-        sought = Sought(Erased(set(erasure.ids)), erasure.texts, handle, _notes_of(catalog, {handle, *accounts}))
+        profiles = set(map(account_key, _account_ids(db, handle, accounts)))
+        sought = Sought(Erased(erasure.ids | profiles), erasure.texts, handle, _notes_of(catalog, {handle, *accounts}))
         readings = list(catalog.segments().values())
         erasure.copies = find_copies(stores.raw, db, sought, readings, workers, stores.progress)
+        if erasure.copies:
+            erasure.ids |= profiles
     erasure.ids -= already
     erasure.set_aside = sum(copy.record is not None for copy in erasure.copies)
     erasure.sources = sorted({source.shown_name for source in catalog.holding({copy.piece for copy in erasure.copies})})
@@ -88,6 +91,16 @@ def _accounts(db: Database, handle: str, author: str) -> list[str]:
     if len(accounts) > 1:
         raise UsageError(f"Several accounts have used @{handle}. Give one's id as --author: {', '.join(accounts)}.")
     return [*accounts, author, handle]
+
+
+def _account_ids(db: Database, handle: str, accounts: list[str]) -> set[str]:
+    """Whose profile goes. An account with no post here is known by the id that others' mentions give it."""
+    ids = set(db["all_posts"].distinct("author_id", {"author_id": {"$in": accounts}})) if accounts else set()
+    if handle and not ids:
+        for post in db["all_posts"].find({"mentions": handle}, ["mentions", "_mention_ids"]):
+            ids.add(post["_mention_ids"][post["mentions"].index(handle)])
+        ids.discard("")
+    return ids if len(ids) == 1 else set()
 
 
 def _add(erasure: Erasure, post: Json, named: set[str]) -> None:
