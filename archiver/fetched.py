@@ -81,9 +81,17 @@ def with_records(db: Database, posts: Iterable[Json]) -> Iterator[tuple[Json, li
 def keep(stores: Stores, found: list[tuple[Fetched, Draft | None]]) -> None:
     """Put records and their files into raw/, but not those of a post that has been erased since they were found."""
     with loading_turn(stores):
-        held = _held_posts(stores.database(), (record for record, _ in found))
+        held = _held_posts(db := stores.database(), (record for record, _ in found))
         kept = [(record, draft) for record, draft in found if record.post in held]
-        MediaStore(stores.raw).add([record.entry() for record, _ in kept], [draft for _, draft in kept if draft])
+        entries = new_entries(db, [record for record, _ in kept])
+        MediaStore(stores.raw).add(entries, [draft for _, draft in kept if draft])
+
+
+def new_entries(db: Database, records: list[Fetched]) -> list[Json]:
+    """The lines for those records that say something which no loaded record does."""
+    known = {each.finding for each in find(db, {"address": {"$in": [record.address for record in records]}})}
+    distinct = {record.finding: record for record in records}
+    return [record.entry() for finding, record in distinct.items() if finding not in known]
 
 
 def loading_turn(stores: Stores) -> AbstractContextManager[None]:

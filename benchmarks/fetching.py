@@ -65,7 +65,7 @@ def _fetch(bench, hosts, files, size, latency=LATENCY, delay=DELAY):
     if (held := sum(1 for _ in (bench.folder / "fetching/raw/media").glob("*/*"))) != files:
         raise SystemExit(f"{held:,} of {files:,} files were kept.")
     bench.clear("fetching")
-    return run, files / (max(times) - min(times) + delay)
+    return run, files / (max(times) - min(times) + max(delay, latency))
 
 
 def rate_and_memory(bench):

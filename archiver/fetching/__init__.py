@@ -1,5 +1,6 @@
 """Fetching the pictures, videos and links that posts show. Nothing here runs unless it is asked for."""
 
+import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,11 +29,12 @@ DELAY, MAX_MB = 0.25, 2000  # seconds between two requests to one host; the larg
 
 _COMMIT_SECONDS = 2
 _EXAMPLES = 10
-# Hosts take turns, so that the few thousand addresses in memory are spread over all of them.
+# Hosts take turns, so that the few thousand addresses in memory are spread over all of them. Within a host the
+# order is random, so that a row of bad addresses cannot end every run at the same place.
 _ADDRESSES = """
     SELECT address, min(id) AS post FROM (SELECT id, unnest(list_concat({fields})) AS address FROM posts)
     WHERE address <> '' GROUP BY address
-    ORDER BY row_number() OVER (PARTITION BY split_part(address, '/', 3) ORDER BY address), address
+    ORDER BY row_number() OVER (PARTITION BY split_part(address, '/', 3) ORDER BY hash(address, {seed}))
 """
 
 
@@ -96,7 +98,7 @@ def fetch(stores: Stores, select: Callable[[str], Result], options: Options) -> 
         stack.enter_context(locked(stores.state / f"fetch-{kind}.lock", on_wait=lambda: progress.say(waiting)))
         stores.raw.recover()
         _catch_up(stores)
-        shown = select(_ADDRESSES.format(fields=", ".join(fetched.ADDRESSES[kind])))
+        shown = select(_ADDRESSES.format(fields=", ".join(fetched.ADDRESSES[kind]), seed=secrets.randbits(31)))
         done = Fetch(options.what, coverage=shown.coverage)
         # The addresses are set down first, since a query should not stay open for the days that this can take.
         wanted = stack.enter_context(tempfile.TemporaryFile(dir=stores.state))
@@ -127,7 +129,7 @@ def _set_down(stores: Stores, db: Database, shown: Result, options: Options, wan
     for rows in chunks(shown, fetched.BATCH):
         known = list(fetched.find(db, {"kind": kind, "address": {"$in": [row["address"] for row in rows]}}))
         held = {record.address for record in known if is_held(record)}
-        gone = {record.address for record in known if record.failure and not options.retry}
+        gone = {record.address for record in known if record.failure and not (record.is_passing or options.retry)}
         for row in rows:
             if row["address"] in held:
                 done.already_held += 1

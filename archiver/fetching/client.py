@@ -54,11 +54,11 @@ class Passing(Failure):
     """Another try may work."""
 
 
-class HostFailure(Passing):
-    """The host cannot be reached, or asks us to wait, whatever the address."""
+class NoAnswer(Passing):
+    """The host is down, or no longer exists."""
 
 
-class RateLimited(HostFailure):
+class RateLimited(Passing):
     def __init__(self, seconds: float | None) -> None:
         super().__init__("HTTP 429, too many requests")
         self.seconds = seconds
@@ -86,7 +86,7 @@ def allowed_hosts(names: Iterable[str]) -> set[Host]:
 def host_of(url: str) -> str:
     """What the addresses that share one allowance of requests have in common."""
     with suppress(ValueError):
-        return urlsplit(url).netloc.lower()
+        return urlsplit(url).netloc.rpartition("@")[2].lower()
     return ""
 
 
@@ -121,11 +121,11 @@ class Client:
         except requests.exceptions.SSLError:
             raise Failure(f"TLS failed, or the certificate of {parts.hostname} could not be verified") from None
         except requests.ReadTimeout:
-            raise HostFailure(f"{parts.hostname} did not answer in time") from None
+            raise NoAnswer(f"{parts.hostname} did not answer in time") from None
         except ValueError:
             raise Refused("it is not a valid address") from None
         except (requests.RequestException, urllib3.exceptions.HTTPError):
-            raise HostFailure(f"{parts.hostname} could not be reached") from None
+            raise NoAnswer(f"{parts.hostname} could not be reached") from None
         with response:
             _raise_for(response, url)
             yield Answer(response, self._closed)

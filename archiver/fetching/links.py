@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from archiver.fetching.client import Answer, Failure, Gone, Redirect, Refused, host_of
+from archiver.fetching.client import Answer, Failure, Gone, NoAnswer, Passing, Redirect, Refused, host_of
 from archiver.fetching.schedule import MOST_REDIRECTS, Request, Steps
 from archiver.raw.media import LINK, Fetched
 
@@ -33,8 +33,8 @@ def is_post_on_x(address: str) -> bool:
 
 def steps(address: str, post: str) -> Steps:
     """Where a short link leads is worth keeping even if the page there is gone, or its site is."""
-    url, title, failure = address if "://" in address or not _is_bare(address) else f"http://{address}", "", ""
-    first = url
+    first = url = f"http://{address}" if _is_bare(address) else address
+    title, failure, is_passing = "", "", False
     for _ in range(MOST_REDIRECTS + 1):
         try:
             title = "" if is_post_on_x(url) else (yield Request(url, _title))
@@ -45,12 +45,14 @@ def steps(address: str, post: str) -> Steps:
         except Failure as error:
             if isinstance(error, Refused) or (url == first and not isinstance(error, Gone)):
                 raise
-            failure = str(error)
+            failure, is_passing = str(error), isinstance(error, Passing) and not isinstance(error, NoAnswer)
         break
     else:
         url, failure = first, f"it redirects more than {MOST_REDIRECTS} times"
     destination = address if url == first else url
-    return Fetched(kind=LINK, address=address, post=post, destination=destination, title=title, failure=failure), None
+    found = Fetched(kind=LINK, address=address, post=post, destination=destination, title=title)
+    found.failure, found.is_passing = failure, is_passing
+    return found, None
 
 
 def _is_bare(address: str) -> bool:

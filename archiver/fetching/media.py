@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,21 +41,20 @@ class Downloads:
             places = original if ".m3u8" in address else original + places  # a playlist is no file
         for place in places:
             try:
-                origin, draft = yield from _following(place, self._download)
+                origin, draft = yield from _following(Request(place, self._download))
                 return draft.record(address, post, origin), draft
             except Gone as error:
                 failure = error
         return Fetched(kind=FILE, address=address, post=post, failure=str(failure)), None
 
     def _server_of(self, did: str) -> Generator[Request, Any, str]:
-        if (server := self._servers.get(did)) is None:
-            server, web_host = "", did.removeprefix("did:web:")
-            url = f"{DID_DIRECTORY}/{did}" if web_host == did else f"https://{unquote(web_host)}/.well-known/did.json"
-            with suppress(Gone):
-                _, server = yield from _following(url, _server_in)
-            if len(self._servers) >= _MOST_ACCOUNTS:
-                self._servers.clear()
-            self._servers[did] = server
+        server, web_host = "", did.removeprefix("did:web:")
+        url = f"{DID_DIRECTORY}/{did}" if web_host == did else f"https://{unquote(web_host)}/.well-known/did.json"
+        with suppress(Gone):
+            _, server = yield from _following(Request(url, _server_in, lambda: self._servers.get(did)))
+        if len(self._servers) >= _MOST_ACCOUNTS:
+            self._servers.clear()
+        self._servers[did] = server
         return server
 
     def _download(self, answer: Answer) -> Draft:
@@ -102,13 +101,13 @@ def _path_on(site: str, address: str) -> str:
     return rest.removeprefix(start) if rest.startswith(f"{start}/") else ""
 
 
-def _following(url: str, read: Callable[[Answer], Any]) -> Generator[Request, Any, tuple[str, Any]]:
+def _following(request: Request) -> Generator[Request, Any, tuple[str, Any]]:
     """The address that answered at last, and what was read there."""
     for _ in range(MOST_REDIRECTS + 1):
         try:
-            return url, (yield Request(url, read))
+            return request.url, (yield request)
         except Redirect as redirect:
-            url = redirect.to
+            request = request._replace(url=redirect.to)
     raise Gone(f"it redirects more than {MOST_REDIRECTS} times")
 
 

@@ -20,7 +20,7 @@ from archiver.fetching.client import (
     Answer,
     Client,
     Failure,
-    HostFailure,
+    NoAnswer,
     Passing,
     RateLimited,
     Redirect,
@@ -42,6 +42,7 @@ _IN_HAND = 5000  # addresses
 class Request(NamedTuple):
     url: str
     read: Callable[[Answer], Any]  # runs in another thread
+    known: Callable[[], Any] = lambda: None  # what it would give, if another has found that out while it waited
 
 
 Found = tuple[Fetched, Draft | None]
@@ -65,7 +66,7 @@ class _Host:
     free_at: float = 0
     has_turn: bool = False
     failures: int = 0
-    given_up: str = ""  # why
+    given_up: Passing | None = None  # the failure after which it is left for the next run
 
 
 class Schedule:
@@ -122,8 +123,11 @@ class Schedule:
         while self._turns and self._active < THREADS and self._turns[0][0] <= (now := time.monotonic()):
             host = self._hosts[heapq.heappop(self._turns)[1]]
             host.has_turn = False
-            if host.given_up:
-                self._step(host.waiting.popleft(), raised=Failure(host.given_up))
+            if (known := host.waiting[0].request.known()) is not None:
+                self._step(host.waiting.popleft(), known)
+            elif host.given_up:
+                kind = NoAnswer if isinstance(host.given_up, NoAnswer) else Passing
+                self._step(host.waiting.popleft(), raised=kind(f"its host was left for now, after: {host.given_up}"))
             elif host.free_at <= now:  # it may have asked for a pause since its turn was given
                 self._start(threads, host, host.waiting.popleft())
                 host.free_at = now + self._delay
@@ -143,9 +147,9 @@ class Schedule:
         host.active -= 1
         self._active -= 1
         error = future.exception()
-        host.failures = host.failures + 1 if isinstance(error, HostFailure) else 0
+        host.failures = host.failures + 1 if isinstance(error, NoAnswer | RateLimited) else 0
         if isinstance(error, Passing) and self._pauses_to_retry(host, errand, error):
-            host.waiting.appendleft(errand)
+            host.waiting.append(errand)  # last, so that one bad address does not pass for a bad host
         elif isinstance(error, Failure | Redirect):
             self._step(errand, raised=error)
         else:
@@ -155,9 +159,9 @@ class Schedule:
     def _pauses_to_retry(self, host: _Host, errand: Errand, failure: Passing) -> bool:
         seconds = FIRST_PAUSE * 2 ** (errand.tries - 1)
         if isinstance(failure, RateLimited):
-            seconds = failure.seconds or seconds
+            seconds = failure.seconds or FIRST_PAUSE * 2 ** (host.failures - 1)
         if host.failures >= _MOST_HOST_FAILURES or seconds > _LONGEST_WAIT:
-            host.given_up = f"{host.name} was left for the next run, after: {failure}"
+            host.given_up = failure
         if host.given_up or (errand.tries >= _TRIES and not isinstance(failure, RateLimited)):
             return False
         if seconds >= _WORTH_SAYING:

@@ -123,7 +123,7 @@ class Attachments:
                     tied.append((draft.record(*shown, name), draft))
                 else:
                     self._kept.skipped[name] = _NO_POST
-            self._store.add(_new_entries(db, [record for record, _ in tied]), [draft for _, draft in tied])
+            self._store.add(fetched.new_entries(db, [record for record, _ in tied]), [draft for _, draft in tied])
             self._kept.files += len(tied)
 
     def _adopt(self, db: Database, other: OtherArchive) -> None:
@@ -143,7 +143,7 @@ class Attachments:
             drafts = [draft for each in needed if (draft := self._copy(each, other.raw.get(name_of(each))))]
             lost = needed - {draft.sha256 for draft in drafts}
             sound = [each for each in some if each.sha256 not in lost]
-            self._store.add(_new_entries(db, sound), drafts)
+            self._store.add(fetched.new_entries(db, sound), drafts)
             self._kept.files += sum(bool(each.sha256) for each in sound)
             self._stores.progress.advance(len(some))
         if left := len(records) - len(tied):
@@ -178,16 +178,6 @@ def _notes_on_exports(sources: list[Source], skipped: dict[str, str]) -> list[st
                 f"Keep the export if you want the rest: {', '.join(left)}."
             )
     return notes
-
-
-def _new_entries(db: Database, records: list[Fetched]) -> list[Json]:
-    known = fetched.find(db, {"address": {"$in": [record.address for record in records]}})
-    findings = {record.finding for record in known}
-    return [
-        record.entry()
-        for finding, record in {each.finding: each for each in records}.items()
-        if finding not in findings
-    ]
 
 
 def _address_on_x(post: Json, place: takeouts.Attachment, draft: Draft) -> str:

@@ -44,6 +44,7 @@ class Fetched(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     post: str  # one post that showed it
     at: str = msgspec.field(default_factory=now)
     failure: str = ""  # why there is no file, or no page at the destination
+    is_passing: bool = False  # the destination's host was busy, so the next fetch asks again
 
     sha256: str = ""
     type: str = ""
@@ -65,9 +66,9 @@ class Fetched(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return bool(self.sha256) and "://" not in self.origin
 
     @property
-    def finding(self) -> tuple[str, ...]:
+    def finding(self) -> tuple[str | bool, ...]:
         """What it says. Two records with the same are one too many."""
-        return self.kind, self.address, self.sha256, self.destination, self.failure
+        return self.kind, self.address, self.sha256, self.is_from_export, self.destination, self.failure
 
     def renewed(self, post: str) -> "Fetched":
         """The same finding as a record of its own, for this post."""
