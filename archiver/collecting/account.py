@@ -127,7 +127,8 @@ class _OnBluesky:
         content, body = self.api.call(run, "app.bsky.feed.getAuthorFeed", parameters, "feed")
         places = list(map(_place, objects(body["feed"])))
         new = [place for place in places if place > held]
-        newest, page = max([unfinished.get("newest", held), *new]), as_text(body.get("cursor"))
+        newest = max([unfinished["newest"] if unfinished else held, *new])
+        page = as_text(body.get("cursor"))
         # A page can be short, or even empty, and not be the last.
         if page and page != unfinished.get("page") and len(new) == len(places):
             after = {**cursor, "unfinished": {"newest": newest, "page": page}}
