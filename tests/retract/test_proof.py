@@ -48,11 +48,12 @@ def plant(archive, folder, dialect):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_marked_post_goes_from_every_place_in_every_container(archive, tmp_path, dialect):
     planted = plant(archive, tmp_path / "in", dialect)
-    others = {key: post | {"quote_of_author": None} for key, post in posts(archive, **EVERYTHING).items()}
+    of_the_erased = {"quote_of_author": None, "card_title": None}
+    others = {key: post | of_the_erased for key, post in posts(archive, **EVERYTHING).items()}
     assert others.pop(planted.id)["text"] == TEXT
     archive.erase([planted.link])
     assert not is_marked(stored_bytes(archive))
-    assert {key: post | {"quote_of_author": None} for key, post in posts(archive, **EVERYTHING).items()} == others
+    assert {key: post | of_the_erased for key, post in posts(archive, **EVERYTHING).items()} == others
     assert archive.verify().problems == []
 
 
