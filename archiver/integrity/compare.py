@@ -19,7 +19,7 @@ import xxhash
 from bson.raw_bson import RawBSONDocument
 
 from archiver import fetched
-from archiver.load import codings, datasets
+from archiver.load import accounts, codings, datasets
 from archiver.load.batch import Batch, Batcher, Part
 from archiver.load.erasures import erased_in
 from archiver.load.state import State, document, merge, pack, unpack
@@ -161,17 +161,19 @@ def _compare_range(job: _Job) -> tuple[int, Faults]:
             sorted(deletions - held),
             sorted(held - deletions),
         )
-        for originals in chunks({state.retweet_of_id for state in states.values()}):
-            deletions.update(each["_id"] for each in db["deletions"].find({"_id": {"$in": originals}}, {"_id": 1}))
-        deleted = {key for key, state in states.items() if key in deletions or state.retweet_of_id in deletions}
+        keys = {key: accounts.deletion_keys(key, state.retweet_of_id) for key, state in states.items()}
+        for others in chunks({other for each in keys.values() for other in each[1:]}):
+            deletions.update(each["_id"] for each in db["deletions"].find({"_id": {"$in": others}}, {"_id": 1}))
+        deleted = {key for key, each in keys.items() if not deletions.isdisjoint(each)}
+        handles = accounts.borrowed(db, [document(key, states[key]) for key in states if accounts.account_of(key)])
         labels = {}
         if db["codings"].find_one():
-            labels = codings.fields_for(db, [document(key, state) for key, state in states.items()])
+            labels = codings.fields_for(db, [document(key, states[key]) | handles.get(key, {}) for key in states])
         for post_id, stored in _stored(db, "all_posts", within):
             marks = {"deleted": post_id in deleted, "datasets": sorted(named.get(post_id, ()))}
             if (state := states.pop(post_id, None)) is None:
                 faults["extra in all_posts"].append(post_id)
-            elif not _is_post(stored, post_id, state, marks | labels.get(post_id, {})):
+            elif not _is_post(stored, post_id, state, marks | labels.get(post_id, {}) | handles.get(post_id, {})):
                 faults["altered in all_posts"].append(post_id)
         for post_id, stored in _stored(db, "tweets", within):
             if (copy := copies.pop(post_id, None)) is None:
