@@ -110,3 +110,12 @@ def test_the_guard_of_these_tests_lets_only_loopback_through():
     with pytest.raises(AssertionError, match="tried to reach"):
         guarded("service.example", 443)
     assert asked == ["127.0.0.1"]
+
+
+def test_erasing_a_post_takes_its_repost_and_erasing_a_repost_leaves_the_rest(archive, bluesky_api):
+    own, theirs = bluesky_api.post(), [bluesky_api.post("birch") for _ in range(2)]
+    _, second = map(bluesky_api.repost, theirs)
+    collect(archive, "account", "alder.bsky.social")
+    archive.erase([theirs[0], second])
+    assert (ids(archive, include_embedded=True), archive.verify().problems) == ([own], [])
+    assert b"birch.bsky.social" not in b"".join(stored(archive))

@@ -70,6 +70,12 @@ def test_a_bluesky_video_card_and_profile():
     assert_has(post, card_title="Floods", author=None, author_picture="https://cdn.example/me", author_created_at=SEEN)
 
 
+def test_a_gif_is_a_picture_and_no_link():
+    gif = {"uri": "https://media.tenor.com/a/cat.gif?hh=2&ww=3", "title": "A cat", "description": "ALT: A cat dances"}
+    (post,) = posts_in(created(embed={"external": gif}))
+    assert_has(post, media=[gif["uri"]], alt_texts=["A cat dances"], card_title=None, urls=[])
+
+
 def test_a_repost_is_a_retweet_and_can_be_undone():
     commit = {"collection": "app.bsky.feed.repost", "rkey": "3r"}
     made = event(BIRCH, commit={**commit, "operation": "create", "record": {"subject": {"uri": POST}}})

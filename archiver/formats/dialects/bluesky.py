@@ -1,5 +1,6 @@
 """Bluesky: events from Jetstream and Tap, and the post views of its API."""
 
+import re
 from typing import Any
 
 from archiver.formats.dialects.values import (
@@ -23,6 +24,9 @@ from archiver.post import RETWEET, UNKNOWN, Json, Notice, Sighting
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 _COUNTS = ("like", "repost", "reply", "quote", "bookmark")  # the Python SDK writes like_count for likeCount
 _NO_HANDLE = "handle.invalid"  # shown for an account whose handle does not lead back to it
+# The app posts a GIF as a link card, with its description after this mark.
+_GIF = re.compile(r"https://(?:media\.tenor\.com|static\.klipy\.com)/\S+\.gif(?:\?\S*)?")
+_ALT_MARK = re.compile("^alt: ", re.IGNORECASE)
 _SENSITIVE = {"porn", "sexual", "nudity", "graphic-media"}
 
 
@@ -148,9 +152,13 @@ def _post(uri: str, record: Json, json: Json, seen_at: int | None) -> Sighting:
     if f"/{POSTS}/" in quoted:
         s.quote_of_id, s.quote_of_author_id = quoted, _did(quoted)
     media = as_object(embed.get("media")) or embed
-    _facets(s, record, dig(media, "external", "uri"))
-    s.card_title = as_text(dig(media, "external", "title"))
     _set_media(s, _pictures_and_videos(media))
+    card = as_object(media.get("external"))
+    if card and _GIF.fullmatch(as_text(card.get("uri"))):
+        s.media, s.alt_texts = [card["uri"]], texts([_ALT_MARK.sub("", as_text(card.get("description")))])
+        card = {}
+    s.card_title = as_text(card.get("title"))
+    _facets(s, record, card.get("uri"))
     return s
 
 
