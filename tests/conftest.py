@@ -20,6 +20,7 @@ from archiver.mongo.server import Server
 from archiver.progress import LOGGED
 from archiver.query import engines
 from archiver.query.engines import duckdb
+from tests.support.collectors import Nowhere
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -29,6 +30,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 for _name in ("ARCHIVE_DIR", "ARCHIVE_MONGO_URI", "ARCHIVE_PSEUDONYM_KEY"):
     os.environ.pop(_name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_default_service():
+    """No collector that a test starts, even from an example in the docs, gets to a service's real address."""
+    with Nowhere() as nowhere, pytest.MonkeyPatch.context() as patch:
+        for name, value in nowhere.env.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="session")

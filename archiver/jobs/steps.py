@@ -121,7 +121,8 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
             record.update(**{news: now()})
         if collected.more and is_one_period:
             raise NoRetry(
-                "It reached its limit before the period was complete. Run it again to carry on, or raise its limit."
+                "It reached its limit before the period was complete. "
+                "Run it again to carry on, or raise max_posts or max_cost."
             )
         cost = "" if collected.cost is None else f", for at most ${collected.cost_at_most:.2f}"
         return f"Collected from {source}. Posts read: {collected.posts:,}{cost}."
