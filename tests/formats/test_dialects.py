@@ -203,6 +203,10 @@ def test_fxtwitter_has_its_links_in_the_text():
     assert_has(outer, kind="quote", quote_of_author="Example", reply_to_author="Ann", reply_to_id=post_id(0))
 
 
+def test_a_post_with_no_text_is_reported_and_its_quote_is_not_taken_for_collected():
+    assert outcome(lines({"tweet": FXTWITTER | {"text": None, "quote": FXTWITTER}})) == ([], ["a post with no text"])
+
+
 def test_only_the_timeline_of_global_objects_is_collected():
     tweets = [
         LEGACY | {"user_id_str": "7"},

@@ -7,6 +7,7 @@ import json
 from typing import NamedTuple
 
 from tests.support.invented import WHEN, lines, page, post_id, tweet, user, v2
+from tests.support.outboxes import activity
 from tests.support.packed import own, tarred, zipped
 
 MARK = "zqxmarkjvw"
@@ -82,7 +83,7 @@ def _gnip():
 def _twint():
     def row(number, text, **fields):
         link = f"https://twitter.com/example/status/{post_id(number)}"
-        return {"id": post_id(number), "tweet": text, "username": "example", "link": link, **fields}
+        return {"id": post_id(number), "tweet": text, "username": "example", "link": link, "nlikes": 0, **fields}
 
     return Planted(post_id(1), LINK, row(1, TEXT), row(3, "hi"), card=row(2, "look", quote_url=LINK, quote_text=TEXT))
 
@@ -90,6 +91,65 @@ def _twint():
 def _grailbird():
     victim, bystander = ({**tweet(number, text), "geo": {}, "entities": {}} for number, text in ((1, TEXT), (3, "hi")))
     return Planted(post_id(1), LINK, victim, bystander)
+
+
+def _twitterapi():
+    def scraped(number, text, **fields):
+        return {"id": post_id(number), "text": text, "createdAt": WHEN, "author": {"userName": "example"}, **fields}
+
+    victim = scraped(1, TEXT)
+    values = [{"key": "description", "value": {"string_value": TEXT}}]
+    card = scraped(2, "look", entities={"urls": [{"expanded_url": LINK}]}, card={"binding_values": values})
+    return Planted(post_id(1), LINK, victim, scraped(3, "hi"), scraped(2, "look", quoted_tweet=victim), card)
+
+
+def _fxtwitter():
+    def status(number, text, **fields):
+        known = {"author": {"screen_name": "example"}, "likes": 0, "created_timestamp": 1_694_146_560}
+        return {"id": post_id(number), "text": text, "raw_text": {"text": text}, **known, **fields}
+
+    answers = (status(1, TEXT), status(3, "hi"), status(2, "look", quote=status(1, TEXT)))
+    return Planted(post_id(1), LINK, *({"code": 200, "message": "OK", "tweet": each} for each in answers))
+
+
+def _syndication():
+    def embedded(number, text, **fields):
+        return tweet(number, text, created_at=ISO, conversation_count=0, **fields)
+
+    victim = embedded(1, TEXT)
+    return Planted(post_id(1), LINK, victim, embedded(3, "hi"), embedded(2, "look", quoted_tweet=victim, parent=victim))
+
+
+def _global_objects():
+    def response(*tweets):
+        """Its timeline has the first of the tweets."""
+        entries = [{"content": {"item": {"content": {"tweet": {"id": tweets[0]["id_str"]}}}}}]
+        held = {"tweets": {each["id_str"]: each for each in tweets}, "users": {"7": user() | {"id_str": "7"}}}
+        return {"globalObjects": held, "timeline": {"instructions": [{"addEntries": {"entries": entries}}]}}
+
+    def legacy(number, text, **fields):
+        return {"id_str": post_id(number), "created_at": WHEN, "full_text": text, "user_id_str": "7", **fields}
+
+    victim, quoting = legacy(1, TEXT), legacy(2, "look", quoted_status_id_str=post_id(1))
+    return Planted(post_id(1), LINK, response(victim), response(legacy(3, "hi")), response(quoting, victim))
+
+
+def _search_api():
+    def result(number, text):
+        found = {"id": int(post_id(number)), "text": text, "from_user": "example"}
+        return {"results": [found | {"created_at": "Fri, 08 Sep 2023 04:16:00 +0000"}]}
+
+    return Planted(post_id(1), LINK, result(1, TEXT), result(3, "hi"))
+
+
+def _likes():
+    victim, bystander = ({"like": {"tweetId": post_id(n), "fullText": text}} for n, text in ((1, TEXT), (3, "hi")))
+    return Planted(post_id(1), LINK, victim, bystander)
+
+
+def _outbox():
+    victim = activity(1, TEXT)
+    return Planted(victim["object"]["id"], victim["object"]["url"], victim, activity(3, "hi"))
 
 
 def _bluesky():
@@ -119,7 +179,9 @@ def _mastodon():
 DIALECTS = {
     "v1": _v1(), "v2": _v2(), "graphql": _graphql(), "snscrape": _snscrape(), "gnip": _gnip(), "twint": _twint(),
     "grailbird": _grailbird(), "takeout": Planted(post_id(1), LINK, own(1, TEXT), own(3, "hi")),
-    "bluesky": _bluesky(), "mastodon": _mastodon(),
+    "bluesky": _bluesky(), "mastodon": _mastodon(), "twitterapi": _twitterapi(), "fxtwitter": _fxtwitter(),
+    "syndication": _syndication(), "global_objects": _global_objects(), "search_api": _search_api(),
+    "likes": _likes(), "outbox": _outbox(),
 }  # fmt: skip
 
 

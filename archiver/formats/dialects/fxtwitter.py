@@ -17,6 +17,7 @@ from archiver.formats.dialects.values import (
     dig,
     objects,
     own_id,
+    read_nested,
     texts,
 )
 from archiver.formats.dialects.x_attachments import set_article, set_media_items, set_poll
@@ -25,10 +26,7 @@ from archiver.post import UNKNOWN, Json, Sighting
 
 
 def read(tweet: Json, context: Context) -> list[Item]:
-    found: list[Item] = []
-    if s := _sight(tweet, context, found):
-        s.collected = True
-    return found
+    return read_nested(_sight, tweet, context)
 
 
 def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:

@@ -16,6 +16,7 @@ from archiver.formats.dialects.values import (
     as_time,
     dig,
     objects,
+    read_nested,
     texts,
 )
 from archiver.formats.dialects.x_text import set_card_title, set_media, set_quote, set_retweet, set_text, status_link
@@ -25,10 +26,7 @@ from archiver.post import UNKNOWN, Json, Notice, Sighting
 def read(activity: Json, context: Context) -> list[Item]:
     if activity.get("verb") == "delete":
         return [Notice("delete", _id(activity.get("object")), as_time(activity.get("timestampMs")))]
-    found: list[Item] = []
-    if s := _sight(activity, context, found):
-        s.collected = True
-    return found
+    return read_nested(_sight, activity, context)
 
 
 def _id(value: Any) -> str:

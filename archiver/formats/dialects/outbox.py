@@ -31,7 +31,11 @@ def read(activity: Json, context: Context) -> list[Item]:
         return [Unreadable("a direct or followers-only post, which is never read")]
     note = activity["object"]
     is_boost = activity["type"] == "Announce"
-    s = Sighting((activity if is_boost else note)["id"], "outbox", activity if is_boost else note, platform="mastodon")
+    is_post = activity["type"] == "Create" and type(dig(note, "content")) is str
+    own = activity if is_boost else note
+    if not (is_post or is_boost) or not as_text(own.get("id")).startswith(("http", "tag:")):
+        return [Unreadable("an activity that is no post or boost")]
+    s = Sighting(own["id"], "outbox", own, platform="mastodon")
     s.created_at = as_time(s.json.get("published"))
     s.author, s.author_id = _account(activity["actor"], s.json.get("url"))
     if is_boost:

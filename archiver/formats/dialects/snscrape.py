@@ -18,6 +18,7 @@ from archiver.formats.dialects.values import (
     dig,
     handles,
     own_id,
+    read_nested,
     tags,
     texts,
 )
@@ -36,10 +37,7 @@ _COUNTS = ("likeCount", "retweetCount", "replyCount", "quoteCount")
 
 
 def read(record: Json, context: Context) -> list[Item]:
-    found: list[Item] = []
-    if s := _sight(record, context, found):
-        s.collected = True
-    return found
+    return read_nested(_sight, record, context)
 
 
 def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:

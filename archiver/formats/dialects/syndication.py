@@ -3,17 +3,14 @@
 from typing import Any
 
 from archiver.formats.dialects import v1
-from archiver.formats.dialects.values import Context, Item, as_count, as_counts, as_text, dig
+from archiver.formats.dialects.values import Context, Item, as_count, as_counts, as_text, dig, read_nested
 from archiver.formats.dialects.x_attachments import set_article, set_media_items
 from archiver.formats.dialects.x_text import set_quote_or_link, set_retweet_from_text
 from archiver.post import Json, Sighting
 
 
 def read(tweet: Json, context: Context) -> list[Item]:
-    found: list[Item] = []
-    if s := _sight(tweet, context, found):
-        s.collected = True
-    return found
+    return read_nested(_sight, tweet, context)
 
 
 def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:

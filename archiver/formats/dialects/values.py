@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -38,6 +39,14 @@ NULLS = frozenset({"", "NA", "N/A", "#N/A", "<NA>", "None", "null", "NULL", "NaN
 _OLD_LANGUAGES = {"in": "id", "iw": "he", "ji": "yi", "und": ""} | {null.lower(): "" for null in NULLS}
 _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")  # a count is whole, so "1.234" is no fraction
 _TAG = re.compile(r"<[^<>]*>")
+
+
+def read_nested(sight: Callable[..., Sighting | None], post: Json, context: Context) -> list[Item]:
+    """A collected post and those inside it. `sight` adds each to a list, as not collected, and returns the first."""
+    found: list[Item] = []
+    if s := sight(post, context, found):
+        s.collected = True
+    return found or [Unreadable("a post with no text")]
 
 
 def as_object(value: Any) -> Json:
