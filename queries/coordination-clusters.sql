@@ -5,17 +5,7 @@
     {"if": {"$or": [{"_author": null, "author_id": null}, {"created_at": null}]}, "say": "This leaves out the {posts} with no known author or time."},
     {"say": "Coordination is not proof of bad faith."}
   ],
-  "parameters": {
-    "kind": {
-      "type": "string",
-      "enum": ["retweet", "link", "text", "reply", "similar-text", "hashtags", "any"],
-      "default": "retweet",
-      "description": "What two posts must share."
-    },
-    "window": {"type": "float", "default": 60, "minimum": 0, "maximum": 1000000000, "description": "Within how many seconds."},
-    "min_weight": {"type": "integer", "default": 2, "minimum": 1, "description": "The fewest matching posts for an edge."},
-    "similarity": {"type": "float", "default": 0.8, "minimum": 0.5, "maximum": 1, "description": "For similar-text."}
-  },
+  "parameters_of": "coordination",
   "columns": {
     "cluster": "integer",
     "accounts": "integer",

@@ -4,14 +4,7 @@
   "remarks": [
     {"if": {"_author": null, "author_id": null}, "say": "No account's edge counts the {posts} with no known author."}
   ],
-  "parameters": {
-    "kind": {
-      "type": "string",
-      "enum": ["retweet", "reply", "quote", "mention", "co-hashtag", "author-hashtag"],
-      "default": "retweet",
-      "description": "What makes an edge."
-    }
-  },
+  "parameters_of": "network",
   "columns": {
     "id": "string",
     "label": "string",

@@ -116,6 +116,7 @@ def read(path: Path) -> SavedQuery:
     if not is_shipped:  # a test checks those, which spares every query the import of jsonschema
         validate(content, path)
     content.pop("$schema", None)
+    _borrow_parameters(content)
     query = SavedQuery(path.stem, **content, is_shipped=is_shipped)
     if content.get("columns") == "post":
         query.columns = COLUMNS
@@ -138,6 +139,7 @@ def of_sql(sql: str, path: Path | None = None) -> SavedQuery:
         only_for_pipelines.remove("columns")
     if odd := sorted(content.keys() & only_for_pipelines):
         raise UsageError(f"{where} declares {odd[0]}, which is only for pipelines.")
+    _borrow_parameters(content)
     query = SavedQuery(
         path.stem if path else "sql", **content, sql=sql, folder=path and path.parent, is_shipped=is_shipped
     )
@@ -161,6 +163,15 @@ def validate(content: Any, path: Path | str) -> None:
             raise UsageError(
                 f"{path} uses {key}, but a saved query cannot write. Use `archive export` to keep a result."
             )
+
+
+def _borrow_parameters(content: Json) -> None:
+    """With `parameters_of`, a query takes those of a shipped query before its own."""
+    if name := content.pop("parameters_of", None):
+        known = {path.stem: path for path in shipped("queries").iterdir()}
+        if name not in known:
+            raise unknown("shipped query", name, known)
+        content["parameters"] = read(known[name]).parameters | content.get("parameters", {})
 
 
 def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
