@@ -6,7 +6,7 @@ Peers run beside us on the same server and input. Run it with nothing else runni
 import argparse
 import tempfile
 
-from benchmarks import collecting, commands, exporting, formats, importing, querying, searching, studying
+from benchmarks import collecting, commands, exporting, formats, importing, networks, querying, searching, studying
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -20,6 +20,8 @@ SECTIONS = {
     "searching": searching.searches,
     "words": commands.searches,
     "lists": commands.lists,
+    "coordination": networks.against_toolkit,
+    "campaigns": networks.planted_campaigns,
     "growth": importing.growth,
     "latency": querying.latency,
     "sentiment": querying.sentiment,
