@@ -19,7 +19,7 @@ title = click.option("--title", metavar="TEXT", help="The page's heading. Defaul
 @title
 @options.pass_archive
 def report(archive: "Archive", out: str, **asked: Any) -> None:
-    """Write the dashboard as one HTML file.
+    """Write the dashboard's overview as one HTML file.
 
     The file needs no server and no network. It quotes up to twenty posts.
 
@@ -36,10 +36,14 @@ def report(archive: "Archive", out: str, **asked: Any) -> None:
 @click.option("--token", envvar="ARCHIVE_TOKEN", help="What visitors must give. Default: ARCHIVE_TOKEN.")
 @click.option("--allow-host", "names", multiple=True, metavar="NAME", help="Another name that visitors reach it by.")
 @click.option("--tz", default="UTC", metavar="ZONE", help="The time zone that pages start in. Default: UTC.")
+@click.option("--coder", metavar="NAME", help="Let visitors label posts, in this name. Without it, they only read.")
+@click.option("--include-deleted", is_flag=True, help="Show deleted posts too, each marked as deleted.")
 @title
 @options.pass_archive
 def serve(archive: "Archive", **asked: Any) -> None:
-    """Serve the dashboard, live and searchable, until Ctrl-C.
+    """Read the archive in a browser, until Ctrl-C.
+
+    It has an overview, the posts with their threads and pictures, accounts, comparisons and networks.
 
     Example: archive serve --port 8000
     """

@@ -6,6 +6,7 @@ import shutil
 import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,7 +15,12 @@ from archiver.cli.options import Invocation
 from archiver.cli.querying import print_result
 from archiver.errors import UsageError
 
+if TYPE_CHECKING:
+    from archiver.archive import Archive
+
 SAMPLE = Path(__file__).with_name("port-alder.jsonl.zst")
+STORIES = Path(__file__).with_name("port-alder-stories.jsonl.zst")
+PICTURES = Path(__file__).with_name("port-alder-pictures")
 FOLDER = "tweet-archive-demo"
 
 _TOUR = (("hashtags", 6), ("top-posts", 4), ("volume", None))
@@ -22,8 +28,10 @@ _NEXT = (
     "search '\"sea wall\" -is:retweet'",
     "export posts posts.xlsx",
     "export network retweets.gexf",
+    "query coordination-clusters",
     "queries",
 )
+_LABELS = {"topic=storm": "#StormOrla", "topic=festival": "#LanternFest -#StormOrla"}
 
 
 @click.command()
@@ -39,10 +47,15 @@ def demo(invocation: Invocation) -> None:
 
     invocation.folder = invocation.folder or os.environ.get("ARCHIVE_DIR") or FOLDER
     archive = invocation.archive
-    if any(source.name != SAMPLE.stem for source in archive.raw.sources()):
+    if any(source.name not in (SAMPLE.stem, STORIES.stem) for source in archive.raw.sources()):
         raise UsageError(f"{archive.folder} holds posts of your own, and the demo's are invented. Give a new --dir.")
-    send_line(f"A storm and a festival in Port Alder, an invented town.\n\n$ archive import {SAMPLE.name}")
-    account(lambda: archive.import_files(SAMPLE))
+    send_line(f"A storm and a festival in Port Alder, an invented town.\n\n$ archive import {SAMPLE.name} --as stream")
+    account(lambda: archive.import_files(SAMPLE, dataset="stream"))
+    send_line(f"\n$ archive import {STORIES.name} --as stories")
+    account(lambda: archive.import_files(STORIES, dataset="stories"))
+    _keep_pictures(archive)
+    for label, where in _LABELS.items():
+        archive.add_label(label, coder="demo", where=where)
     for name, limit in _TOUR:
         send_line(f"\n$ archive query {name}{f' --limit {limit}' if limit else ''}")
         print_result(partial(archive.query, name), limit=limit)
@@ -51,4 +64,24 @@ def demo(invocation: Invocation) -> None:
     send_line("\nTry next:" + f"\n  source {shlex.quote(os.path.relpath(activation))}" * needs_activating)
     for command in _NEXT:
         send_line(f"  archive --dir {shlex.quote(invocation.folder)} {command}")
+    send_line('To read it in a browser, with threads, pictures and networks:\n  pip install ".[web]"')
+    send_line(f"  archive --dir {shlex.quote(invocation.folder)} serve --coder me")
     send_line("Then start your own archive:\n  archive import YOUR_FILES")
+
+
+def picture_address(name: str) -> str:
+    return f"https://photos.example/port-alder/{name}"
+
+
+def _keep_pictures(archive: "Archive") -> None:
+    """They are kept as if `fetch media` had found them, since their addresses are invented too."""
+    from archiver import fetched
+    from archiver.raw.media import Draft
+
+    for path in sorted(PICTURES.glob("*.png")):
+        address = picture_address(path.name)
+        if not any(fetched.find(archive.database(), {"address": address})):
+            for post in archive.query("ids", match={"media": address}, limit=1):
+                draft = Draft.write(archive.folder / path.name, [path.read_bytes()])
+                fetched.keep(archive.stores, [(draft.record(address, post["id"], "demo"), draft)])
+    archive.load()

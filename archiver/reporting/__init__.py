@@ -1,5 +1,6 @@
-"""The dashboard as one file. `archiver.web` serves the same page live."""
+"""The overview as one file. `archiver.web` serves the same page live, and the other views."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,8 +8,10 @@ from archiver.durable import PathLike, remove_drafts, replacing
 from archiver.errors import UsageError
 from archiver.post import Json
 from archiver.query.coverage import Coverage
+from archiver.query.filter import Filter
+from archiver.reporting.attachments import embed_pictures
 from archiver.reporting.page import page
-from archiver.reporting.panels import PANELS, timeline
+from archiver.reporting.panels import PANELS, coverage_of, timeline
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -22,15 +25,16 @@ def report(
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise UsageError(f"A report is one HTML file, so {path} will not do. Give a name such as report.html.")
     archive.stores.refuse_within(path, "Write the report to another folder.")
-    coverage = archive.query("ids", **filter).coverage
-    data: Json = {"coverage": coverage, "timeline": timeline(archive, interval, filter)}
+    covered = archive.query("posts", **filter)
+    data: Json = {"coverage": coverage_of(covered), "timeline": timeline(archive, interval, filter)}
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_drafts(path.parent)
     with replacing(path) as draft:
         for name, panel in PANELS.items():
             result = panel.result(archive, data["timeline"]["interval"], filter)
             archive.progress.start(f"Reading {name}", None, "rows")
-            data[name] = [panel.row(row) for row in result]
-        view = {"tz": "UTC"} | {name: value for name, value in filter.items() if value}
-        draft.write_text(page(title or archive.folder.name, view, data), encoding="utf-8")
-    return coverage
+            data[name] = panel.data(archive, list(result), filter)
+        embed_pictures(archive, [card for name, panel in PANELS.items() if panel.lists_posts for card in data[name]])
+        state = {"view": Filter(**filter).shown(), "data": data, "written_at": datetime.now(UTC)}
+        draft.write_text(page("overview", title or archive.folder.name, "Report", state), encoding="utf-8")
+    return covered.coverage

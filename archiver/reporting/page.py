@@ -1,4 +1,7 @@
-"""The dashboard's page, whole in one string: its styles, its scripts and the data at hand."""
+"""A page, whole in one string: its styles, its scripts and the data at hand.
+
+Each view has its panels in static/views/NAME.html, and the script that draws them in static/views/NAME.js.
+"""
 
 import base64
 import hashlib
@@ -11,34 +14,57 @@ from archiver.post import Json
 from archiver.query.rows import to_json
 
 _STATIC = Path(__file__).with_name("static")
-_SCRIPTS = ("vendor/chart.umd.min.js", "elements.js", "search.js", "charts.js", "posts.js", "dashboard.js")
+_SHARED_SCRIPTS = ("elements.js", "addresses.js", "panels.js", "controls.js", "post.js")
+_CHARTS = ("vendor/chart.umd.min.js", "charts.js")
+_GRAPHS = ("vendor/d3.min.js", "graph.js")
+_FURTHER_SCRIPTS = {
+    "overview": _CHARTS,
+    "posts": ("results.js",),
+    "post": _CHARTS,
+    "account": (*_CHARTS, "results.js"),
+    "compare": _CHARTS,
+    "network": _GRAPHS,
+    "coordination": _GRAPHS,
+    "coding": (),
+}
+_STYLES = ("style.css", "post.css", "views.css")
 
 
-def page(title: str, view: Json, data: Json, *, is_live: bool = False, error: str | None = None) -> str:
-    """`view` is the filter, and `data` the panels that are ready. A live page fetches the others."""
-    state = {"live": is_live, "view": view, "data": data, "error": error}
+def page(name: str, heading: str, title: str, state: Json) -> str:
+    """`state` is what the script is given.
+
+    Its `view` is the filter, and its `data` the panels that are ready. A live page also has `server`, and fetches the
+    other panels.
+    """
+    is_live = "server" in state
     return Template(_static("page.html")).substitute(
-        title=html.escape(title),
+        name=name,
+        heading=html.escape(heading),
+        title=html.escape(f"{title} · {heading}"),
         policy=policy(is_live),
-        style=_static("style.css"),
-        script=_script(),
-        state=to_json(state).replace("<", "\\u003c"),  # so that no post can end the element
+        style=_style(),
+        controls=_static("controls.html") if is_live else "",
+        main=_static(f"views/{name}.html"),
+        script=_script(name),
+        state=to_json({"page": name, **state}).replace("<", "\\u003c"),  # so that no post can end the element
     )
 
 
 def sign_in(*, was_wrong: bool) -> str:
     """The page that asks for the server's token."""
     message = "That is not the token." if was_wrong else "This dashboard needs the token that it was started with."
-    return Template(_static("sign-in.html")).substitute(style=_static("style.css"), message=message)
+    return Template(_static("sign-in.html")).substitute(style=_style(), message=message)
 
 
 @cache
 def policy(is_live: bool) -> str:
-    """The browser runs only our own script and style, and loads nothing from anywhere else."""
+    """The browser runs only our own scripts and style, and loads nothing from anywhere else."""
     reach = "'self'" if is_live else "'none'"
+    scripts = " ".join(_digest(_script(name)) for name in (_FURTHER_SCRIPTS if is_live else ["overview"]))
+    pictures = "data: 'self'" if is_live else "data:"
     return (
-        f"default-src 'none'; script-src {_digest(_script())}; style-src {_digest(_static('style.css'))}; "
-        f"img-src data:; base-uri 'none'; connect-src {reach}; form-action {reach}"
+        f"default-src 'none'; script-src {scripts}; style-src {_digest(_style())}; img-src {pictures}; "
+        f"media-src {reach}; base-uri 'none'; connect-src {reach}; form-action {reach}"
     )
 
 
@@ -48,8 +74,13 @@ def _static(name: str) -> str:
 
 
 @cache
-def _script() -> str:
-    return "\n".join(map(_static, _SCRIPTS))
+def _script(name: str) -> str:
+    return "\n".join(map(_static, (*_SHARED_SCRIPTS, *_FURTHER_SCRIPTS[name], f"views/{name}.js")))
+
+
+@cache
+def _style() -> str:
+    return "\n".join(map(_static, _STYLES))
 
 
 def _digest(text: str) -> str:

@@ -1,12 +1,14 @@
-"""What the dashboard shows: each panel is a saved query."""
+"""What the overview shows: each panel is a saved query."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
+from archiver.query.filter import Filter
 from archiver.query.result import Result
+from archiver.reporting.cards import cards_by_id
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
@@ -22,7 +24,6 @@ INTERVALS = {
 
 _READABLE_PERIODS, _MOST_PERIODS = 180, 3000
 _ANY_TIME = datetime(1, 1, 2, tzinfo=UTC)
-_OF_A_POST = ("id", "url", "created_at", "author", "kind", "retweet_of_author", "likes", "retweets", "replies", "text")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Panel:
     limit: int | None = None
     params: Json = field(default_factory=dict)
     over_time: bool = False
+    lists_posts: bool = False
     shown: tuple[str, ...] = ()  # the columns that reach the page, if not all
 
     def parameters(self, interval: str | None) -> Json:
@@ -39,21 +41,32 @@ class Panel:
     def result(self, archive: "Archive", interval: str | None, filter: Json) -> Result:
         return archive.query(self.query, self.parameters(interval), limit=self.limit, **filter)
 
-    def row(self, row: Json) -> Json:
-        return {name: row.get(name) for name in self.shown} if self.shown else row
+    def data(self, archive: "Archive", rows: list[Json], filter: Json) -> list[Json]:
+        """What the page is given of the query's rows."""
+        if self.lists_posts:
+            ids = [row["id"] for row in rows]
+            listed = cards_by_id(archive, ids, include_deleted=filter.get("include_deleted", False))
+            return [card | {"retweets_here": row.get("retweets_here")} for card, row in zip(listed, rows, strict=True)]
+        return [{name: row.get(name) for name in self.shown} for row in rows] if self.shown else rows
 
 
 PANELS = {
-    "posts": Panel("newest", 10, shown=_OF_A_POST),
+    "posts": Panel("newest", 10, lists_posts=True),
     "volume": Panel("volume", over_time=True),
     "overview": Panel("overview"),
     "hashtags": Panel("hashtags", 20),
     "authors": Panel("authors", 20, shown=("author", "author_id", "author_name", "posts", "retweets")),
-    "top-posts": Panel("top-posts", 10, shown=_OF_A_POST),
+    "top-posts": Panel("top-posts", 10, lists_posts=True),
     "sentiment": Panel("sentiment"),
     "sentiment-over-time": Panel("sentiment", over_time=True),
     "words": Panel("words", 20),
 }
+
+
+def coverage_of(result: Result) -> Json:
+    """How many posts a result is drawn from, with what the command line would say beside it."""
+    assert result.coverage
+    return asdict(result.coverage) | {"remarks": result.remarks}
 
 
 def timeline(archive: "Archive", interval: str | None, filter: Json) -> Json:
@@ -62,12 +75,13 @@ def timeline(archive: "Archive", interval: str | None, filter: Json) -> Json:
         raise unknown("interval", interval, INTERVALS)
     dated: dict[str, Any] = {**filter, "since": filter.get("since") or _ANY_TIME}
     ends = [post["created_at"] for name in ("posts", "newest") for post in archive.query(name, limit=1, **dated)]
-    span = ends[-1] - ends[0] if ends else timedelta()
+    ends += Filter(**filter).range()  # the chart reaches to the filter's dates, with or without posts there
+    span = max(ends) - min(ends) if ends else timedelta()
 
     def within(periods: int) -> list[str]:
         return [name for name, length in INTERVALS.items() if span / length <= periods or name == "year"]
 
     choices = within(_MOST_PERIODS)
     if interval and interval not in choices:
-        raise UsageError(f"These posts span too many {interval}s to draw. Narrow the dates, or go by {choices[0]}.")
+        raise UsageError(f"These dates span too many {interval}s to draw. Narrow the dates, or go by {choices[0]}.")
     return {"interval": interval or within(_READABLE_PERIODS)[0], "choices": choices}

@@ -1,10 +1,11 @@
-"""Who gets an answer: a known Host header, and the token if there is one."""
+"""Who gets an answer: a known Host header, a request from our own pages, and the token if there is one."""
 
 import hashlib
 import hmac
 import ipaddress
 import socket
 from collections.abc import Iterable
+from urllib.parse import parse_qs, urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -14,6 +15,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from archiver.reporting.page import policy, sign_in
 
 HEALTH = "/health"
+
+_NOT_PAGES = ("/api/", "/download/", "/media/", "/record", HEALTH)
+_LONGEST_BODY = 10_000  # bytes; a request sends a token or one label
 
 
 class Access:
@@ -27,33 +31,43 @@ class Access:
         self._headers = {
             "Content-Security-Policy": f"{policy(True)}; frame-ancestors 'none'",
             "X-Content-Type-Options": "nosniff",
-            "Referrer-Policy": "no-referrer",
+            "Referrer-Policy": "same-origin",
             "Cache-Control": "no-store",
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(self._headers)
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
             await send(message)
 
-        await (self._refusal(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        await (await self._refusal(Request(scope, receive)) or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
+        is_page = not path.startswith(_NOT_PAGES)
         if not self._knows(request.headers.get("host", "")):
             return refusal("This server does not go by that name. If it should, start it with --allow-host NAME.", 400)
-        site, mode = (request.headers.get(f"sec-fetch-{part}") for part in ("site", "mode"))
-        if site in ("cross-site", "same-site") and (path, mode) != ("/", "navigate"):
-            return refusal("Another site may only link to the dashboard's page.", 403)
+        follows_link = is_page and request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
+        if _is_from_another_site(request) and not follows_link:
+            return refusal("Another site may only link to the dashboard's pages.", 403)
+        length = request.headers.get("content-length", "0")
+        if "transfer-encoding" in request.headers or int(length) > _LONGEST_BODY:
+            return refusal(f"A request must state its length, which is at most {_LONGEST_BODY:,} bytes.", 413)
         if not self._proof or path == HEALTH:
             return None
-        if path == "/" and "token" in request.query_params:
-            return self._sign_in(request)
+        if is_page and request.method == "POST":
+            token = parse_qs((await request.body()).decode(errors="replace")).get("token", [""])[0]
+            is_right = self._accepts(_proof(token))
+            return self._sign_in(request, token) if is_right else HTMLResponse(sign_in(was_wrong=True), 401)
+        if is_page and "token" in request.query_params:
+            return self._sign_in(request, request.query_params["token"])
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if self._accepts(_proof(token) if scheme.lower() == "bearer" else request.cookies.get(self._cookie, "")):
             return None
-        if path == "/":
+        if is_page:
             return HTMLResponse(sign_in(was_wrong=False), 401)
         return refusal("This needs the server's token. Reload the page, or send it as `Authorization: Bearer`.", 401)
 
@@ -68,14 +82,22 @@ class Access:
     def _accepts(self, proof: str) -> bool:
         return hmac.compare_digest(proof.encode(), str(self._proof).encode())
 
-    def _sign_in(self, request: Request) -> Response:
-        """Trade the token for a cookie, so that it does not stay in the address bar or in a shared link."""
-        if not self._accepts(_proof(request.query_params["token"])):
-            return HTMLResponse(sign_in(was_wrong=True), 401)
-        rest = request.url.remove_query_params("token").query
-        response = RedirectResponse(f"./?{rest}" if rest else "./", 303)
-        response.set_cookie(self._cookie, str(self._proof), httponly=True, secure=request.url.scheme == "https")
+    def _sign_in(self, request: Request, token: str) -> Response:
+        """Go on to the page that was asked for. Right or wrong, the token does not stay in the address bar."""
+        here = "./" + request.scope["raw_path"].decode("latin-1").rpartition("/")[2]
+        rest = urlencode([(name, value) for name, value in request.query_params.multi_items() if name != "token"])
+        response = RedirectResponse(f"{here}?{rest}" if rest else here, 303)
+        if self._accepts(_proof(token)):
+            response.set_cookie(self._cookie, str(self._proof), httponly=True, secure=request.url.scheme == "https")
         return response
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """Browsers say so in Sec-Fetch-Site. Over plain HTTP beyond loopback they do not, but a write has an Origin."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site in ("cross-site", "same-site")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
 def refusal(message: str, status: int) -> Response:

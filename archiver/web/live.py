@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
 from typing import Any
 
 from anyio.to_thread import run_sync
@@ -14,30 +14,11 @@ from archiver.mongo.database import CLIENT_OPTIONS
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.query.result import Result
-from archiver.reporting.panels import PANELS, timeline
+from archiver.reporting.panels import PANELS
+from archiver.web.parts import PARTS
+from archiver.web.view import View
 
-PARTS = ("coverage", "timeline", *PANELS)
-
-_KEPT = 2000  # answers; most are a few kB
-
-
-@dataclass(frozen=True)
-class View:
-    """All that a URL can ask for. None of it reaches MongoDB but through the search syntax, or as a date."""
-
-    where: str | None = None
-    since: str | None = None
-    until: str | None = None
-    tz: str = "UTC"
-    interval: str | None = None
-
-    @property
-    def filter(self) -> Json:
-        return {name: value for name, value in asdict(self).items() if name != "interval"}
-
-    def as_seen_by(self, part: str) -> "View":
-        """Most parts are the same whatever the interval."""
-        return self if part == "timeline" or (part in PANELS and PANELS[part].over_time) else View(**self.filter)
+_KEPT = 500  # answers; most are a few kB, and a page of posts is about 50
 
 
 class _Silent(Progress):
@@ -65,7 +46,7 @@ class Live:
         self._enriching = Archive(archive.folder, archive.external_uri, self.text_work)
         self._one_at_a_time = asyncio.Lock()
         self._clients: dict[str, AsyncMongoClient[Json]] = {}
-        self._version = ""
+        self.version = ""
         self._running: set[asyncio.Task[Any]] = set()
         self._answers: OrderedDict[tuple[str, View], asyncio.Task[Any]] = OrderedDict()
 
@@ -77,18 +58,18 @@ class Live:
         self.archive.close()
         self._enriching.close()
 
-    async def ready(self, view: View) -> Json:
-        """The parts that need no query."""
+    async def ready(self, names: Iterable[str], view: View) -> Json:
+        """Those of these parts that need no query."""
         await self.refresh()
-        tasks = {part: self._answers.get((part, view.as_seen_by(part))) for part in PARTS}
+        tasks = {name: self._answers.get(_key(name, view)) for name in names}
         return {part: task.result() for part, task in tasks.items() if task and _has_succeeded(task)}
 
     async def part(self, name: str, view: View) -> Any:
         """Requests for the same part share one query, which goes on if they leave."""
-        if name not in PARTS:
-            raise unknown("panel", name, PARTS)
+        if name not in PARTS and name not in PANELS:
+            raise unknown("panel", name, [*PARTS, *PANELS])
         await self.refresh()
-        key = name, view.as_seen_by(name)
+        key = _key(name, view)
         task = self._answers.get(key)
         if not task or (task.done() and not _has_succeeded(task)):
             task = self._answers[key] = asyncio.create_task(self._work_out(*key))
@@ -105,27 +86,22 @@ class Live:
     async def refresh(self) -> None:
         """Forget every answer if the posts have changed."""
         version = await run_sync(self.archive.version)
-        if version != self._version:
-            self._version = version
+        if version != self.version:
+            self.version = version
             self._answers.clear()
 
     async def interval(self, name: str, view: View) -> str | None:
         return (await self.part("timeline", view))["interval"] if PANELS[name].over_time else None
 
-    async def rows(self, name: str, interval: str | None, filter: Json) -> list[Json]:
-        panel = PANELS[name]
-        result = await self._result(name, interval, filter)
+    async def _work_out(self, name: str, view: View) -> Any:
+        if name in PARTS:
+            return await run_sync(PARTS[name].work_out, self.archive, view, abandon_on_cancel=True)
+        result = await self._result(name, await self.interval(name, view), view.filter)
         uri = (await run_sync(self.archive.database)).uri  # an embedded server that restarts may move
         if uri not in self._clients:
             self._clients[uri] = AsyncMongoClient(uri, **CLIENT_OPTIONS)
-        return [panel.row(row) async for row in result.on(self._clients[uri])]
-
-    async def _work_out(self, name: str, view: View) -> Any:
-        if name == "coverage":
-            return await run_sync(lambda: self.archive.query("ids", **view.filter).coverage, abandon_on_cancel=True)
-        if name == "timeline":
-            return await run_sync(timeline, self.archive, view.interval, view.filter, abandon_on_cancel=True)
-        return await self.rows(name, await self.interval(name, view), view.filter)
+        rows = [row async for row in result.on(self._clients[uri])]
+        return await run_sync(PANELS[name].data, self.archive, rows, view.filter)
 
     async def _result(self, name: str, interval: str | None, filter: Json) -> Result:
         panel = PANELS[name]
@@ -136,6 +112,13 @@ class Live:
                 return await run_sync(panel.result, self._enriching, interval, filter, abandon_on_cancel=True)
             finally:
                 self.text_work.stage = {}
+
+
+def _key(name: str, view: View) -> tuple[str, View]:
+    """Views that differ only in what a part does not read share its answer."""
+    if name in PARTS:
+        return name, view.with_only(PARTS[name].reads)
+    return name, view.with_only(("interval",) if PANELS[name].over_time else ())
 
 
 def _has_succeeded(task: asyncio.Task[Any]) -> bool:

@@ -1,168 +1,220 @@
-"""The server's URLs. All are GET, and none changes a post."""
+"""The server's URLs. Only /api/label writes, and it exists only for a coder."""
 
-import tempfile
-from collections.abc import Iterator
-from dataclasses import asdict, fields
-from pathlib import Path
-from typing import Any, BinaryIO
+import re
+import shlex
+import threading
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote, urlencode
 
-import orjson
+import msgspec
 from anyio.to_thread import run_sync
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from archiver.archive import Archive
 from archiver.errors import ArchiveError, UsageError, unknown
-from archiver.formats.erased import Erased
-from archiver.formats.redaction import record_without
 from archiver.post import Json
+from archiver.query.lookup import handle_in
 from archiver.query.rows import to_json
 from archiver.reporting.page import page
 from archiver.reporting.panels import PANELS
+from archiver.web import downloads
 from archiver.web.access import HEALTH, refusal
-from archiver.web.live import Live, View
-
-_ASKABLE = [field.name for field in fields(View)]
-_DOWNLOADS = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
-_LONGEST_HISTORY = 500
+from archiver.web.live import Live
+from archiver.web.parts import DOWNLOADS, coding, post
+from archiver.web.view import ASKABLE, View
 
 
-def application(live: Live, title: str, tz: str) -> Starlette:
-    routes = {
-        "/": _page,
-        HEALTH: _health,
-        "/api/panel/{name}": _panel,
-        "/api/progress": _progress,
-        "/api/older": _older,
-        "/api/post": _post,
-        "/record": _record,
-        "/download/{name}.{format}": _download,
-    }
-    app = Starlette(
-        routes=[Route(path, endpoint) for path, endpoint in routes.items()],
-        exception_handlers={ArchiveError: _failed, OSError: _failed, HTTPException: _failed},
-    )
-    app.state.live, app.state.title, app.state.tz = live, title, tz
+class Page(NamedTuple):
+    name: str  # of its files in reporting/static/views/
+    title: str
+    sent_along: tuple[str, ...] = ()  # the parts that come with it, if they are ready
+
+
+PAGES = {
+    "/": Page("overview", "Overview", ("coverage", "timeline", *PANELS)),
+    "/posts": Page("posts", "Posts", ("results", "matches", "facets")),
+    "/post/{id:path}": Page("post", "Post"),
+    "/account/{account:path}": Page("account", "Account"),
+    "/compare": Page("compare", "Compare"),
+    "/network": Page("network", "Network"),
+    "/coordination": Page("coordination", "Coordination"),
+    "/coding": Page("coding", "Coding"),
+}
+
+_IN_A_TITLE = ("id", "account", "label", "a", "b", "by", "kind", "cluster", "where", "dataset")
+_ID_OR_LINK = re.compile(r"\d{10,}|\S+/\S+")  # a shorter number is more likely a word
+
+
+@dataclass
+class Site:
+    live: Live
+    title: str
+    first_view: View  # what an address that asks for nothing shows
+    coder: str | None
+    labelling: threading.Lock = field(default_factory=threading.Lock)
+
+
+class _Labelling(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    label: str
+    value: Annotated[str, msgspec.Meta(min_length=1)] | None
+
+
+def application(site: Site) -> Starlette:
+    routes = [
+        *(Route(path, partial(_page, shown)) for path, shown in PAGES.items()),
+        Route(HEALTH, _health),
+        Route("/api/panel/{name}", _panel),
+        Route("/api/progress", _progress),
+        Route("/api/version", _version),
+        Route("/api/post", _post),
+        Route("/record", _record),
+        Route("/media/{sha256}", _media),
+        Route("/download/{name}.{format}", _download),
+    ]
+    if site.coder:
+        routes += [Route("/api/labels", _given_labels), Route("/api/label", _label, methods=["POST"])]
+    app = Starlette(routes=routes, exception_handlers={ArchiveError: _failed, OSError: _failed, HTTPException: _failed})
+    app.state.site = site
     return app
 
 
-async def _page(request: Request) -> Response:
-    title = request.app.state.title
+async def _page(shown: Page, request: Request) -> Response:
+    site, status = _site(request), 200
+    # Addresses are relative, so that a proxy can serve the site in a folder.
+    root = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
+    server: Json = {"tz": site.first_view.tz, "coder": site.coder, "datasets": []}
+    # The controls keep all that was typed, even if some of it is refused.
+    typed = site.first_view.changed_by({name: value for name, value in _asked(request).items() if name in ASKABLE})
+    state: Json = {"root": root, "server": server, "view": typed.as_json(), "data": {}}
     try:
-        view = _view(request)
-        return HTMLResponse(page(title, asdict(view), await _live(request).ready(view), is_live=True))
+        await site.live.refresh()
+        server |= await run_sync(_about_archive, site)
+        if post_id := await run_sync(_post_searched_for, site, typed):
+            return RedirectResponse(f"{root}post/{quote(post_id, safe='')}?{urlencode({'tz': typed.tz})}", 303)
+        state["data"] = await site.live.ready(shown.sent_along, await _view(request))
+        state["version"] = site.live.version
     except ArchiveError as error:
-        typed = {"where": request.query_params.get("where"), "tz": request.app.state.tz}
-        return HTMLResponse(page(title, typed, {}, is_live=True, error=str(error)), _status(error))
+        state["error"], status = str(error), _status(error)
+    title = ": ".join(filter(None, [shown.title, ", ".join(typed.params(*_IN_A_TITLE).values())]))
+    return HTMLResponse(page(shown.name, site.title, title, state), status)
+
+
+def _about_archive(site: Site) -> Json:
+    archive = site.live.archive
+    about: Json = {"datasets": sorted(archive.raw.catalog().datasets())}
+    if not archive.raw.sources():
+        mongo = " --mongo URI" if archive.external_uri else ""
+        about["import_command"] = f"archive --dir {shlex.quote(str(archive.folder))}{mongo} import FILE"
+    return about
+
+
+def _post_searched_for(site: Site, view: View) -> str | None:
+    """The id of the post whose link or id is the whole search."""
+    found = _ID_OR_LINK.fullmatch(view.where or "") and post.held(site.live.archive, view.where)
+    return found["id"] if found else None
 
 
 async def _health(request: Request) -> Response:
     try:
-        await _live(request).refresh()
+        await _site(request).live.refresh()
     except ArchiveError:  # anyone may ask, so the cause is left to the page
         return refusal("The archive cannot be read.", 503)
     return _json({"status": "ok"})
 
 
 async def _panel(request: Request) -> Response:
-    return _json(await _live(request).part(request.path_params["name"], _view(request)))
+    return _json(await _site(request).live.part(request.path_params["name"], await _view(request)))
 
 
 async def _progress(request: Request) -> Response:
-    return _json(_live(request).text_work.stage)
+    return _json(_site(request).live.text_work.stage)
 
 
-async def _older(request: Request) -> Response:
-    """The matching posts that follow one, newest first. Those without a date come last."""
-    view, last = _view(request), await _named_post(request)
-    when = last["created_at"]
-    older: list[Json] = [{"created_at": {"$lt": when}}, {"created_at": None}] if when else []
-    after = {"$or": [*older, {"created_at": when, "_id": {"$lt": last["id"]}}]}
-    return _json(await _live(request).rows("posts", None, {**view.filter, "match": after}))
+async def _version(request: Request) -> Response:
+    await _site(request).live.refresh()
+    return _json(_site(request).live.version)
 
 
 async def _post(request: Request) -> Response:
-    archive, post_id = _live(request).archive, (await _named_post(request))["id"]
-    own = await run_sync(_own_json, archive, post_id)
-    history = await run_sync(archive.history, post_id)
-    step = len(history) // _LONGEST_HISTORY + 1
-    # As text: a browser that parsed it would round the ids.
-    text = own and orjson.dumps(orjson.loads(own), option=orjson.OPT_INDENT_2).decode()
-    return _json({"json": text, "history": history[::-step][::-1], "observations": len(history)})
-
-
-def _own_json(archive: Archive, post_id: str) -> bytes | None:
-    """The post's document in `tweets`, without any deleted post that it quotes or answers."""
-    for own in archive.query("tweets", match={"_id": post_id}):
-        text = to_json(own).encode()
-        post = archive.show(post_id)
-        named = {"_id": {"$in": [post["quote_of_id"], post["reply_to_id"]]}}
-        deleted = {each["id"] for each in archive.query("deleted", match=named, include_embedded=True)}
-        return record_without(text, {}, Erased(deleted)) if deleted else text
-    return None
+    live, view = _site(request).live, await _view(request)
+    return _json(await live.part("raw", view) | await live.part("counts", view))
 
 
 async def _record(request: Request) -> Response:
-    archive, post_id = _live(request).archive, (await _named_post(request))["id"]
-    record = await run_sync(lambda: archive.record(post_id, without_deleted=True))
-    return Response(record, media_type="application/octet-stream", headers=_attachment("record.txt"))
+    return await run_sync(downloads.record, _site(request).live.archive, await _view(request))
+
+
+async def _media(request: Request) -> Response:
+    return await run_sync(downloads.media, _site(request).live.archive, request.path_params["sha256"])
 
 
 async def _download(request: Request) -> Response:
-    """Every row of a panel's query. It is exported first, so that a failure is an error and not a short file."""
-    live, view, name, form = _live(request), _view(request), request.path_params["name"], request.path_params["format"]
-    if name not in PANELS or form not in _DOWNLOADS:
-        raise unknown("panel", name, PANELS) if name not in PANELS else unknown("format", form, _DOWNLOADS)
-    params = PANELS[name].parameters(await live.interval(name, view))
-
-    def export() -> BinaryIO:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"rows.{form}")
-            live.archive.export(PANELS[name].query, path, params, **view.filter)
-            return path.open("rb")
-
-    file = await run_sync(export, abandon_on_cancel=True)
-    return StreamingResponse(_blocks(file), media_type=_DOWNLOADS[form], headers=_attachment(f"{name}.{form}"))
+    live, view = _site(request).live, await _view(request)
+    name, form = request.path_params["name"], request.path_params["format"]
+    if form not in downloads.FORMATS:
+        raise unknown("format", form, downloads.FORMATS)
+    if name in PANELS:
+        panel = replace(PANELS[name], limit=None)
+        query = partial(panel.result, live.archive, await live.interval(name, view), view.filter)
+    elif name in DOWNLOADS:
+        query = partial(DOWNLOADS[name], live.archive, view)
+    else:
+        raise unknown("panel", name, [*PANELS, *DOWNLOADS])
+    return await run_sync(lambda: downloads.rows(live.archive, query(), name, form, view), abandon_on_cancel=True)
 
 
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read(1 << 20), b"")
+async def _given_labels(request: Request) -> Response:
+    site = _site(request)
+    return _json(await run_sync(coding.given_values, site.live.archive, await _view(request), str(site.coder)))
 
 
-def _attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
-
-
-def _live(request: Request) -> Live:
-    live: Live = request.app.state.live
-    return live
-
-
-def _view(request: Request) -> View:
-    """Checked here, so that a mistake is one message and not one in each panel."""
-    given = {name: value.strip() for name, value in request.query_params.items() if name not in ("id", "token")}
-    for name in given.keys() - _ASKABLE:
-        raise unknown("URL parameter", name, _ASKABLE)
-    view = View(**{"tz": request.app.state.tz, **{name: value for name, value in given.items() if value}})
-    _live(request).archive.aggregation("ids", **view.filter)
-    return view
-
-
-async def _named_post(request: Request) -> Json:
-    if not (post_id := request.query_params.get("id")):
-        raise UsageError("Name a post, as in ?id=20.")
+async def _label(request: Request) -> Response:
+    """Another site's page cannot send JSON without asking first, and is never told that it may."""
+    site = _site(request)
+    if request.headers.get("content-type", "").partition(";")[0] != "application/json":
+        raise HTTPException(415, "Send the label as application/json.")
     try:
-        post = await run_sync(_live(request).archive.show, post_id)
-    except ArchiveError:
-        await _live(request).refresh()  # raises if it is the database that is at fault
-        post = None
-    if not post or post["deleted"]:
-        raise HTTPException(404, "The archive has no such post, or it has been deleted.")
-    return post
+        asked = msgspec.json.decode(await request.body(), type=_Labelling)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"Send a post's id, a label and a value: {error}.") from None
+
+    def give() -> None:
+        post_id = post.shown(site.live.archive, replace(site.first_view, id=asked.id))["id"]
+        with site.labelling:
+            coding.give(site.live.archive, post_id, asked.label, asked.value, str(site.coder))
+
+    await run_sync(give)
+    return _json({"saved": True})
+
+
+def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+def _asked(request: Request) -> dict[str, str]:
+    asked = {name: value for name, value in request.query_params.items() if name != "token"}
+    asked |= {name: value for name, value in request.path_params.items() if name in ASKABLE}
+    return asked | {"account": handle_in(asked.get("account", ""))}
+
+
+async def _view(request: Request) -> View:
+    """Checked here, so that a mistake is one message and not one in each panel."""
+    site = _site(request)
+    view = site.first_view.changed_by(_asked(request))
+
+    def check() -> None:
+        for each in (replace(view, dataset=None, account=None), view):  # first as it was typed
+            site.live.archive.aggregation("ids", **each.filter)
+
+    await run_sync(check)
+    return view
 
 
 def _json(value: Any) -> Response:

@@ -13,16 +13,25 @@ from archiver.archive import Archive
 from archiver.errors import ArchiveError, UsageError
 from archiver.query.times import zone
 from archiver.web.access import Access
-from archiver.web.live import Live, View
-from archiver.web.routes import application
+from archiver.web.live import Live
+from archiver.web.routes import Site, application
+from archiver.web.view import View
 
 
 def serve(
     archive: Archive, stop: threading.Event, *, host: str = "127.0.0.1", port: int = 8000, token: str | None = None,
-    names: Iterable[str] = (), tz: str = "UTC", title: str | None = None,
+    names: Iterable[str] = (), tz: str = "UTC", title: str | None = None, coder: str | None = None,
+    include_deleted: bool = False,
 ) -> None:  # fmt: skip
-    """Serve the dashboard until `stop` is set. `names` are further values of the Host header to answer to."""
+    """Serve the dashboard until `stop` is set.
+
+    `names` are further values of the Host header to answer to. With a `coder`, visitors can label posts in that name.
+    """
     zone(tz)
+    if coder is not None:
+        if not coder.strip():
+            raise UsageError("--coder takes the name that labels are to be kept under.")
+        archive.stores.require_writable()
     token, names = (token or "").strip() or None, [name.partition(":")[0] for name in names]
     family, address = _resolve(host, port)
     is_local = ipaddress.ip_address(address).is_loopback
@@ -39,14 +48,15 @@ def serve(
         # Accepted connections inherit this. Without it, a small answer waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, live = listener.getsockname()[1], Live(archive)
-        app = application(live, title or archive.folder.name, tz)
+        first = View(tz=tz, include_deleted=include_deleted)
+        app = application(Site(live, title or archive.folder.name, first, coder and coder.strip()))
         guarded = Access(app, is_local=is_local, names=[host, *names], token=token, port=port)
         config = uvicorn.Config(
             guarded, lifespan="off", ws="none", log_level="error", access_log=False, server_header=False
         )
         shown = "localhost" if ipaddress.ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
         archive.progress.say(f"Serving the dashboard at http://{shown}:{port}/ until Ctrl-C.")
-        asyncio.run(_run(_Server(config), listener, live, View(tz=tz), stop))
+        asyncio.run(_run(_Server(config), listener, live, first, stop))
 
 
 class _Server(uvicorn.Server):

@@ -6,6 +6,8 @@ import re
 import threading
 from contextlib import contextmanager
 
+import requests
+
 from archiver import Archive
 from archiver.progress import Progress
 from archiver.web.server import serve
@@ -51,6 +53,12 @@ def serving(archive, **options):
         finally:
             stop.set()
             thread.join()
+
+
+def get(url, path, status=200, **params):
+    response = requests.get(url + path, params, timeout=60)
+    assert response.status_code == status, response.text
+    return response
 
 
 def state_of(page):

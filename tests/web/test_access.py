@@ -12,7 +12,7 @@ from tests.support.dashboard import serving
 from tests.support.invented import post_id
 
 TOKEN = "dummy-token"
-PATHS = ["/", "/api/panel/posts", "/api/progress", "/download/posts.csv", f"/record?id={post_id(1)}"]
+PATHS = ["/", "/api/panel/posts", "/api/progress", "/download/posts.csv", f"/record?id={post_id(1)}", "/post/1"]
 NO_TOKEN = {**os.environ, "ARCHIVE_TOKEN": ""}
 
 
@@ -36,11 +36,12 @@ def test_beyond_loopback_a_bare_address_is_known_but_a_strange_name_is_not():
     assert not wide._knows("evil.example")
 
 
-def test_another_site_may_link_to_the_page_and_nothing_else(url):
+def test_another_site_may_link_to_a_page_and_nothing_else(url):
     def status(path, mode):
         return requests.get(url + path, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": mode}).status_code
 
     assert (status("/", "navigate"), status("/", "no-cors"), status(PATHS[3], "navigate")) == (200, 403, 403)
+    assert (status("/account/ana", "navigate"), status("/media/" + "0" * 64, "no-cors")) == (200, 403)
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
@@ -62,7 +63,8 @@ def test_health_needs_no_token_and_a_name_can_be_allowed(guarded):
 
 def test_the_token_in_a_link_becomes_a_cookie_and_leaves_the_address(guarded):
     with requests.Session() as session:
-        assert session.get(guarded, params={"token": "wrong"}).status_code == 401
+        refused = session.get(f"{guarded}/post/1", params={"token": "wrong", "tz": "UTC"})
+        assert (refused.status_code, refused.url) == (401, f"{guarded}/post/1?tz=UTC")
         opened = session.get(guarded, params={"token": TOKEN, "where": "#pier"})
         assert (opened.status_code, opened.url) == (200, f"{guarded}/?where=%23pier")
         cookie = opened.history[0].headers["Set-Cookie"]

@@ -3,29 +3,32 @@ import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
-import requests
 
 from archiver.enrich import sentiment
 from archiver.query.rows import to_json
 from archiver.reporting.panels import PANELS
-from tests.support.dashboard import HOSTILE, harbour, serving, state_of
+from tests.support.dashboard import HOSTILE, get, harbour, serving, state_of
 from tests.support.invented import delete, page, post_id, quote, save, tweet, v2
-
-
-def get(url, path, status=200, **params):
-    response = requests.get(url + path, params, timeout=60)
-    assert response.status_code == status, response.text
-    return response
 
 
 @pytest.mark.parametrize("name", PANELS)
 def test_a_panel_and_its_download_are_its_saved_query(url, loaded, name):
     panel, view = PANELS[name], {"where": "-ferry", "tz": "Asia/Tokyo"}
     rows = json.loads(to_json(list(loaded.query(panel.query, panel.parameters("day"), **view))))
-    assert rows and get(url, f"/api/panel/{name}", **view).json() == [panel.row(row) for row in rows][: panel.limit]
-    assert [json.loads(line) for line in get(url, f"/download/{name}.jsonl", **view).iter_lines()] == rows
+    shown = get(url, f"/api/panel/{name}", **view).json()
+    columns = ("id", "text") if panel.lists_posts else panel.shown or rows[0]
+    assert rows and picked(shown, columns) == picked(rows, columns)[: panel.limit]
+    downloaded = [json.loads(line) for line in get(url, f"/download/{name}.jsonl", **view).iter_lines()]
+    assert picked(downloaded, rows[0]) == picked(rows, rows[0])
+
+
+def picked(rows, columns):
+    """With times as instants, in whatever zone they are written."""
+    times = ("created_at", "counted_at", "first", "last", "author_created_at")
+    return [[datetime.fromisoformat(row[c]) if c in times and row[c] else row[c] for c in columns] for row in rows]
 
 
 def test_a_csv_has_every_row_and_no_formula(url):
@@ -35,11 +38,29 @@ def test_a_csv_has_every_row_and_no_formula(url):
     assert response.headers["Content-Disposition"] == 'attachment; filename="posts.csv"'
 
 
-def test_older_posts_follow_without_gap_or_repeat_where_times_are_equal(url, loaded):
-    first = get(url, "/api/panel/posts").json()
-    rest = get(url, "/api/older", id=first[-1]["id"]).json()
-    assert first[-1]["created_at"] == rest[0]["created_at"]
-    assert [post["id"] for post in first + rest] == [post["id"] for post in loaded.query("newest")]
+def test_a_download_is_named_for_its_search_and_has_its_times_in_the_view_s_zone(url):
+    response = get(url, "/download/results.csv", where='#pier -"a\r\n/b"', tz="Asia/Tokyo")
+    assert response.headers["Content-Disposition"] == 'attachment; filename="results-pier-a-b.csv"'
+    (row,) = csv.DictReader(io.StringIO(response.content.decode("utf-8-sig")))
+    assert datetime.fromisoformat(row["created_at"]).isoformat() == "2024-03-03T08:00:00+09:00"
+    assert (
+        "UTF-8''results-%E6%B8%AF.csv" in get(url, "/download/results.csv", where="港").headers["Content-Disposition"]
+    )
+
+
+def test_the_interval_suits_the_filter_s_dates_as_well_as_the_posts(url):
+    assert get(url, "/api/panel/timeline", where="ferry").json()["interval"] == "minute"
+    assert len(get(url, "/api/panel/volume", where="ferry", until="2031").json()) == 82
+
+
+def test_a_refused_search_keeps_the_zone_and_the_dates(url):
+    typed = {"where": "(open", "tz": "Europe/London", "since": "2024-03-02"}
+    assert state_of(get(url, "/", 400, **typed).text)["view"] == typed
+
+
+def test_the_command_line_s_warnings_come_with_the_count(url):
+    assert "OR in capitals" in get(url, "/api/panel/coverage", where="pier or storm").json()["remarks"][0]
+    assert "no wildcards" in get(url, "/api/panel/matches", where="stor*").json()["remarks"][0]
 
 
 def test_a_post_comes_with_its_json_history_and_exact_record(url):
@@ -67,6 +88,15 @@ def test_a_deleted_or_unknown_post_is_not_served(url, path, number):
         ("/api/panel/volume", {"tz": "Mars/Base"}, "no time zone"),
         ("/api/panel/volume", {"since": "soon"}, "not a date"),
         ("/api/panel/posts", {"where": '"open'}, "never closed"),
+        ("/api/panel/posts", {"ids": "/etc/hostname"}, "no URL parameter"),
+        ("/api/panel/results", {"page": "0"}, "whole number"),
+        ("/api/panel/results", {"sort": "best"}, "sort"),
+        ("/api/panel/results", {"dataset": "none"}, "dataset"),
+        ("/api/panel/comparison", {"a": "pier"}, "two searches"),
+        ("/api/panel/comparison", {"a": "a) OR (b", "b": "c"}, "out of place"),
+        ("/api/panel/network", {"kind": "like"}, "kind"),
+        ("/api/panel/coordination", {"window": "soon"}, "window"),
+        ("/api/panel/profile", {"account": 'a"b'}, "quotation mark"),
         ("/api/post", {}, "Name a post"),
     ],
 )

@@ -1,7 +1,4 @@
-// Each function here fills a panel's body from its query's rows.
-
-const SENTIMENTS = ["positive", "neutral", "negative", "unscored"];
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
+// Charts over time, drawn by Chart.js.
 
 Chart.defaults.font.family = getComputedStyle(document.documentElement).fontFamily;
 Chart.defaults.font.size = 11;
@@ -13,14 +10,36 @@ Chart.defaults.devicePixelRatio = Math.max(2, devicePixelRatio); // sharp in pri
 Chart.defaults.plugins.legend.display = false;
 Object.assign(Chart.defaults.plugins.tooltip, { backgroundColor: colour("ink"), padding: 10, boxPadding: 4 });
 
-function chart(parent, description, settings) {
-  const canvas = element("canvas", { role: "img", ariaLabel: description });
-  parent.append(element("div.chart", {}, canvas));
-  new Chart(canvas, settings);
+// `addressOf` gives the page that a click on the point with some index opens, if there is one.
+function chart(parent, description, settings, addressOf = () => null) {
+  const open = (index) => addressOf(index) && location.assign(addressOf(index));
+  const canvas = element("canvas", { role: "img", ariaLabel: description, tabIndex: 0 });
+  const spoken = element("p.unseen", { ariaLive: "polite" });
+  parent.append(element("div.chart", {}, canvas), spoken);
+  settings.options.onClick = (_, [point]) => point && open(point.index);
+  settings.options.onHover = (_, [point]) => (canvas.style.cursor = point && addressOf(point.index) ? "pointer" : "");
+  followKeys(new Chart(canvas, settings), spoken, open);
 }
 
-function legend(series) {
-  return element("div.legend", {}, ...series.map((each) => element("span", {}, swatch(each.colour), each.label)));
+// The arrow keys move along the chart as the mouse does, and Enter is a click.
+function followKeys(drawn, spoken, open) {
+  const last = drawn.data.datasets[0].data.length - 1;
+  let index = -1;
+  const highlight = (points) => {
+    drawn.setActiveElements(points);
+    drawn.tooltip.setActiveElements(points, { x: 0, y: 0 });
+    drawn.update();
+  };
+  drawn.canvas.onblur = () => highlight([]);
+  drawn.canvas.onkeydown = (event) => {
+    if (event.key === "Enter" && index >= 0) return open(index);
+    const next = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: last }[event.key];
+    if (next === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    index = Math.min(last, Math.max(0, next));
+    highlight(drawn.data.datasets.map((_, datasetIndex) => ({ datasetIndex, index })));
+    spoken.textContent = [...drawn.tooltip.title, ...drawn.tooltip.body.flatMap((part) => part.lines)].join(". ");
+  };
 }
 
 const countAxis = () => ({
@@ -71,22 +90,29 @@ function tickLabels(periods, interval, width) {
   return new Map();
 }
 
-function overTime(body, description, periods, series) {
+// Stacked bars, or lines where the series are to be compared and not added up.
+function overTime(body, description, periods, series, type = "bar") {
   const { interval } = state.data.timeline;
+  const stacked = type === "bar";
   let labels;
-  body.append(legend(series));
-  chart(body, `${description} per ${interval}`, {
-    type: "bar",
-    data: {
-      labels: periods.map((period) => periodName(period, interval)),
-      datasets: series.map(({ label, data, colour: name }) => ({ label, data, backgroundColor: colour(name) })),
-    },
+  const dataset = ({ label, data, colour: name }) => ({
+    label,
+    data,
+    backgroundColor: colour(name),
+    borderColor: colour(name),
+  });
+  const settings = {
+    type,
+    data: { labels: periods.map((period) => periodName(period, interval)), datasets: series.map(dataset) },
     options: {
-      datasets: { bar: { categoryPercentage: 1, barPercentage: periods.length > 400 ? 1 : 0.82, maxBarThickness: 72 } },
+      datasets: {
+        bar: { categoryPercentage: 1, barPercentage: periods.length > 400 ? 1 : 0.82, maxBarThickness: 72 },
+        line: { borderWidth: 2, pointRadius: periods.length > 40 ? 0 : 2 },
+      },
       interaction: { mode: "index", intersect: false },
       scales: {
         x: {
-          stacked: true,
+          stacked,
           grid: { drawOnChartArea: false, tickLength: 4, offset: false, tickColor: colour("neutral") },
           border: { color: colour("neutral") },
           afterBuildTicks(axis) {
@@ -95,18 +121,27 @@ function overTime(body, description, periods, series) {
           },
           ticks: { autoSkip: false, maxRotation: 0, callback: (index) => labels.get(index) },
         },
-        y: { ...countAxis(), stacked: true },
+        y: { ...countAxis(), stacked },
       },
-      onHover: (_, bars, { canvas }) => (canvas.style.cursor = state.live && bars.length ? "pointer" : ""),
-      onClick: (_, [bar]) => state.live && bar && location.assign(periodAddress(periods[bar.index], interval)),
     },
-  });
+  };
+  body.append(legend(series));
+  chart(body, `${description} per ${interval}`, settings, (index) => periodAddress(periods[index], interval));
 }
+
+// Names the period in the headings, and offers the others.
+async function showIntervals() {
+  const { interval, choices } = await have("timeline");
+  document.querySelectorAll(".per").forEach((span) => (span.textContent = ` per ${interval}`));
+  if (state.server) find("#intervals").append(...choiceLinks("interval", choices, interval));
+}
+
+const inOrder = (periods) => [...new Set(periods)].sort((a, b) => new Date(a) - new Date(b));
 
 const UNDATED = "None of these posts has a date.";
 const datedRows = (rows) => rows.filter((row) => row.period);
 
-function volume(body, rows) {
+function drawVolume(body, rows) {
   const dated = datedRows(rows);
   if (!dated.length) return body.append(blank(UNDATED));
   overTime(body, "Posts", dated.map((row) => row.period), [
@@ -114,59 +149,5 @@ function volume(body, rows) {
     { label: "Retweets", colour: "retweets", data: dated.map((row) => row.retweets) },
   ]);
   const undated = rows.find((row) => !row.period)?.posts;
-  if (undated) body.append(element("p.note", {}, `Not shown: ${plural(undated, "post")} with no date.`));
-}
-
-function sentimentOverTime(body, rows) {
-  const dated = datedRows(rows);
-  if (!dated.length) return body.append(blank(UNDATED));
-  // The query leaves out periods without posts, which the volume has.
-  const all = new Set([...datedRows(state.data.volume ?? []), ...dated].map((row) => row.period));
-  const periods = [...all].sort((a, b) => new Date(a) - new Date(b));
-  const posts = new Map(dated.map((row) => [row.period + row.sentiment, row.posts]));
-  const series = SENTIMENTS.map((name) => ({
-    label: capital(name),
-    colour: name,
-    data: periods.map((period) => posts.get(period + name) ?? 0),
-  }));
-  overTime(body, "Posts of each sentiment", periods, series);
-}
-
-function sentiment(body, rows) {
-  const scored = rows.filter((row) => row.share != null);
-  if (!scored.length) return body.append(blank("None of these posts has English text, so none is scored."));
-  const pie = body.appendChild(element("div.pie"));
-  chart(pie, "Shares of each sentiment", {
-    type: "pie",
-    data: {
-      labels: scored.map((row) => capital(row.sentiment)),
-      datasets: [{ data: scored.map((row) => row.posts), backgroundColor: scored.map((row) => colour(row.sentiment)) }],
-    },
-    options: { borderWidth: scored.length > 1 ? 1.5 : 0 },
-  });
-  const cells = (row) => [
-    [swatch(row.sentiment), capital(row.sentiment)],
-    number(row.posts),
-    row.share == null ? "" : percent(row.share, 1),
-  ];
-  pie.append(table(null, rows.map(cells)));
-}
-
-// `read` gives a row's label, its count, and the search term that a click adds.
-function ranking(nothing, read) {
-  return (body, rows) => {
-    if (!rows.length) return body.append(blank(nothing));
-    const most = read(rows[0])[1];
-    const item = (row) => {
-      const [label, count, term] = read(row);
-      const retweets = element("span", { style: { width: percent((row.retweets ?? 0) / count, 2) } });
-      const cells = [
-        element("bdi.label", { title: row.author_name ?? label }, label),
-        element("span.bar", { style: { width: percent(count / most, 2) } }, retweets),
-        element("span.count", {}, number(count)),
-      ];
-      return element("li", {}, narrowing(term, "a", ...cells));
-    };
-    body.append(element("ol.ranking", {}, ...rows.map(item)));
-  };
+  if (undated) body.append(note(`Not shown: ${plural(undated, "post")} with no date.`));
 }

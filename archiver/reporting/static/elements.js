@@ -17,9 +17,15 @@ function element(tagAndClass, properties = {}, ...children) {
 const number = (value) => (value == null ? "–" : value.toLocaleString("en"));
 const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
 const swatch = (name) => element("span.swatch", { style: { background: colour(name) } });
+const note = (...children) => element("p.note", {}, ...children);
 const blank = (message) => element("p.state", {}, message);
 const failure = (error) => element("p.state.failed", { role: "alert" }, error.message);
+
+// Groups, such as datasets or communities, take these colours in order of size. The rest are grey.
+const GROUP_COLOURS = 9;
+const groupColour = (rank) => (rank < GROUP_COLOURS ? `group-${rank}` : "neutral");
 
 const DAY = { day: "numeric", month: "short", year: "numeric" };
 const CLOCK = { hour: "2-digit", minute: "2-digit" };
@@ -37,6 +43,35 @@ function date(when, parts, timeZone = state.view.tz) {
   }
   const moment = new Date(when ?? NaN);
   return isNaN(moment) ? "Time unknown" : formats.get(key).format(moment);
+}
+
+const dateAndTime = (when) => date(when, { ...DAY, ...CLOCK });
+
+// Each of `facts` is a name and its value. Those without a value are left out.
+function definitions(className, facts) {
+  const known = facts.filter(([, value]) => value != null && value !== "");
+  const item = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+  return element(`dl.${className}`, {}, ...known.map(item));
+}
+
+function legend(series) {
+  const entry = (each) => element("span", {}, swatch(each.colour), element("bdi", {}, each.label));
+  return element("div.legend", {}, ...series.map(entry));
+}
+
+// Each row has a `label`, a `count` and perhaps an `href`, a `title`, and the `retweets` that are part of the count.
+function ranking(rows) {
+  const most = Math.max(...rows.map((row) => row.count));
+  const item = ({ label, count, href, title = label, retweets = 0 }) => {
+    const lighter = element("span", { style: { width: percent(retweets / count, 2) } });
+    const cells = [
+      element("bdi.label", { title: title ?? label }, label),
+      element("span.bar", { style: { width: percent(count / most, 2) } }, lighter),
+      element("span.count", {}, number(count)),
+    ];
+    return element("li", {}, link("a", href, ...cells));
+  };
+  return element("ol.ranking", {}, ...rows.map(item));
 }
 
 function table(names, rows) {

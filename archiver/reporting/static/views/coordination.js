@@ -1,0 +1,78 @@
+// Clusters of accounts that act together, and the posts behind each.
+
+const chosen = Number(state.view.cluster) || null;
+
+function clusterNodes(edges) {
+  const nodes = new Map();
+  for (const edge of edges) {
+    for (const end of ["source", "target"]) {
+      const [id, name] = [edge[end], edge[`${end}_label`]];
+      const label = name && name !== id ? `@${name}` : id;
+      const node = nodes.get(id) ?? {
+        id,
+        label,
+        size: 0,
+        group: edge.cluster,
+        colour: groupColour(edge.cluster - 1),
+        href: chosen ? accountAddress(name ?? id) : here({ cluster: edge.cluster }),
+        title: `${label}, cluster ${edge.cluster}`,
+      };
+      node.size += edge.weight;
+      nodes.set(id, node);
+    }
+  }
+  return d3.sort(nodes.values(), (node) => -node.size);
+}
+
+function drawCoordination(body, { edges, clustered_edges: clustered, all_edges: all, remarks }) {
+  warn(remarks);
+  if (!edges.length) {
+    const found = all ? `Chance explains all ${plural(all, "edge")}.` : "No two accounts do this that often.";
+    return body.append(blank(`There is no cluster. ${found}`));
+  }
+  drawGraph(body, "Clusters of accounts", clusterNodes(edges), edges);
+  const click = `A click opens ${chosen ? "the account" : "the posts behind the cluster"}.`;
+  const drawn = edges.length < clustered ? `The ${number(edges.length)} most surprising of ` : "";
+  body.append(note(`${drawn}${plural(clustered, "edge")} in clusters. ${click} ${GRAPH_HELP}`));
+}
+
+function clusterItem(row) {
+  const name = link("a", here({ cluster: row.cluster }), `Cluster ${row.cluster}`);
+  const size = element("span.note", {}, ` ${plural(row.accounts, "account")}, ${plural(row.posts, "post")}`);
+  const age = row.median_age_days != null && `Median age of the accounts: ${plural(Math.round(row.median_age_days), "day")}.`;
+  return element(
+    "li",
+    {},
+    element("h3", {}, swatch(groupColour(row.cluster - 1)), name, size),
+    note(`${dateAndTime(row.first)} – ${dateAndTime(row.last)}. `, age),
+    row.text && linkedText("text", row.text),
+    element("div.meta", {}, ...(row.handles ?? []).slice(0, 6).map((author) => accountLink({ author }))),
+  );
+}
+
+function drawClusters(body, { clusters, total }, section) {
+  const shown = clusters.filter((row) => !chosen || row.cluster === chosen);
+  section.hidden = !shown.length;
+  body.append(element("ol.communities", {}, ...shown.map(clusterItem)));
+  if (chosen) body.append(element("nav.pages", {}, link("a.button", here({ cluster: null }), "All clusters")));
+  else if (total > shown.length) body.append(note(`The first ${shown.length} of ${number(total)}. The CSV has all.`));
+}
+
+function drawClusterPosts(body, { posts, total }, section) {
+  section.querySelector(".shown").textContent = `${number(posts.length)} of ${number(total)}`;
+  body.append(posts.length ? postList(posts) : blank("There is no such cluster."));
+}
+
+start(async () => {
+  const defaults = { kind: "retweet", window: 60, min_weight: 2 };
+  bind(find("#thresholds"), (thresholds) => here({ ...thresholds, cluster: null }), defaults);
+  if (chosen) {
+    find("main").classList.add("of-one-cluster");
+    find("#cluster-posts").hidden = false;
+    find("#cluster-posts h2").textContent = `The posts behind cluster ${chosen}`;
+    find("#coordination h2").textContent = "Its accounts";
+    await show("cluster-posts", drawClusterPosts);
+  }
+  await show("coordination", drawCoordination);
+  if (state.data.coordination) await show("clusters", drawClusters);
+});
