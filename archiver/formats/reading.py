@@ -79,7 +79,7 @@ def _runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Re
     records, place = frames.records(text, layout), _Place(choices_in(layout), is_row="table" in layout)
 
     def read_run() -> list[tuple[Record, list[Item]]]:
-        run = _next_run(records)
+        run = list(islice(records, _RUN_RECORDS)) if place.is_row or "converted" in layout else _next_run(records)
         if "alone" not in layout:
             place.neighbours = Neighbours((record.value for record in run), place.neighbours)
         found = [(record, read_record(record, context, place)) for record in run]

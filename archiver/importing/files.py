@@ -237,7 +237,7 @@ class Intake:
         head = stream.peek(_HEAD)
         source, written = self._new_source(name, stored), Written(stream)
         earlier = self._writer.earlier_version(name, source.folder)
-        layout = frames.sniff(head, converting.text_column_in((earlier.context if earlier else {}) | source.context))
+        layout = frames.sniff(head, converting.text_column_in(self._writer.said_of(earlier) | source.context))
         role = takeouts.role(head, layout) or pairs.role(name, frames.as_utf8(head, layout))
         stored.stands_alone &= shown != stored.input.name or not role
         reason = None
@@ -295,8 +295,7 @@ class Intake:
             )
             if earlier and written.pieces:
                 source.folder = earlier.folder or source.folder  # it is the same file, wherever it has moved
-                if "choices" in earlier.context:
-                    source.context.setdefault("choices", earlier.context["choices"])
+                source.context = self._writer.said_of(earlier) | source.context
                 probed = replace(probe(head, layout, source.context), refusal=None)
             else:
                 first = list(islice(cut, 2)) or [(b"", {})]

@@ -46,7 +46,9 @@ class PieceWriter:
         self._is_whole = cache(raw.holds_whole)
         self._versions: dict[str, list[Source]] = {}
         self._held: dict[str, tuple[Piece, ...]] = {}
-        for source in raw.sources():
+        catalog = raw.catalog()
+        self._choices = catalog.choices
+        for source in catalog.sources:
             self._versions.setdefault(source.name, []).append(source)
             self._held[source.content] = source.pieces
         self._new: set[str | None] = set()  # the hashes of what this import has written
@@ -57,6 +59,11 @@ class PieceWriter:
     def earlier_version(self, name: str, folder: str | None) -> Source | None:
         """The newest of that name, from that folder if there is one."""
         return max(reversed(self._versions.get(name, ())), key=lambda source: source.folder == folder, default=None)
+
+    def said_of(self, earlier: Source | None) -> Json:
+        """What the user last said of that version's columns, as a source's context."""
+        choices = self._choices.get(earlier.segments[0]) if earlier else None
+        return {"choices": choices} if choices else {}
 
     def reuse(self, earlier: Source, written: Written, file: IO[bytes] | None, layout: Json, stack: ExitStack) -> None:
         """Pass over as many of an earlier version's pieces as the stream starts with, and mend any that is damaged."""

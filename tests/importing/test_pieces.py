@@ -23,7 +23,7 @@ def text(number):
 
 
 def as_table(numbers):
-    rows = [["tweet_id", "timestamp", "text"], *([post_id(n), "2023-09-08", f"{text(n)}\nmore"] for n in numbers)]
+    rows = [["tweet_id", "timestamp", "text"], *([post_id(n + 1), "2023-09-08", f"{text(n)}\nmore"] for n in numbers)]
     csv.writer(out := io.StringIO()).writerows(rows)
     return out.getvalue().encode()
 

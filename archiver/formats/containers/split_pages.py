@@ -15,7 +15,9 @@ def joined(records: Iterator[Record]) -> Iterator[Record]:
     """The same records, but that each run of posts and the `includes` after it are a page."""
     posts: list[Record] = []
     for record in records:
-        if type(record.value) is dict and {"id", "text", "author_id"} <= record.value.keys():
+        keys = record.value.keys() if type(record.value) is dict else ()
+        # A post that lacks a field must not part those before it from their authors.
+        if "author_id" in keys or (posts and "id" in keys and "user" not in keys):
             posts.append(record)
         elif posts and (rest := _rest_of_page(record.value)):
             page = {"data": [post.value for post in posts], **rest}

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from archiver.formats.containers.record import MAX_BYTES, Record
@@ -25,8 +26,9 @@ def find_header(head: bytes, text_column: str = "") -> Json | None:
         return None
     best: Json | None = None
     best_score = 0
-    for number, line in enumerate(head.splitlines()[:PREAMBLE_LINES]):
-        text = line.decode("utf-8-sig", "replace").replace("\0", "")
+    lines = head.splitlines(keepends=True)[: 2 * PREAMBLE_LINES]
+    for number, line in enumerate(lines[:PREAMBLE_LINES]):
+        text = line.decode("utf-8-sig", "replace").replace("\0", "").rstrip("\r\n")
         if _JSON.search(text) or best_score > 2:
             break
         for delimiter in ",;\t|":
@@ -34,6 +36,7 @@ def find_header(head: bytes, text_column: str = "") -> Json | None:
             score = header_score(titles, text_column)
             # One word proves little, unless the file starts with it or the user named it.
             if score > best_score and (score > 1 or number == 0 or text_column or len(titles) > 2):
+                titles = [""] * _has_row_names(lines[number + 1 :], titles, delimiter) + titles
                 columns, best_score = column_names(titles), score
                 best = {
                     "delimiter": delimiter,
@@ -45,6 +48,13 @@ def find_header(head: bytes, text_column: str = "") -> Json | None:
                     "spaced": len(columns) > 1 and text.count(f"{delimiter} ") == len(columns) - 1,
                 }
     return best
+
+
+def _has_row_names(lines: list[bytes], titles: list[str], delimiter: str) -> bool:
+    """R's `write.table` starts each row with its number, and gives that column no place in the header."""
+    texts = (line.decode(errors="replace") for line in lines)
+    first = next(csv.reader(texts, delimiter=delimiter), [])
+    return len(first) == len(titles) + 1 and first[0] == "1" and bool(first[-1])
 
 
 def header_score(titles: list[str], text_column: str) -> int:
@@ -129,6 +139,11 @@ def _unescaped_cells(line: str, table: Json) -> list[str] | None:
     cells = line.rstrip("\r\n").split(delimiter)
     if delimiter == "\t" and len(cells) == len(columns):
         return cells
+    if '\\"' in line:  # as R's `write.table`, Spark and MySQL escape a quote
+        with suppress(csv.Error):
+            (escaped,) = csv.reader([line], delimiter=delimiter, escapechar="\\", doublequote=False, strict=True)
+            if len(escaped) == len(columns):
+                return escaped
     match = layouts.match(tuple(columns), layouts.Choices())
     if not match or not match.layout.unescaped_quotes or len(cells) < len(columns):
         return None

@@ -14,6 +14,7 @@ MADE = re.compile(r"made-[0-9a-f]{24}")
 
 _EXACT_DIGITS = 15  # as many as a spreadsheet keeps
 _WRAPPED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
+_WITH_POINT = re.compile(r"(\d{16,20})[.,]0+")
 _FLOAT = re.compile(r"x?(\d+[.,]?\d*(?:e\+?\d{1,3})?)", re.IGNORECASE)
 _STATUS = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:#!/)?(\w*)/(?:web/)?status(?:es)?/([0-9]{1,20})(?![0-9.E])"
@@ -21,8 +22,8 @@ _STATUS = re.compile(
 _NOBODY = ("i", "undefined", "twitter", "user", "anyuser", "None", "x")  # what scripts put in a link for any author
 _QUARTER_HOUR = 900_000
 _ZONES = DAY + 15 * 3_600_000  # how far a local date with no time of day can lie from the moment
-_SEQUENCE, _BUSIEST = 4096, 1024  # an id ends in a counter of the ids made in that millisecond, which stays low
-_SINCE_2016 = 683 * 10**15  # earlier, that counter was 0 so often that real ids can all look like floats
+_SEQUENCE, _BUSIEST = 4096, 512  # an id ends in a counter of the ids made in that millisecond, which stays low
+_FEWEST_FLOATS = 60  # in a row, which chance does not give; real files have had 23
 _2007, _2011, _2040 = 1_167_609_600_000, 1_293_840_000_000, 2_208_988_800_000
 
 
@@ -36,6 +37,8 @@ def digits_in(value: Any) -> str:
     """The id in a cell, also behind the x, quote or formula with which people keep a spreadsheet from rounding it."""
     if type(value) is str and not value.isdigit() and (wrapped := _WRAPPED.fullmatch(value.strip())):
         value = wrapped[1]
+    elif type(value) is str and (whole := _WITH_POINT.fullmatch(value)) and float(whole[1]) != int(whole[1]):
+        value = whole[1]  # no float has this value, so it has not been through one
     elif type(value) is float and value.is_integer() and value < 10**_EXACT_DIGITS:
         value = int(value)
     return values.as_id(value).lstrip("0")
@@ -66,7 +69,7 @@ def is_rounded(digits: str, damage: Damage) -> bool:
 
 
 def damage_in(column: list[Any]) -> Damage:
-    """About one real id in forty ends in two zeros, and under half are exactly a float."""
+    """About one real id in forty ends in two zeros, and up to three in four are exactly a float."""
     every = (digits_in(cell) or in_link(cell)[1] for cell in column)
     long = {int(digits) for digits in every if len(digits) > _EXACT_DIGITS + 1}
     padded = [number for number in long if number % 100 == 0]
@@ -74,9 +77,10 @@ def damage_in(column: list[Any]) -> Damage:
         return Damage.ZEROS
     if padded and len(padded) == len(long) and (len(long) > 2 or any(map(_is_unlikely, padded))):
         return Damage.ZEROS
-    recent = [number for number in long if number > _SINCE_2016]
-    are_floats = all(float(number) == number for number in long)
-    return Damage.FLOATS if are_floats and (len(recent) >= 20 or len(long) >= 100) else Damage.NONE
+    if len(long) < 2 or any(float(number) != number for number in long):
+        return Damage.NONE
+    is_telling = len(long) >= _FEWEST_FLOATS or any(number % _SEQUENCE >= _BUSIEST for number in long)
+    return Damage.FLOATS if is_telling else Damage.NONE
 
 
 def _is_unlikely(padded: int) -> bool:

@@ -9,7 +9,7 @@ from archiver.formats.tables.nested import flattened
 
 Verdict = TypeVar("Verdict")
 
-_ENOUGH = 20  # rows; fewer, as at the end of a file, are judged together with those before them
+_ENOUGH = 100  # rows; fewer, as at the end of a file, are judged together with those before them
 
 
 class Neighbours:
@@ -18,7 +18,7 @@ class Neighbours:
     def __init__(self, rows: Iterable[Any] = (), before: "Neighbours | None" = None) -> None:
         self._rows = [row for row in rows if type(row) is dict]
         if before and len(self._rows) < _ENOUGH:
-            self._rows = before._rows[-5 * _ENOUGH :] + self._rows
+            self._rows = before._rows[-_ENOUGH:] + self._rows
         self._verdicts: dict[tuple[str, Any], Any] = {}
 
     @property

@@ -239,7 +239,9 @@ class _Row:
         s.created_at = self._created_at(post_id)
         for field, value in self.cells.items():
             if field in SIMPLE:
-                setattr(s, field, SIMPLE[field](value))
+                setattr(
+                    s, field, SIMPLE[field](value.strip() if type(value) is str and not self._layout.is_ours else value)
+                )
             elif field in POST_IDS or field in ACCOUNT_IDS:
                 setattr(s, field, self.linked_id(field))
             elif field in HANDLES:
@@ -288,8 +290,10 @@ class _Row:
             return
         for before, after in self._layout.replace.items():
             text = text.replace(before, after)
+        if not self._layout.escaped or s.platform != "x":
+            text = text.replace("&", "&amp;")  # so that undoing X's escapes leaves it as it is
         entities = cells.as_nested(self.cells.get("entities"))
-        x_text.set_text(s, text if self._layout.escaped and s.platform == "x" else text.replace("&", "&amp;"), entities)
+        x_text.set_text(s, text, entities)
         if type(entities) is dict:
             x_text.set_media(s, entities)
         is_flagged = cells.as_flag(self.cells.get("text_cut")) == 1
