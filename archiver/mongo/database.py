@@ -51,7 +51,7 @@ CLIENT_OPTIONS: Json = {
 }
 
 _OPTIONS: dict[str, Json] = {"changes": {"capped": True, "size": 1 << 30}}
-_OLDEST_SERVER, _ITS_WIRE_VERSION = "7.0", 21
+_OLDEST_SERVER, _ITS_WIRE_VERSION = "8.0", 25
 _ABOUT = {"_id": "archive"}
 _DUPLICATE, EXISTS, UNAUTHORIZED, _BAD_LOGIN = 11000, 48, 13, 18
 _OVERTAKEN = {26, 175, 237, 43}  # the collection was dropped or renamed under a cursor

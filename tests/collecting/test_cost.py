@@ -51,6 +51,15 @@ def test_cheap_posts_use_up_nearly_all_of_the_limit(archive, x):
     said = run(archive, "collect", "timeline", "example", "--max-cost", "1").stdout
     assert f"at most ${x.spent:.2f}" in said
     assert 0.75 < x.spent <= 1
+    assert len(archive.raw.sources()) == 1
+
+
+def test_two_queries_share_the_money(archive, x):
+    rain, snow = x.add(300), x.add(300, "snow")
+    collect(archive, "search", "rain", "snow", max_cost=3)
+    held = set(ids(archive))
+    assert min(len(held & {post["id"] for post in each}) for each in (rain, snow)) > 170
+    assert x.spent <= 3
 
 
 def test_the_stream_stops_before_its_limit(archive, x):

@@ -65,13 +65,14 @@ def test_it_collects_though_the_database_is_another_archives(archive, tmp_path):
         assert stored(second) == [json.dumps(tweet(2)).encode()]
 
 
-def test_a_full_disk_ends_the_run_and_the_next_pays_only_for_the_lost_page(archive, x):
+def test_a_full_disk_ends_the_run_and_the_next_pays_only_for_the_lost_page(archive, x, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # under the limit, Python would leave its cache cut short
     x.add(1000)
 
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
-    done = run(archive, "collect", "search", "rain", preexec_fn=limit_files, status=1)
+    done = run(archive, "collect", "search", "rain", "--max-posts", 1000, preexec_fn=limit_files, status=1)
     assert "The archive cannot be written" in done.stderr
     assert 100 < x.billed < 1000
     run(archive, "collect", "search", "rain")

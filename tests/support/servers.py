@@ -96,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _stream(self, answer):
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
         self.end_headers()
         for chunk in answer.chunks:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))

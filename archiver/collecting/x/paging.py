@@ -26,7 +26,7 @@ class Pager:
     token_name: str
     pause: float = 0  # seconds between requests
     route: str = ""
-    _allowance: int = 0  # the present subject may go on until the run has read this many posts
+    _for_others: int = 0  # how many of the posts that the run may still read are kept for the next subjects
     _has_asked: bool = False
 
     def share_out(self, subjects: Sequence[str], read: Callable[[str], None]) -> None:
@@ -41,7 +41,7 @@ class Pager:
             turn, waiting = waiting, []
             for number, name in enumerate(turn):
                 share = max(self.smallest, run.left // (len(turn) - number))
-                self._allowance = run.collected.posts + min(share, run.left)
+                self._for_others = max(0, run.left - share)
                 try:
                     read(name)
                 except Spent:
@@ -75,7 +75,7 @@ class Pager:
 
     def left(self) -> int:
         """How many posts the present subject may still read. Raises Spent if that is less than a page."""
-        left = min(self._allowance - self.run.collected.posts, self.run.left)
+        left = self.run.left - self._for_others
         if left < self.smallest or self.run.ended:
             raise Spent
         return left
