@@ -315,13 +315,20 @@ class Archive:
 
     def serve(
         self, stop: threading.Event, *, host: str = "127.0.0.1", port: int = 8000, token: str | None = None,
-        names: Sequence[str] = (), tz: str = "UTC", title: str | None = None,
+        names: Sequence[str] = (), tz: str = "UTC", title: str | None = None, coder: str | None = None,
+        include_deleted: bool = False,
     ) -> None:  # fmt: skip
-        """Serve the dashboard until `stop` is set. `names` are other host names that visitors reach it by."""
+        """Serve the dashboard until `stop` is set.
+
+        `names` are other host names that visitors reach it by. With a `coder`, they can label posts in that name.
+        """
         with needs_extra("web"):
             from archiver.web.server import serve
 
-        serve(self, stop, host=host, port=port, token=token, names=names, tz=tz, title=title)
+        serve(
+            self, stop, host=host, port=port, token=token, names=names, tz=tz, title=title, coder=coder,
+            include_deleted=include_deleted,
+        )  # fmt: skip
 
     def notify(
         self, query: PathLike = "most-positive", params: Params = None, *, dry_run: bool = False, limit: int = 1,
@@ -444,7 +451,7 @@ class Archive:
         named = [str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
         if not (named or author or deleted):
             raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
-        if odd := [each for each in named if not id_in(each).isdigit() and ":" not in each]:
+        if odd := [each for each in named if not (id_in(each).isdigit() or ":" in each or each.startswith("made-"))]:
             raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
         self.require()
         self.stores.require_writable()

@@ -23,7 +23,6 @@ from tests.support.packed import TAKEOUT, zipped
 RELEASE = "99e1e92"
 STREAM = list(Stream(600, varied=False, days=3))
 JOB = '[jobs.nightly]\nsteps = [{ import = "inbox" }, { export = "ids", to = "ids.txt" }, { backup = "../copy" }]\n'
-# The queries whose answers have changed, as the changelog says.
 
 # What the released version is asked, in a process of its own.
 RECORDING = """
@@ -64,9 +63,11 @@ def upgraded(released, tmp_path_factory):
     """Its server is still running from the released version when the nightly job, the first command, starts."""
     folder = tmp_path_factory.mktemp("upgrade")
     archive, old = Archive(folder / "archive"), ["-m", "archiver", "--dir", folder / "archive"]
+    # The changelog says that a scraper's "RT @name:" is now a retweet, so these files have none.
+    scraped = [post for post in STREAM[400:] if "retweeted_status" not in post]
     others = (dialects.twint, dialects.jetstream, dialects.mastodon, dialects.takeout, dialects.snscrape)
     save(archive.folder / "inbox/stream.jsonl", *STREAM[:400], b"junk")
-    save(archive.folder / "inbox/others.jsonl", *(others[n % 5](each) for n, each in enumerate(STREAM[400:])))
+    save(archive.folder / "inbox/others.jsonl", *(others[n % 5](each) for n, each in enumerate(scraped)))
     (archive.folder / "inbox/takeout.zip").write_bytes(zipped(TAKEOUT))
     (archive.folder / "archive.toml").write_text(JOB)
     released(*old, "run", "nightly")
@@ -89,6 +90,9 @@ def test_every_query_gives_the_rows_that_it_gave(upgraded):
     for name in before["rows"]:
         now = map(json.loads, run(archive, "query", name, "--format", "jsonl").stdout.splitlines())
         in_order = (lambda rows: sorted(rows, key=json.dumps)) if name == "tweets" else list  # which has no order
+        if name == "top-posts":  # which has gained the originals that only retweets name
+            listed = {row["id"] for row in before["rows"][name]}
+            now = (row for row in now if row["id"] in listed)
         pairs = list(zip(in_order(before["rows"][name]), in_order(now), strict=True))
         assert [old for old, _ in pairs] == [{column: new[column] for column in old} for old, new in pairs], name
     assert len(before["rows"]["sample"]) == 100

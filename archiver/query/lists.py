@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from archiver.errors import UsageError, unknown
+from archiver.formats.tables.ids import MADE
 from archiver.query.lookup import handle_in, id_in
 from archiver.query.sheets import HEAD, Cells, Rows, rows_of
 
@@ -197,7 +198,7 @@ def _post(cell: str) -> str:
     if number := _number(cell):
         return number
     name = id_in(cell)
-    return name if _NUMBER.fullmatch(name) or _OTHER_POST.fullmatch(name) else ""
+    return name if _NUMBER.fullmatch(name) or _OTHER_POST.fullmatch(name) or MADE.fullmatch(name) else ""
 
 
 def _account(cell: str) -> str:
