@@ -9,7 +9,7 @@ import hashlib
 import pytest
 
 from archiver.load.ledger import IncompleteError
-from tests.support.engines import agreed, every_query
+from tests.support.engines import agreed, every_translated_query
 from tests.support.invented import ids
 
 
@@ -60,7 +60,7 @@ def test_another_order_gives_identical_documents(corpus, expected, merged, archi
 
 @pytest.mark.heavy
 def test_the_mirror_gives_mongodbs_answers(merged):
-    for name, params in every_query(merged):
+    for name, params in every_translated_query(merged):
         if params.get("interval") in (None, "month") and name not in ("newest", "scored-posts"):
             assert agreed(merged, name, params, tz="Asia/Jakarta"), name
     for where in ("the", "ukraine OR и OR の OR ไทย", '"of the" -a', "url:youtu", "to:potus OR retweets_of:nasa"):

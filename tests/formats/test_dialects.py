@@ -371,7 +371,7 @@ def test_a_mastodon_edit_replaces_the_text():
     [
         ({"data": [{"id": "7", "username": "a", "name": "A"}], "includes": {"tweets": [v2(1)]}}, "users, not posts"),
         ({"id_str": "7", "screen_name": "a", "followers_count": 1, "status": tweet(1)}, "users, not posts"),
-        ({"data": [{"id": "7", "name": "A", "member_count": 1}]}, "lists, not posts"),
+        ({"data": [{"id": "7", "name": "A", "member_count": 1}], "meta": {"result_count": 1}}, "lists, not posts"),
         ({"data": [{"start": "a", "end": "b", "tweet_count": 1}]}, "post counts, not posts"),
         ({"source_platform": "tiktok.com", "item_id": "1", "data": {}}, "a capture of tiktok.com with no X post"),
         (tweet(1, sender={"id_str": "7"}, user=None), "no post or notice in any known dialect"),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.invented import WHEN, post_id, retweet, tweet, v2
+from tests.support.invented import WHEN, post_id, retweet, save, tweet, v2
 from tests.support.reading import assert_has, posts_in
 
 ISO, JOINED, JOINED_ISO = "2023-09-08T04:16:00.000Z", "Sat Dec 14 04:35:55 +0000 2013", "2013-12-14T04:35:55.000Z"
@@ -160,3 +160,12 @@ def test_a_page_that_did_not_ask_for_a_videos_files_leaves_them_unknown():
     media = [{"media_key": "7_1", "type": "video", "preview_image_url": STILL}]
     (post,) = posts_in({"data": [v2(1, attachments={"media_keys": ["7_1"]})], "includes": {"media": media}})
     assert_has(post, media=[STILL], videos=None)
+
+
+def test_a_pseudonymised_export_has_no_profile_and_no_attachments(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a", RECORDS["v1"]))
+    archive.export("posts", to=tmp_path / "plain.jsonl")
+    archive.export("posts", to=tmp_path / "safe.jsonl", pseudonymise=True)
+    plain, safe = (json.loads((tmp_path / name).read_text()) for name in ("plain.jsonl", "safe.jsonl"))
+    assert all(plain[name] for name in (*PROFILE, *SHOWN))
+    assert [name for name in (*PROFILE, *SHOWN) if safe.get(name)] == []
