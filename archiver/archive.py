@@ -3,15 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from archiver import settings
-from archiver.durable import PathLike, replacing
-from archiver.errors import ArchiveError, UsageError, needs_extra, plural
-from archiver.mongo.database import Database, is_outdated, plain_errors
+from archiver import loading
+from archiver.durable import PathLike
+from archiver.errors import UsageError, needs_extra
+from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
 from archiver.post import Json
 from archiver.progress import LOGGED, Progress
@@ -20,9 +20,7 @@ from archiver.query.aggregation import Aggregation, build
 from archiver.query.filter import Filter, FilterOptions, select_sources
 from archiver.query.result import Result
 from archiver.raw.sources import Source, dataset_name
-from archiver.raw.store import STRAYS, RawStore
-from archiver.stores import Stores
-from archiver.workers import Workers
+from archiver.stores import DEFAULT_FOLDER, Stores
 
 if TYPE_CHECKING:
     from archiver.backup import BackedUp
@@ -34,8 +32,6 @@ if TYPE_CHECKING:
     from archiver.labels.editing import Labelled
     from archiver.labels.tables import ImportedLabels
     from archiver.load.ledger import Ledger
-    from archiver.load.loader import Loader
-    from archiver.load.task import Loaded
     from archiver.notify import Notified
     from archiver.query.coverage import Coverage
     from archiver.raw.restore import Restored
@@ -43,9 +39,6 @@ if TYPE_CHECKING:
     from archiver.retract.survey import Erasure
 
 Params = Mapping[str, Any] | None
-
-_DEFAULT = "tweet-archive"
-_WORTH_WORKERS = 12 << 20  # bytes of input
 
 
 class Archive:
@@ -58,7 +51,7 @@ class Archive:
     """
 
     def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
-        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or _DEFAULT).expanduser().absolute()
+        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or DEFAULT_FOLDER).expanduser().absolute()
         self.progress = progress
         self.stores = Stores(self.folder, mongo, progress)
         self.raw, self.state = self.stores.raw, self.stores.state
@@ -87,22 +80,7 @@ class Archive:
 
     def create(self) -> None:
         """Make the archive if there is none, readable by its owner only. Methods that write call this."""
-        self.stores.require_writable()
-        is_new = not self.raw.exists()
-        if is_new:
-            self._refuse_nesting()
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        if is_new:
-            if not any(self.folder.iterdir()):
-                self.folder.chmod(0o700)
-            (self.folder / "queries").mkdir(exist_ok=True)
-            if not (self.folder / settings.NAME).exists():
-                with replacing(self.folder / settings.NAME) as draft:
-                    draft.write_text(settings.TEMPLATE)
-        self.raw.create()
-        if is_new:
-            self.progress.mention(f"Made a new archive in {self.folder}.")
+        self.stores.create()
 
     def database(self) -> Database:
         """The connection. The embedded server is started if it is not running."""
@@ -115,18 +93,12 @@ class Archive:
         The embedded server's URI can read everything and keep collections of its own, but cannot alter ours.
         """
         db = self.database()
-        if not self.external_uri:
-            with plain_errors():
-                db.claim(self.raw.id())
-            self._catch_up()
-            return self.server.uri_for_people()
-        address, mark, options = db.uri.partition("?")
-        scheme, _, rest = address.partition("://")
-        if rest.rpartition("@")[2].partition("/")[2]:
-            return db.uri
-        if "@" in rest and "authsource=" not in options.lower() and scheme == "mongodb":
-            mark, options = "?", "&".join(filter(None, (options, "authSource=admin")))
-        return f"{address.rstrip('/')}/{db.name}{mark}{options}"
+        if self.external_uri:
+            return self.stores.external_uri_with_name()
+        with plain_errors():
+            db.claim(self.raw.id())
+        loading.catch_up(self.stores)
+        return self.server.uri_for_people()
 
     def import_files(
         self,
@@ -142,60 +114,28 @@ class Archive:
         usable id get one made from their content.
         If any cannot be read to its end, the rest is done and an `IncompleteError` with the ledger is raised.
         """
-        from archiver.importing import inputs, storing
-        from archiver.load import erasures
-        from archiver.load.ledger import Ledger
+        from archiver.importing.storing import context_for
 
-        context, dataset = storing.context_for(encoding, columns, make_ids), dataset_name(dataset)
-        found = inputs.gather(paths, self.folder)
-        self.create()
-
-        def prepare(size: int) -> None:
-            if size > _WORTH_WORKERS:
-                workers.warm_up("archiver.load.task", "pyarrow.parquet")
-            self.stores.connect_meanwhile()
-
-        with Workers() as workers, plain_errors():
-            stored = storing.store(self.stores, found, context, prepare, dataset)
-            del found  # the list of a million files is large
-            ledger = Ledger()
-            with stored.attachments:
-                if stored.sources or stored.attachments:
-                    loaded = self._load(workers, lambda loader: loader.load())
-                    db, catalog = self.database(), self.raw.catalog()
-                    ledger = Ledger.of_import(db, catalog, stored.sources, stored.added, loaded, self.progress)
-                    stored.notes += erasures.notes_on(self.raw, stored.sources)
-                ledger.skipped, ledger.notes = stored.skipped, stored.notes
-                ledger.problems = stored.problems + ledger.problems
-                stored.attachments.keep(stored.sources, ledger)
-        return ledger.checked()
+        return loading.import_files(self.stores, paths, context_for(encoding, columns, make_ids), dataset_name(dataset))
 
     def load(self) -> "Ledger":
         """Load whatever raw/ holds that the database does not."""
-        return self._load_all(lambda loader: loader.load())
+        return loading.load(self.stores)
 
     def follow(self, stop: threading.Event) -> "Ledger":
         """Keep loading until `stop` is set, through outages of MongoDB, sharing the work with other followers."""
-        from archiver.load.following import follow
-        from archiver.load.ledger import Ledger
-
-        def load(share: bool) -> "Loaded":
-            return self._load(workers, lambda loader: loader.load(share=share), Progress())
-
-        self.require()
-        with Workers() as workers:
-            return Ledger.of(follow(self.raw, load, stop, self.progress))
+        return loading.follow(self.stores, stop)
 
     def rebuild(self) -> "Ledger":
         """Load all of raw/ afresh, beside the present collections, and swap the new ones in."""
-        return self._load_all(lambda loader: loader.rebuild())
+        return loading.load(self.stores, afresh=True)
 
     def status(self) -> Json:
         from archiver import status
         from archiver.load.plan import plan
 
         with plain_errors():
-            db, _ = self._readable(warn=False)
+            db, _ = loading.readable(self.stores, warn=False)
             where = "embedded" if not self.external_uri else db.name
             return {"folder": str(self.folder), "database": where, **status.summary(self.raw, db, plan(self.raw, db))}
 
@@ -203,14 +143,14 @@ class Archive:
         from archiver import status
 
         with plain_errors():
-            return status.sources(self.raw, self._readable()[0])
+            return status.sources(self.raw, self._readable())
 
     def rejects(self, *sources: str) -> Iterator[Json]:
         """The records that were set aside: source, line, reason and how each begins."""
         from archiver import status
 
         with plain_errors():
-            yield from status.rejects(self._readable()[0], self._selected(sources))
+            yield from status.rejects(self._readable(), self._selected(sources))
 
     def queries(self) -> dict[str, Path]:
         """Each saved query's file, by name."""
@@ -384,7 +324,7 @@ class Archive:
         from archiver.query import lookup
 
         with plain_errors():
-            return lookup.post(self._readable()[0], post_id)
+            return lookup.post(self._readable(), post_id)
 
     def history(self, post_id: str | int) -> list[Json]:
         """The post's counts each time that it was seen, also inside retweets."""
@@ -424,66 +364,27 @@ class Archive:
 
     def verify(self) -> "Verified":
         """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
-        from archiver.integrity.verify import verify
-        from archiver.retract import erase
+        from archiver import maintenance
 
-        self.require()
-        self.raw.recover()
-        self._catch_up()
-        with Workers() as workers, plain_errors(), self._loader(workers).turn(alone=True):
-            if not self.stores.mirror().check():
-                self.progress.say("A file of mirror/ was damaged. The next large query makes it again from MongoDB.")
-            scratch, db = self.stores.working_folder / "state" / "verifying", self.database()
-            verified = verify(self.raw, db, scratch, workers, self.progress)
-            if not verified.problems and erase.is_unfinished(db, db.about()):
-                verified.problems.append("An erasure is not finished. Run `archive load` to finish it.")
-            return verified
+        return maintenance.verify(self.stores)
 
     def erase(
         self, ids: Iterable[str | int] = (), *, author: str | None = None, deleted: bool = False,
         confirm: Callable[["Erasure"], bool] = lambda _: True,
     ) -> "Erasure":  # fmt: skip
         """Remove posts and their retweets for good. `confirm` sees what would go, and can refuse."""
-        from archiver.load.ledger import IncompleteError
-        from archiver.query.lookup import id_in
-        from archiver.retract import erase, survey
+        from archiver import maintenance
 
         named = [str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
-        if not (named or author or deleted):
-            raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
-        if odd := [each for each in named if not (id_in(each).isdigit() or ":" in each or each.startswith("made-"))]:
-            raise UsageError(f"{odd[0]!r} is not a post's id or link. For an account, use --author.")
-        self.require()
-        self.stores.require_writable()
-        if strays := self.raw.list_strays():
-            self.progress.say(
-                f"An import left {plural(len(strays), 'file')} in raw/ with no name. "
-                f"To be searched, each is now a source under {STRAYS}/."
-            )
-        with suppress(IncompleteError):  # damage is reported once all that can be erased has been
-            self.load()
-        with Workers() as workers, plain_errors():
-            erasure = survey.survey(self.stores, workers, named, author, deleted)
-            if erasure and not confirm(erasure):
-                raise ArchiveError("Nothing was erased.")
-            erase.carry_out(self.stores, self._loader(workers), workers, erasure)
-        return erasure
+        return maintenance.erase(self.stores, named, author, deleted, confirm)
 
     def remove(
         self, *sources: str, dataset: str | None = None, confirm: Callable[["Removal"], bool] = lambda _: True
     ) -> "Removal":
         """Take out sources, or a dataset, as if never imported. `confirm` sees what would go, and can refuse."""
-        from archiver.retract import remove
+        from archiver import maintenance
 
-        if bool(sources) == bool(dataset):
-            raise UsageError("Say what to remove: either sources, as `archive sources` names them, or --dataset NAME.")
-        self._load_if_behind()
-        with Workers() as workers, plain_errors():
-            removal = remove.survey(self.stores, sources, dataset)
-            if not confirm(removal):
-                raise ArchiveError("Nothing was removed.")
-            remove.carry_out(self.stores, self._loader(workers), removal)
-        return removal
+        return maintenance.remove(self.stores, sources, dataset, confirm)
 
     def add_label(
         self, label: str, *, coder: str | None = None, posts: Iterable[str | int] | None = None,
@@ -517,33 +418,21 @@ class Archive:
         from archiver.labels import editing
 
         with plain_errors():
-            return editing.of_posts(self._readable()[0], post_ids)
+            return editing.of_posts(self._readable(), post_ids)
 
     def publish_views(self) -> None:
         """Bring the views of saved queries up to date. Every load does this."""
-        from archiver.query import views
-
-        with plain_errors():
-            if (db := self.database()).about().get("archive_id") == self.raw.id():
-                views.publish(db, self.folder / "queries", self.progress)
+        self.require()
+        loading.publish_views(self.stores)
 
     def version(self) -> str:
         """A value that changes whenever the posts do."""
         with plain_errors():
-            return self._readable()[0].version()
+            return self._readable().version()
 
     def require(self) -> None:
         """Raise unless the folder holds an archive in a format that we know. Methods that read call this."""
-        if not self.raw.exists():
-            self._refuse_nesting()
-            raise ArchiveError(
-                f"There is no archive in {self.folder}. Make one with `archive import FILE`, or name yours with --dir."
-            )
-        self.raw.id()
-
-    def _refuse_nesting(self) -> None:
-        if self.folder.name == _DEFAULT and RawStore(self.folder.parent / "raw").exists():
-            raise ArchiveError(f"{self.folder.parent} is an archive itself. Go up a folder, or give --dir . to use it.")
+        self.stores.require()
 
     def _selected(self, names: tuple[str, ...]) -> list[Source]:
         listed = self.raw.sources()
@@ -560,74 +449,16 @@ class Archive:
             raise UsageError("Give either `posts` or a filter.")
         return [self.show(each)["id"] for each in ([posts] if isinstance(posts, str | int) else posts)]
 
-    def _load_if_behind(self) -> None:
-        """Damage elsewhere in raw/ must not stand in the way. `status` and `verify` name it."""
-        from archiver.load.ledger import IncompleteError
-
-        self.require()
-        self.stores.require_writable()
-        with plain_errors(), suppress(IncompleteError):
-            about = self.database().about()
-            if about.get("loaded") != self.raw.stamp() or about.get("erasing") or is_outdated(about):
-                self.load()
-
     @contextmanager
     def _labelling(self) -> Iterator[None]:
-        self._load_if_behind()
+        loading.before_changing(self.stores)
         with plain_errors():
             yield
-        self._load_if_behind()
+        loading.before_changing(self.stores)
 
-    def _readable(self, *, warn: bool = True) -> tuple[Database, Json]:
-        """The database and its record, once it is known to be ours and to agree with raw/."""
-        db = self.database()
-        self._catch_up()
-        about = db.about()
-        db.check(about, self.raw.id())
-        if about.get("loaded") != self.raw.stamp():
-            from archiver.load.plan import lag
-
-            if (warning := lag(self.raw, db, about)) and warn:
-                self.progress.say(warning)
-        return db, about
-
-    def _catch_up(self) -> None:
-        """Load, if an older version built the database, or if it is a read-only archive's, which no import keeps up."""
-        with plain_errors():
-            about = self.database().about()
-        is_cached = self.stores.is_read_only and not self.external_uri
-        if is_cached and not about:
-            self.progress.say(f"The archive is read-only, so its database is made in {self.stores.cached_folder}.")
-        if is_outdated(about) or (is_cached and about.get("loaded") != self.raw.stamp()):
-            from archiver.load.ledger import IncompleteError
-
-            with suppress(IncompleteError):  # `status` and `verify` name the damage
-                self.load()
+    def _readable(self) -> Database:
+        return loading.readable(self.stores)[0]
 
     def _run(self, built: Aggregation, engine: str | None = None) -> Result:
         with plain_errors():
-            return Result(self.stores, built, self._readable()[1], engine)
-
-    def _loader(self, workers: Workers, progress: Progress | None = None) -> "Loader":
-        from archiver.load.loader import Loader
-
-        return Loader(self.stores, workers, progress or self.progress, self.publish_views)
-
-    def _load(
-        self, workers: Workers, how: Callable[["Loader"], "Loaded"], progress: Progress | None = None
-    ) -> "Loaded":
-        """Whatever loads also finishes an erasure that was interrupted."""
-        from archiver.retract import erase
-
-        loader = self._loader(workers, progress)
-        loaded = how(loader)
-        erase.finish(self.stores, loader, workers)
-        return loaded
-
-    def _load_all(self, how: Callable[["Loader"], "Loaded"]) -> "Ledger":
-        from archiver.load.ledger import Ledger
-
-        self.require()
-        self.raw.recover()
-        with Workers() as workers, plain_errors():
-            return Ledger.of(self._load(workers, how)).checked()
+            return Result(self.stores, built, loading.readable(self.stores)[1], engine)

@@ -9,6 +9,7 @@ from pathlib import Path
 import xxhash
 
 from archiver import settings
+from archiver.durable import replacing
 from archiver.errors import ArchiveError, UsageError
 from archiver.mirror.refresh import Mirror
 from archiver.mongo import install
@@ -17,6 +18,7 @@ from archiver.mongo.server import Server
 from archiver.progress import Progress
 from archiver.raw.store import RawStore
 
+DEFAULT_FOLDER = "tweet-archive"
 OWN_FOLDERS = ("raw", "db", "mirror", "state")
 
 
@@ -59,6 +61,34 @@ class Stores:
     def server(self) -> Server:
         return Server(self.working_folder / "db")
 
+    def create(self) -> None:
+        """Make the archive if there is none, readable by its owner only."""
+        self.require_writable()
+        is_new = not self.raw.exists()
+        if is_new:
+            self._refuse_nesting()
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        if is_new:
+            if not any(self.folder.iterdir()):
+                self.folder.chmod(0o700)
+            (self.folder / "queries").mkdir(exist_ok=True)
+            if not (self.folder / settings.NAME).exists():
+                with replacing(self.folder / settings.NAME) as draft:
+                    draft.write_text(settings.TEMPLATE)
+        self.raw.create()
+        if is_new:
+            self.progress.mention(f"Made a new archive in {self.folder}.")
+
+    def require(self) -> None:
+        """Raise unless the folder holds an archive in a format that we know."""
+        if not self.raw.exists():
+            self._refuse_nesting()
+            raise ArchiveError(
+                f"There is no archive in {self.folder}. Make one with `archive import FILE`, or name yours with --dir."
+            )
+        self.raw.id()
+
     def database(self) -> Database:
         """The connection. The embedded server is started if it is not running."""
         with self._connecting, plain_errors():
@@ -66,6 +96,17 @@ class Stores:
                 self.close()
             self._db = self._db or Database(self.external_uri or self.server.start(self.progress))
             return self._db
+
+    def external_uri_with_name(self) -> str:
+        """With the database's name. If that is added, the login stays in the database that it defaulted to."""
+        db = self.database()
+        address, mark, options = db.uri.partition("?")
+        scheme, _, rest = address.partition("://")
+        if rest.rpartition("@")[2].partition("/")[2]:
+            return db.uri
+        if "@" in rest and "authsource=" not in options.lower() and scheme == "mongodb":
+            mark, options = "?", "&".join(filter(None, (options, "authSource=admin")))
+        return f"{address.rstrip('/')}/{db.name}{mark}{options}"
 
     def connect_meanwhile(self) -> None:
         """Start the embedded server while the caller does something else. If that fails, the next use says why."""
@@ -99,3 +140,7 @@ class Stores:
         for name in (*OWN_FOLDERS, "queries", settings.NAME):
             if real.is_relative_to((folder / name).resolve()):
                 raise UsageError(f"{name}{'/' if name != settings.NAME else ''} holds the archive's own record. {step}")
+
+    def _refuse_nesting(self) -> None:
+        if self.folder.name == DEFAULT_FOLDER and RawStore(self.folder.parent / "raw").exists():
+            raise ArchiveError(f"{self.folder.parent} is an archive itself. Go up a folder, or give --dir . to use it.")

@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from archiver.query import lists, lookup
+from archiver.query import lists, lookup, renames
 from archiver.query.engines import FEW, Engine
 from archiver.query.engines.mongo import MongoEngine
 from archiver.query.filter import Listing
-from archiver.query.filter.tree import Either, Node, OneOf
+from archiver.query.filter.tree import Node, OneOf
 from archiver.stores import Stores
 
 _SHORT = 1000  # entries, which MongoDB's indexes find sooner than DuckDB starts
@@ -37,26 +36,10 @@ def posts(stores: Stores, given: Listing) -> tuple[Node, str]:
 
 
 def authors(stores: Stores, given: Listing) -> tuple[Node, str]:
-    """As `from:` does, it follows each account through the other handles that only the listed accounts have had."""
     entries = _entries(given, lists.read_accounts, lists.accounts_among)
-    engine, listed = _engine(stores, entries), set(entries)
-
-    def accounts(field: str, values: Iterable[str]) -> set[tuple[Any, ...]]:
-        """Each pair of an id and a handle that a post shows. Either may be None."""
-        wanted = tuple(values)
-        return set(engine.distinct(["author_id", "_author"], OneOf(field, wanted))) if wanted else set()
-
-    by_handle = accounts("_author", entries)
-    could_be_ids = (entry for entry in entries if entry.isdigit() or ":" in entry)
-    by_id = accounts("author_id", {*could_be_ids, *(key for key, _ in by_handle if key)})
-    ids = {key for key, _ in by_id}
-    other_handles = {handle for _, handle in by_id if handle} - listed
-    shared = {handle for key, handle in accounts("_author", other_handles) if key and key not in ids}
-    handles = {handle for _, handle in by_handle}
-    unmatched = [entry for entry in entries if entry not in ids and entry not in handles]
-    handles |= other_handles - shared
-    term = Either((OneOf("author_id", tuple(sorted(ids))), OneOf("_author", tuple(sorted(handles)))))
-    return term, _remark(given, "authors", entries, unmatched, "author")
+    found = renames.follow(_engine(stores, entries), entries)
+    unmatched = [entry for entry in entries if entry not in found.handles_by_id and entry not in found.named_handles]
+    return found.as_authors, _remark(given, "authors", entries, unmatched, "author")
 
 
 def _entries(

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
-from archiver.query import grouping, listed, lookup
+from archiver.query import grouping, listed, lookup, renames
 from archiver.query.aggregation import Aggregation
+from archiver.query.engines.mongo import MongoEngine
 from archiver.query.filter import checks, patterns
 from archiver.query.filter.tree import All, Either, IsNull, Match, Named, Node, Not, OneOf, Pattern, all_of, equals
 from archiver.stores import Stores
@@ -65,14 +66,13 @@ class _Resolver:
         return node
 
     def author(self, name: str, *, must_be_held: bool = False) -> Node:
-        ids, handles = self._account(name)
-        if not ids and not self._posts.find_one({"_author": name.lower()}):
+        accounts = self._accounts(name)
+        if not accounts.ids and not accounts.named_handles:
             absence = f"The archive holds no post by {name!r}."
             if must_be_held:
                 raise UsageError(f"{absence} `archive query accounts` lists the accounts.")
             self.remarks.append(absence)
-        by_handle = OneOf("_author", (name.lower(), *handles))
-        return Either((OneOf("author_id", ids), by_handle)) if ids else by_handle
+        return accounts.as_authors
 
     def post_in_thread(self, id_or_link: str) -> str:
         """A thread can be held without the post that it is asked for by."""
@@ -91,28 +91,25 @@ class _Resolver:
 
     def _linked_account(self, term: Named, field: str) -> Node:
         """An earlier handle counts only where the post does not say which account it means."""
-        ids, handles = self._account(term.value)
+        accounts = self._accounts(term.value)
+        ids, handles = accounts.ids, sorted(accounts.other_handles)
         by_handle = (all_of(IsNull(f"_{field}_id"), Pattern(field, patterns.whole(handle))) for handle in handles)
         return Either((term.as_written, OneOf(f"_{field}_id", ids), *by_handle))
 
-    def _account(self, name: str) -> tuple[tuple[str, ...], list[str]]:
-        """The ids of the accounts that a handle or an id names, and the other handles that only they have had."""
+    def _accounts(self, name: str) -> renames.Accounts:
+        """The accounts that a handle or an id names. It says if there are several, or if one has had other handles."""
         handle = name.lower()
-        owners = self._owners(handle)
-        ids = sorted({*owners, *self._posts.distinct("author_id", {"author_id": name})})
-        others = {key: sorted(set(self._posts.distinct("_author", {"author_id": key})) - {None, handle}) for key in ids}
+        accounts = renames.follow(MongoEngine(self._db), {name, handle})
+        ids = accounts.ids
+        others = {key: sorted(accounts.handles_by_id[key] - {handle}) for key in ids}
         if len(ids) > 1:
             listed = ", ".join(f"{key} (also {_with_at(had)})" if had else key for key, had in others.items())
             self.remarks.append(
                 f"{len(ids)} accounts have had the handle @{name}, and all are meant. For one, give its id: {listed}."
             )
-        elif owners and others[ids[0]]:
+        elif ids and accounts.named_handles and others[ids[0]]:
             self.remarks.append(f"@{name} is followed through its other handles: {_with_at(others[ids[0]])}.")
-        handles = sorted({each for had in others.values() for each in had})
-        return tuple(ids), [each for each in handles if self._owners(each) <= set(ids)]
-
-    def _owners(self, handle: str) -> set[str]:
-        return set(self._posts.distinct("author_id", {"_author": handle})) - {None}
+        return accounts
 
     def _post_id(self, link: str) -> str:
         """Only a link to Bluesky or Mastodon has to be looked up."""
