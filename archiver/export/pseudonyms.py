@@ -136,7 +136,7 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
     else:
         kinds = column_kinds(aggregation.collection, aggregation.stages, list(columns))
     kept = {name: columns[name] for name, kind in kinds.items() if kind is not Kind.UNSAFE}
-    if not kept or (result.name in ("urls", "media") and kept.keys() <= {"period", "posts", "retweets"}):
+    if not kept or (result.name in ("urls", "links", "media") and kept.keys() <= {"period", "posts", "retweets"}):
         raise UsageError(f"Nothing of use is left of {result.name} once what leads back to a post is removed.")
     changed = {name: kinds[name] for name in kept if kinds[name] is not Kind.SAFE}
     typed = kept | {name: "string" for name in changed if kept[name] != "list"}
