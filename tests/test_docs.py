@@ -26,7 +26,7 @@ def fields():
     return [
         "| Field | Type | Meaning |",
         "|---|---|---|",
-        *(f"| `{name}` | {kind} | {meaning} |" for name, kind, meaning in (*FIELDS, *SCORES)),
+        *(f"| `{field.name}` | {field.type} | {field.meaning} |" for field in (*FIELDS, *SCORES)),
     ]
 
 
