@@ -7,30 +7,30 @@ from archiver.errors import UsageError
 from archiver.mongo.database import Database
 
 _LONGEST_NAME, _LONGEST_VALUE = 100, 2000
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")  # as pandas writes a column of codes in which some are missing
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")  # as pandas writes a column of codes in which some are missing
 
 
 class Spelling:
-    """Each name and value is spelt as it was first, whatever its case now. Raises UsageError for one that is unfit."""
+    """Each name and value is spelt as it was first, whatever its case or width. An unfit one raises UsageError."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._names = _by_lower_case(db["codings"].distinct("name"))
+        self._names = _by_folded(db["codings"].distinct("name"))
         self._values: dict[str, dict[str, str]] = {}
 
     def name(self, typed: str) -> str:
         name = _tidied(typed, "A label's name", _LONGEST_NAME)
         if not name or "=" in name:
             raise UsageError(f"{typed!r} cannot name a label. Write NAME or NAME=VALUE, with no = in the name.")
-        return self._names.setdefault(name.casefold(), name)
+        return self._names.setdefault(_folded(name), name)
 
     def value(self, name: str, typed: str) -> str:
         if name not in self._values:
-            self._values[name] = _by_lower_case(self._db["codings"].distinct("value", {"name": name}))
+            self._values[name] = _by_folded(self._db["codings"].distinct("value", {"name": name}))
         value = _tidied(typed, f"A value of {name}", _LONGEST_VALUE)
         if number := _WHOLE_NUMBER.fullmatch(value):
             value = number[1]
-        return self._values[name].setdefault(value.casefold(), value)
+        return self._values[name].setdefault(_folded(value), value)
 
     def label(self, typed: str) -> tuple[str, str]:
         """The name and value in NAME=VALUE. The value of a name alone is ""."""
@@ -54,5 +54,9 @@ def _tidied(typed: str, what: str, longest: int) -> str:
     return text
 
 
-def _by_lower_case(spellings: list[str]) -> dict[str, str]:
-    return {spelling.casefold(): spelling for spelling in spellings}
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _by_folded(spellings: list[str]) -> dict[str, str]:
+    return {_folded(spelling): spelling for spelling in spellings}

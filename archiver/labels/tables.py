@@ -16,6 +16,7 @@ from archiver.query.lists import Entry
 from archiver.stores import Stores
 
 _MISSING = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and a spreadsheet's lookup write in an empty cell
+_ERRORS = ("#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!")
 _SHOWN = 10
 
 Subject = tuple[str, str, str]  # a post's id; or an account's id and handle
@@ -52,7 +53,10 @@ def import_table(stores: Stores, name: str, coder: str | None) -> ImportedLabels
             done.problems.append(f"{name}, line {entry.line}: several accounts have used @{entry.key}: {ids}.")
         elif found:
             for label, value, by in _values(name, entry, chosen, names, spelt, coder):
-                values.setdefault((found[0], label, by), {}).setdefault(value, entry.line)
+                if value in _ERRORS:
+                    done.problems.append(f"{name}, line {entry.line}: {label} is the spreadsheet's error {value}")
+                else:
+                    values.setdefault((found[0], label, by), {}).setdefault(value, entry.line)
     given = []
     for ((post_id, author_id, handle), label, by), lines in values.items():
         if len(lines) > 1:

@@ -188,7 +188,7 @@ class Catalog:
             if is_listed and "encoding" in source.context:
                 self.encodings |= dict.fromkeys(source.segments, str(source.context["encoding"]))
             if is_listed and "choices" in source.context:
-                self.choices.update(dict.fromkeys(source.segments, dict(source.context["choices"])))
+                self.choices |= {segment: dict(source.context["choices"]) for segment in source.segments}
         for name, sources in self.datasets().items():
             for piece in {piece for source in sources for piece in source.pieces}:
                 if name not in (names := self._datasets.setdefault(piece.segment, {}).setdefault(piece.key, [])):

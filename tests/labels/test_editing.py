@@ -21,7 +21,7 @@ def labels(archive, **options):
 def test_each_coders_latest_value_stands(held, monkeypatch):
     assert labels(held, engine="duckdb") == [[], [], []]
     assert held.add_label("stance=for", coder="Ann", where="rain").posts == 2
-    held.add_label("Stance = FOR ", coder="bo", posts=[post_id(1)])
+    held.add_label("Stance = ＦOR ", coder="bo", posts=[post_id(1)])
     monkeypatch.setattr(records.time, "time_ns", lambda: 0)  # the clock is put back
     held.add_label("stance=against", coder="ann", posts=[post_id(1)])
     held.add_label("seen")

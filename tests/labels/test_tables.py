@@ -64,9 +64,11 @@ def test_a_sample_is_coded_in_a_spreadsheet_and_imported_as_it_is(held, tmp_path
 
 def test_rows_that_cannot_be_used_are_reported_and_the_rest_is_taken(held, table):
     path = table(f"id,stance\n{A},for\n{A},for\n1.7E+18,for\n{post_id(9)},for\n{B},for\n{B},against\n,for\n")
+    path.write_text(f"{path.read_text()}{C},#REF!\n")
     said = run(held, "label", "import", path, status=1).stderr
     for part in ("line 4: the id 1.7E+18 was rounded", post_id(9), "'for' in line 6 and 'against' in line 7", "line 8"):
         assert part in said
+    assert "line 9: stance is the spreadsheet's error" in said
     assert labels(held) == [["stance=for"], [], []]
 
 
