@@ -1,7 +1,9 @@
-"""How soon the live dashboard shows, in Chromium: python -m benchmarks.dashboard ARCHIVE_DIR
+"""How soon the live dashboard shows, in Chromium: python -m benchmarks dashboard --posts 1000000
 
-Each run starts a new server, so its cache is empty, and opens the page as soon as the server listens. Times are
-the browser's own, from the start of navigation. Scores and words are worked out beforehand, as they are only once.
+On an archive of your own: python -m benchmarks.dashboard ARCHIVE_DIR
+
+Each view is opened on a server that has not shown it before, so nothing comes from its cache. Times are the browser's
+own, from the start of navigation. Scores and words are worked out beforehand, as they are only once.
 """
 
 import argparse
@@ -12,18 +14,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlencode
-
-from playwright.sync_api import Browser, Page, sync_playwright
+from urllib.parse import quote, urlencode
 
 from archiver import Archive
-
-STAGES = {
-    "Post count and list": ["posts"],
-    "and volume": ["posts", "volume"],
-    "and totals": ["posts", "volume", "overview"],
-    "Every panel": None,
-}
+from benchmarks.bench import table
 
 # Notes when each panel was drawn: the frame after it stops being busy.
 _STOPWATCH = """
@@ -35,8 +29,10 @@ new MutationObserver((changes) => changes.forEach(({ target }) => {
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium():
     """The machine's own Chromium, headless. The browser tests use this too."""
+    from playwright.sync_api import sync_playwright
+
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not path:
         sys.exit("Chromium is not on PATH. On Debian: apt-get install chromium")
@@ -46,7 +42,8 @@ def chromium() -> Iterator[Browser]:
 
 @contextmanager
 def served(archive: Archive) -> Iterator[str]:
-    command = [sys.executable, "-m", "archiver", "--dir", str(archive.folder), "serve", "--port", "0", "--token", ""]
+    mongo = ["--mongo", archive.external_uri] if archive.external_uri else []
+    command = [sys.executable, "-m", "archiver", "--dir", archive.folder, *mongo, "serve", "--port", "0", "--token", ""]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             addresses = (found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
@@ -55,39 +52,57 @@ def served(archive: Archive) -> Iterator[str]:
             server.terminate()
 
 
-def view(page: Page, url: str) -> list[float]:
-    """Milliseconds until each stage is on the screen."""
+def views(archive: Archive) -> dict[str, tuple[str, list[str]]]:
+    """Each view's address, and the panels that its reader waits for. They are of the commonest things, which cost most."""
+    archive.query("sentiment")
+    found = {"Overview": ("", ["overview", "volume"]), "All posts": ("posts", ["results"])}
+    for row in archive.query("words", limit=1):
+        search = urlencode({"where": f'"{row["word"]}"'})
+        found["Posts with the top word"] = f"posts?{search}", ["results"]
+        found["Overview of the top word"] = f"?{search}", ["overview", "volume"]
+    for row in archive.query("hashtags", limit=1):
+        found["Posts with the top hashtag"] = f"posts?{urlencode({'where': '#' + row['hashtag']})}", ["results"]
+    for row in archive.query("top-posts", {"by": "retweets_here"}, limit=1):
+        found["The most retweeted post"] = f"post/{quote(row['id'], safe='')}", ["thread"]
+    for row in archive.query("authors", limit=1):
+        account = quote(row["author"] or row["author_id"], safe="")
+        found["The most active account"] = f"account/{account}", ["profile", "results"]
+    return found
+
+
+def seconds(page, url: str, first: list[str]) -> tuple[float, float]:
+    """Until the first panels are on the screen, and until all are."""
     page.goto(url)
     page.wait_for_selector("body[data-ready]", timeout=0)
     if failed := page.locator(".failed, #notice:visible").all_inner_texts():
         sys.exit(f"The page says: {failed[0]}")
     drawn = page.evaluate("new Promise((done) => requestAnimationFrame(() => done(drawn)))")
-    return [max(drawn[panel] for panel in panels or drawn) for panels in STAGES.values()]
+    return max(drawn[panel] for panel in first) / 1000, max(drawn.values()) / 1000
 
 
-def main() -> None:
+def measure(archive: Archive, runs: int) -> None:
+    chosen = views(archive)
+    times = {name: [] for name in chosen}
+    with chromium() as browser:
+        for _ in range(runs):
+            with browser.new_page() as page, served(archive) as url:
+                page.add_init_script(_STOPWATCH)
+                for name, (path, first) in chosen.items():
+                    times[name].append(seconds(page, url + path, first))
+    rows = ([name, *map(statistics.median, zip(*each, strict=True))] for name, each in times.items())
+    title = f"The dashboard, on {archive.query('posts').coverage.posts:,} posts"
+    table(title, ["View", "First panels, s", "Every panel, s"], rows)
+
+
+def in_chromium(bench) -> None:
+    with bench.archive(bench.loaded) as archive:
+        measure(archive, bench.repeats)
+
+
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", metavar="ARCHIVE_DIR")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
-    times: dict[str, list[list[float]]] = {}
-    with Archive(arguments.folder) as archive, chromium() as browser:
-        posts = archive.query("sentiment").coverage.posts
-        views = {"First view": "", "Repeated view": ""}
-        for row in archive.query("hashtags", limit=1):
-            views["Narrowed to the top hashtag"] = f"#{row['hashtag']}"
-        for row in archive.query("words", limit=1):
-            views["Search for the top word"] = f'"{row["word"]}"'
-        for _ in range(arguments.runs):
-            with browser.new_page() as page, served(archive) as url:
-                page.add_init_script(_STOPWATCH)
-                for name, where in views.items():
-                    times.setdefault(name, []).append(view(page, f"{url}?{urlencode({'where': where})}"))
-    print(f"{posts:,} posts; the median of {arguments.runs} runs, in milliseconds.\n")
-    print(f"| | {' | '.join(STAGES)} |\n|---|{'---:|' * len(STAGES)}")
-    for name, runs in times.items():
-        print(f"| {name} | {' | '.join(f'{statistics.median(stage):,.0f}' for stage in zip(*runs, strict=True))} |")
-
-
-if __name__ == "__main__":
-    main()
+    with Archive(arguments.folder) as own:
+        measure(own, arguments.runs)

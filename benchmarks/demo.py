@@ -85,7 +85,7 @@ class Town:
         self.post(handle, time, text, referenced_tweets=[{"type": "retweeted", "id": original["id"]}])
 
     def _record(self, post, time):
-        named = [each["id"] for each in post.get("referenced_tweets", ()) if each["id"] in self.by_id]
+        named = [each["id"] for each in post.get("referenced_tweets", ()) if each["type"] == "retweeted"]
         entries = [self.by_id[post_id] for post_id in (post["id"], *named)]
         includes = {"users": [self.user(handle) for _, handle, _ in entries], "tweets": [e[0] for e in entries[1:]]}
         for _, _, attached in entries:
@@ -146,8 +146,8 @@ def the_rumour(town):
     for number, place in enumerate(["bridge", "pier", "market", "tram", "lighthouse", "barrier", "ferry", "quay"]):
         time += 5 * HOUR + number * 7 * MINUTE
         pushed = town.post("alder_alerts24", time, f"They will not tell you what happened at the {place}. Share this!")
-        for handle in town.random.sample(ring, 8):
-            town.retweet(pushed, handle, time + 3 * MINUTE + town.random.randint(0, 40_000))
+        for turn, handle in enumerate(town.random.sample(ring, 8)):
+            town.retweet(pushed, handle, time + 3 * MINUTE + 4000 * turn + town.random.randint(0, 3000))
 
 
 def the_festival(town):

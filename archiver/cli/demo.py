@@ -47,7 +47,8 @@ def demo(invocation: Invocation) -> None:
 
     invocation.folder = invocation.folder or os.environ.get("ARCHIVE_DIR") or FOLDER
     archive = invocation.archive
-    if any(source.name not in (SAMPLE.stem, STORIES.stem) for source in archive.raw.sources()):
+    held = {source.name for source in archive.raw.sources() if not source.holds_labels}
+    if held - {SAMPLE.stem, STORIES.stem}:
         raise UsageError(f"{archive.folder} holds posts of your own, and the demo's are invented. Give a new --dir.")
     send_line(f"A storm and a festival in Port Alder, an invented town.\n\n$ archive import {SAMPLE.name} --as stream")
     account(lambda: archive.import_files(SAMPLE, dataset="stream"))

@@ -15,7 +15,7 @@ _SHORT_LINK_AT_THE_END = re.compile(r" ?https?://t\.co/[A-Za-z0-9]+$")
 _SHOWN = (
     *("id", "platform", "url", "created_at", "kind", "lang", "place", "labels", *COUNTS),
     *("author", "author_id", "author_name", "retweet_of_author", "reply_to_id", "reply_to_author", "quote_of_id"),
-    *("card_title", "poll", "community_note", "article"),
+    *("mentions", "card_title", "poll", "community_note", "article"),
     *("collected", "deleted", "text_cut", "sensitive", "edit_of_id", "later_version"),
 )
 

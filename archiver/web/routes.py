@@ -16,7 +16,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from archiver.archive import Archive
 from archiver.errors import ArchiveError, UsageError, unknown
+from archiver.mongo.database import plain_errors
 from archiver.post import Json
 from archiver.query.lookup import handle_in
 from archiver.query.rows import to_json
@@ -46,7 +48,11 @@ PAGES = {
     "/coding": Page("coding", "Coding"),
 }
 
-_IN_A_TITLE = ("id", "account", "label", "a", "b", "by", "kind", "cluster", "where", "dataset")
+_IN_A_TITLE = {
+    "id": "{}", "account": "{}", "label": "{}", "a": "{}", "b": "and {}", "by": "by {}", "kind": "{}",
+    "cluster": "cluster {}", "where": "{}", "dataset": "in {}", "since": "since {}", "until": "before {}",
+    "sort": "by {}", "page": "page {}",
+}  # fmt: skip
 _ID_OR_LINK = re.compile(r"\d{10,}|\S+/\S+")  # a shorter number is more likely a word
 
 
@@ -101,15 +107,22 @@ async def _page(shown: Page, request: Request) -> Response:
         state["version"] = site.live.version
     except ArchiveError as error:
         state["error"], status = str(error), _status(error)
-    title = ": ".join(filter(None, [shown.title, ", ".join(typed.params(*_IN_A_TITLE).values())]))
-    return HTMLResponse(page(shown.name, site.title, title, state), status)
+    return HTMLResponse(page(shown.name, site.title, _title(shown, typed), state), status)
+
+
+def _title(shown: Page, view: View) -> str:
+    asked = [_IN_A_TITLE[name].format(value) for name, value in view.params(*_IN_A_TITLE).items()]
+    return f"{shown.title}: {' '.join(asked)}" if asked else shown.title
 
 
 def _about_archive(site: Site) -> Json:
     archive = site.live.archive
     about: Json = {"datasets": sorted(archive.raw.catalog().datasets())}
-    if not archive.raw.sources():
-        mongo = " --mongo URI" if archive.external_uri else ""
+    with plain_errors():
+        is_empty = not archive.database()["all_posts"].find_one({}, ["_id"])
+    if is_empty:
+        # A URI that was given on the command line may hold a password, so the page only says that it is needed.
+        mongo = "" if Archive(archive.folder).external_uri == archive.external_uri else " --mongo URI"
         about["import_command"] = f"archive --dir {shlex.quote(str(archive.folder))}{mongo} import FILE"
     return about
 

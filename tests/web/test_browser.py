@@ -333,7 +333,7 @@ def test_a_node_opens_its_account_or_its_cluster(page, town_url):
     expect(page.locator("circle")).to_have_count(len(RING))
     page.locator(".graph a").first.focus()
     page.keyboard.press("Enter")
-    expect(page.locator("#cluster-posts .shown")).to_have_text("50 of 72")
+    expect(page.locator("#cluster-posts .shown")).to_have_text("72 of 72")
 
 
 def test_a_sample_is_coded_by_key_and_taken_up_again_after_a_reload(page, town):

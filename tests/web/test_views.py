@@ -10,7 +10,7 @@ import requests
 from archiver.web.parts import DOWNLOADS
 from tests.support.conversation import PNG, RING, SVG
 from tests.support.dashboard import get, serving, state_of
-from tests.support.invented import post_id
+from tests.support.invented import WHEN, post_id, save
 
 
 def panel(url, name, **params):
@@ -141,7 +141,10 @@ def test_a_large_network_is_cut_to_its_hubs_and_their_ties(town_url, monkeypatch
 def test_a_cluster_leads_to_the_posts_behind_it(town_url):
     assert {edge["source_label"] for edge in panel(town_url, "coordination")["edges"]} == set(RING)
     behind = panel(town_url, "cluster-posts", cluster=1)
-    assert behind["total"] == 72 and {post["author"] for post in behind["posts"]} == set(RING)
+    assert behind["total"] == 72
+    assert [[post["author"] for post in group["posts"]] for group in behind["groups"]] == [RING] * 12
+    assert {group["first"]["retweeted"]["text"] for group in behind["groups"]} == {f"ferry {n}" for n in range(12)}
+    assert panel(town_url, "coordination", cluster=2)["edges"] == []
 
 
 def test_every_view_s_data_can_be_downloaded(town_url):
@@ -150,3 +153,19 @@ def test_every_view_s_data_can_be_downloaded(town_url):
     for name in DOWNLOADS:
         response = get(town_url, f"/download/{name}.jsonl", account=accounts.get(name), **asked)
         assert [json.loads(line) for line in response.iter_lines()], name
+
+
+def test_the_evidence_for_a_long_post_of_a_takeout_includes_its_note(archive, tmp_path):
+    text, folder = "All the minutes of the meeting. " * 12, tmp_path / "takeout" / "data"
+    post = {"id_str": post_id(1), "created_at": WHEN, "full_text": text[:270] + "…", "favorite_count": "0"}
+    notes = [
+        {"noteTweet": {"noteTweetId": key, "createdAt": "2023-09-08T04:16:00.000Z", "core": {"text": its_text}}}
+        for key, its_text in (("76", "Another note"), ("77", text))
+    ]
+    save(folder / "tweets.js", b"window.YTD.tweets.part0 = " + json.dumps([{"tweet": post}]).encode())
+    save(folder / "note-tweet.js", b"window.YTD.note_tweet.part0 = " + json.dumps(notes).encode())
+    archive.import_files(folder.parent)
+    with serving(archive) as url:
+        note = panel(url, "copies", id=post_id(1))["long_text"]
+    assert note["source"].endswith("note-tweet.js") and json.loads(note["record"]) == notes[1]
+    assert note["sha256"] == hashlib.sha256((folder / "note-tweet.js").read_bytes()).hexdigest()

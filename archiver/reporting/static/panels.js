@@ -115,8 +115,10 @@ function rememberPlace() {
   history.replaceState({ top: scrollY, focus: focusable().indexOf(document.activeElement) }, "");
 }
 
-function returnToPlace() {
-  if (!history.state || scrollY) return;
+async function returnToPlace() {
+  if (!history.state) return;
+  await Promise.allSettled([...document.images].map((picture) => picture.decode())); // each moves what is below it
+  if (scrollY) return;
   focusable()[history.state.focus]?.focus({ preventScroll: true });
   scrollTo(0, history.state.top);
 }
@@ -138,8 +140,8 @@ async function start(draw) {
     refuse(error.message);
   }
   if (state.server) {
-    returnToPlace();
-    for (const leaving of ["scrollend", "focusin", "beforeunload"]) addEventListener(leaving, rememberPlace);
+    await returnToPlace();
+    for (const leaving of ["scrollend", "click", "beforeunload"]) addEventListener(leaving, rememberPlace);
   }
   document.body.dataset.ready = "true";
 }

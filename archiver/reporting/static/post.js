@@ -22,25 +22,26 @@ const handle = (row) => (row.author ? `@${row.author}` : row.author_id ? `Accoun
 const accountLink = (row) => link("a", accountAddress(accountOf(row)), element("bdi", {}, handle(row)));
 const withoutScheme = (url) => url.replace(/^https?:\/\/(www\.)?/i, "");
 
-function linkInText({ 0: written, groups: { url, mention, hashtag } }, platform) {
+function linkInText({ 0: written, groups: { url, mention, hashtag } }, { platform, mentions }) {
   if (url) return [outsideLink("url", url, withoutScheme(url))];
   if (hashtag) return [link("a", fresh("posts", { where: `#${hashtag}` }), written)];
   const name = platform === "x" ? mention.match(/\w+/)[0] : mention;
-  return [link("a", accountAddress(name), `@${name}`), mention.slice(name.length)];
+  const withServer = mentions?.find((each) => each.startsWith(`${name.toLowerCase()}@`)); // Mastodon's text omits it
+  return [link("a", accountAddress(withServer ?? name), `@${name}`), mention.slice(name.length)];
 }
 
 // A link has a direction of its own, so the browser takes the text's direction from the words around it.
-function linkedText(className, text, { lang, platform } = {}) {
+function linkedText(className, text, post = {}) {
   const parts = [];
   let end = 0;
   for (const found of text.matchAll(IN_TEXT)) {
-    const [made, rest] = linkInText(found, platform);
+    const [made, rest] = linkInText(found, post);
     made.dir = "auto";
     parts.push(text.slice(end, found.index), made, rest);
     end = found.index + found[0].length;
   }
-  const dir = RIGHT_TO_LEFT.test(lang ?? "") ? "rtl" : "auto";
-  return element(`p.${className}`, { dir, lang: lang ?? "" }, ...parts, text.slice(end));
+  const dir = RIGHT_TO_LEFT.test(post.lang ?? "") ? "rtl" : "auto";
+  return element(`p.${className}`, { dir, lang: post.lang ?? "" }, ...parts, text.slice(end));
 }
 
 const heldAddress = (file) => file.data ?? (state.server && file.sha256 && `${state.root}media/${file.sha256}`);

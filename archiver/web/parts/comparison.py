@@ -36,7 +36,10 @@ def comparison(archive: Archive, view: View) -> Json:
 
 
 def _of_groups(archive: Archive, view: View) -> Json:
-    totals = sorted(archive.query("overview", view.params("by"), **view.filter), key=lambda row: -row["posts"])
+    totals = sorted(
+        archive.query("overview", view.params("by"), **view.filter),
+        key=lambda row: (row["group"] is None, -row["posts"]),
+    )
     groups = {row["group"]: {"name": row["group"], "totals": row, "volume": []} for row in totals[:_MOST_GROUPS]}
     volume = volume_query(archive, view)
     for row in volume:

@@ -9,13 +9,16 @@ from archiver.archive import Archive
 from archiver.errors import UsageError
 from archiver.post import Json
 from archiver.query.result import Result
+from archiver.query.rows import to_json
 from archiver.reporting.cards import cards_by_id
 from archiver.web.view import View
 
 COORDINATION = ("kind", "window", "min_weight")
 
 _HUBS, _MOST_NODES, _MOST_EDGES = 100, 500, 3000
-_MOST_CLUSTERS, _MOST_POSTS = 50, 50
+_MOST_CLUSTERS, _MOST_GROUPS, _MOST_IN_A_GROUP = 50, 25, 40
+_OF_A_POST = ("id", "author", "author_id", "created_at")
+_LAST_CLUSTER = 1_000_000
 _OF_AN_EDGE = ["source", "target", "weight"]
 
 
@@ -58,10 +61,12 @@ def coordination_query(archive: Archive, view: View) -> Result:
 
 
 def coordination(archive: Archive, view: View) -> Json:
-    """The most surprising edges that lie in a cluster. Chance explains the others."""
+    """The most surprising edges that lie in any cluster, or in the view's. Chance explains the others."""
     result = coordination_query(archive, view)
     edges = result.to_arrow()
     clustered = edges.filter(pc.is_valid(edges["cluster"]))
+    if view.cluster:
+        clustered = clustered.filter(pc.field("cluster") == view.whole_number("cluster", 1, _LAST_CLUSTER))
     return {
         "edges": clustered[:_MOST_EDGES].select([*_OF_AN_EDGE, "source_label", "target_label", "cluster"]).to_pylist(),
         "clustered_edges": len(clustered),
@@ -75,7 +80,7 @@ def clusters_query(archive: Archive, view: View) -> Result:
 
 
 def clusters(archive: Archive, view: View) -> Json:
-    rows = list(clusters_query(archive, view))
+    rows = [row for row in clusters_query(archive, view) if view.cluster in (None, str(row["cluster"]))]
     return {"clusters": rows[:_MOST_CLUSTERS], "total": len(rows)}
 
 
@@ -86,5 +91,14 @@ def cluster_posts_query(archive: Archive, view: View) -> Result:
 
 
 def cluster_posts(archive: Archive, view: View) -> Json:
-    ids = list(dict.fromkeys(row["id"] for row in cluster_posts_query(archive, view)))
-    return {"posts": cards_by_id(archive, ids[:_MOST_POSTS], include_deleted=view.include_deleted), "total": len(ids)}
+    """The cluster's posts, grouped by what they share. Each group has its first post, and who posted when."""
+    groups: dict[str, list[Json]] = {}
+    for row in cluster_posts_query(archive, view):
+        groups.setdefault(to_json(row["shared"]), []).append({name: row[name] for name in _OF_A_POST})
+    largest = sorted(groups.values(), key=len, reverse=True)[:_MOST_GROUPS]
+    firsts = cards_by_id(archive, [posts[0]["id"] for posts in largest], include_deleted=view.include_deleted)
+    shown = [
+        {"first": first, "posts": posts[:_MOST_IN_A_GROUP], "total": len(posts)}
+        for first, posts in zip(firsts, largest, strict=True)
+    ]
+    return {"groups": shown, "total": sum(map(len, groups.values()))}

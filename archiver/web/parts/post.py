@@ -140,8 +140,15 @@ def counts(archive: Archive, view: View) -> Json:
 
 
 def copies(archive: Archive, view: View) -> Json:
-    found = list(islice(archive.copies(shown(archive, view)["id"]), _MOST_COPIES + 1))
-    return {"copies": found[:_MOST_COPIES], "has_more": len(found) > _MOST_COPIES}
+    post = shown(archive, view)
+    found = list(islice(archive.copies(post["id"]), _MOST_COPIES + 1))
+    with plain_errors():
+        note = lookup.note(archive.raw, archive.database(), post["id"])
+    return {
+        "copies": found[:_MOST_COPIES],
+        "has_more": len(found) > _MOST_COPIES,
+        "long_text": note and note | {"record": note["record"].decode(errors="replace")},
+    }
 
 
 def raw_json(archive: Archive, view: View) -> Json:

@@ -4,17 +4,20 @@ const TOTALS = ["posts", "authors", "originals", "retweets", "replies", "quotes"
 
 function drawComparison(body, { groups, left_out: leftOut, remarks }, section) {
   warn(remarks);
-  const periods = inOrder(groups.flatMap((group) => datedRows(group.volume).map((row) => row.period)));
-  const series = groups.map(({ name, volume }, rank) => {
+  // Those of all the matching posts, so that time does not jump between one search's posts and the other's.
+  const periods = datedRows(state.data.volume).map((row) => row.period);
+  const named = groups.filter(({ name }) => name != null); // the posts with no label would dwarf those with one
+  const series = named.map(({ name, volume }, rank) => {
     const posts = new Map(volume.map((row) => [row.period, row.posts]));
-    return { label: name ?? "None", colour: groupColour(rank), data: periods.map((period) => posts.get(period) ?? 0) };
+    return { label: name, colour: groupColour(rank), data: periods.map((period) => posts.get(period) ?? 0) };
   });
-  if (periods.length) overTime(body, "Posts of each group", periods, series, "line");
+  if (periods.length && series.length) overTime(body, "Posts of each group", periods, series, "line");
   else body.append(blank("No post with a date is in any of these."));
-  const cells = ({ name, totals }, rank) => [
-    [swatch(groupColour(rank)), link("a", groupAddress(name), element("bdi", {}, name ?? "None"))],
-    ...TOTALS.map((column) => number(totals[column])),
-  ];
+  const heading = (name, rank) => {
+    if (name == null) return "In none, and not drawn";
+    return [swatch(groupColour(rank)), link("a", groupAddress(name), element("bdi", {}, name))];
+  };
+  const cells = ({ name, totals }, rank) => [heading(name, rank), ...TOTALS.map((column) => number(totals[column]))];
   body.append(element("div.scroll", {}, table(["", ...TOTALS.map(capital)], groups.map(cells))));
   body.append(note("A post that is in two groups counts in both."));
   if (leftOut) body.append(note(`${plural(leftOut, "smaller group")} not shown. The CSV has all.`));
@@ -25,7 +28,6 @@ function drawComparison(body, { groups, left_out: leftOut, remarks }, section) {
 
 function groupAddress(name) {
   const { by } = state.view;
-  if (name == null) return null;
   const terms = {
     dataset: operatorTerm("in", name),
     lang: operatorTerm("lang", name),
@@ -44,6 +46,6 @@ start(async () => {
   if (!state.view.by && !state.view.a && !state.view.b) {
     return find("#comparison").replaceChildren(blank("Give two searches, or choose what to split the posts by."));
   }
-  await showIntervals();
+  await Promise.all([showIntervals(), have("volume")]);
   await show("comparison", drawComparison);
 });

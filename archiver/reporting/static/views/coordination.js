@@ -51,16 +51,24 @@ function clusterItem(row) {
 }
 
 function drawClusters(body, { clusters, total }, section) {
-  const shown = clusters.filter((row) => !chosen || row.cluster === chosen);
-  section.hidden = !shown.length;
-  body.append(element("ol.communities", {}, ...shown.map(clusterItem)));
+  section.hidden = !total;
+  body.append(element("ol.communities", {}, ...clusters.map(clusterItem)));
+  if (total > clusters.length) body.append(note(`The first ${clusters.length} of ${number(total)}. The CSV has all.`));
   if (chosen) body.append(element("nav.pages", {}, link("a.button", here({ cluster: null }), "All clusters")));
-  else if (total > shown.length) body.append(note(`The first ${shown.length} of ${number(total)}. The CSV has all.`));
 }
 
-function drawClusterPosts(body, { posts, total }, section) {
-  section.querySelector(".shown").textContent = `${number(posts.length)} of ${number(total)}`;
-  body.append(posts.length ? postList(posts) : blank("There is no such cluster."));
+// What was shared, and then who shared it, to the second.
+function groupItem({ first, posts, total }) {
+  const when = (post) => link("a.when", postAddress(post.id), date(post.created_at, { ...DAY, ...CLOCK, second: "2-digit" }));
+  const sharers = posts.map((post) => element("li.meta", {}, accountLink(post), when(post)));
+  const more = total > posts.length && note(`And ${number(total - posts.length)} more.`);
+  return element("li", {}, postCard(first.retweeted ?? first), element("ol.retweeters", {}, ...sharers), more);
+}
+
+function drawClusterPosts(body, { groups, total }, section) {
+  const shown = d3.sum(groups, (group) => group.posts.length);
+  section.querySelector(".shown").textContent = `${number(shown)} of ${number(total)}`;
+  body.append(total ? element("ol.posts", {}, ...groups.map(groupItem)) : blank("There is no such cluster."));
 }
 
 start(async () => {

@@ -89,7 +89,14 @@ function drawCounts(body, { history: seen, observations }, section) {
   body.append(element("div.scroll", { tabIndex: 0, role: "region", ariaLabel: "Counts" }, counts));
 }
 
-function drawCopies(body, { copies, has_more: hasMore }) {
+// A takeout keeps the whole text of a long post in another file, as a note.
+function longTextSource({ source, sha256, record }) {
+  const facts = [["File", element("bdi", {}, source)], ["Its SHA-256", element("code", {}, sha256)]];
+  const summary = element("summary", {}, "The note that has its whole text");
+  return element("details", {}, summary, definitions("facts", facts), element("pre", { tabIndex: 0 }, record));
+}
+
+function drawCopies(body, { copies, has_more: hasMore, long_text: longText }) {
   const { post } = state.data.thread;
   const inArchive = new URL(`${state.root}post/${encodeURIComponent(post.id)}`, location.href).href;
   const addresses = [
@@ -105,7 +112,7 @@ function drawCopies(body, { copies, has_more: hasMore }) {
     ["Imported", dateAndTime(copy.imported_at)],
   ];
   const [first, ...others] = copies.map((copy) => definitions("facts", facts(copy)));
-  body.append(definitions("facts", addresses), first ?? "");
+  body.append(definitions("facts", addresses), first ?? "", longText ? longTextSource(longText) : "");
   if (!others.length) return;
   const summary = element("summary", {}, hasMore ? "More copies" : plural(others.length, "more copy", "more copies"));
   const command = element("code", {}, `archive show ${post.id} --sources`);
