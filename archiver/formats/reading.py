@@ -131,7 +131,8 @@ def _search(node: Any, context: Context, found: list[Item], depth: int, place: _
     Returns the node with such strings replaced by their values, so that erasure can reach into them.
     """
     if type(node) is dict:
-        name = _read_by_dialect(node, context, found, _DIALECTS_OF_ROWS if place.is_row else None)
+        is_row = place.is_row or "public_metrics.like_count" in node or "author.username" in node  # flattened v2
+        name = _read_by_dialect(node, context, found, _DIALECTS_OF_ROWS if is_row else None)
         if name and name not in _POSTLESS:
             return node
         if name != "notices" and (flat := _read_flat(node, context, found, depth, place)) is not None:
@@ -190,7 +191,7 @@ def _read_flat(node: Json, context: Context, found: list[Item], depth: int, plac
     if not any(type(own_cells[column]) is str for column in layouts.text_columns(tuple(own_cells), place.choices)):
         return None
     match = layouts.match(tuple(node), place.choices)
-    if match and match.name == layouts.GENERAL and not match.mapped and nested.is_nested(node):
+    if (not match or (match.name == layouts.GENERAL and not match.mapped)) and nested.is_nested(node):
         whole, items = nested.rebuilt(rows.without_rounded_ids(node, place.neighbours)), list[Item]()
         if _read_by_dialect(whole, context, items) and any(type(item) is Sighting for item in items):
             found += items

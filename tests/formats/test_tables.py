@@ -183,6 +183,11 @@ def test_what_pandas_made_of_v1_is_read_as_v1(dotted):
     assert posts_in(frame.to_csv().encode()) == posts_in(*tweets)
 
 
+def test_v2_that_pandas_flattened_into_json_keeps_its_author_and_counts():
+    flat = row(1, author_id="7") | {"author.id": "7", "author.username": "ann", "public_metrics.like_count": 3}
+    assert_has(posts_in(flat)[0], dialect="v2", author="ann", likes=3)
+
+
 def test_a_flat_record_around_a_whole_post_gives_that_post():
     whole = tweet(1, "whole")
     assert posts_in({"id": whole["id_str"], "text": "who…", "raw": whole}) == posts_in(whole)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,10 +17,19 @@ _BATCH_ROWS = 2048
 def rows(file: IO[bytes], text_column: str = "") -> Iterator[Json]:
     try:
         table = pq.ParquetFile(file, buffer_size=STEP, pre_buffer=False)
+        nested = [field.name for field in table.schema_arrow if pa.types.is_nested(field.type)]
         for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
-            yield from batch.to_pylist()
+            for row in batch.to_pylist():
+                yield row | {name: _without_nulls(row[name]) for name in nested}
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise Damaged(f"is a Parquet file that is cut or damaged ({str(error)[:100].strip()})") from None
+
+
+def _without_nulls(value: Any) -> Any:
+    """Every object in a column has the members of all the others, as nulls."""
+    if type(value) is dict:
+        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+    return list(map(_without_nulls, value)) if type(value) is list else value
 
 
 def rewritten(data: bytes, changes: Changes, text_column: str) -> bytes:

@@ -82,6 +82,8 @@ def _typed(key: str, cell: Any) -> Any:
         return cell
     if key.endswith(("_count", "Count")) and (number := _SMALL_NUMBER.fullmatch(cell)):
         return int(number[1])
+    if key.endswith(("_id", "Id")) and (number := _SMALL_NUMBER.fullmatch(cell)):
+        return number[1]
     return _BOOLEANS[cell] if cell in _BOOLEANS else cells.as_nested(cell)
 
 

@@ -34,7 +34,12 @@ MAPPABLE = frozenset({
     *SIMPLE, *POST_IDS, *ACCOUNT_IDS, *HANDLES, *COUNTS,
 })  # fmt: skip
 
-_KINDS = {name: kind for kind, name in enumerate(KINDS)} | {"retweeted": RETWEET, "quoted": QUOTE, "replied_to": REPLY}
+_KINDS = {name: kind for kind, name in enumerate(KINDS)} | {
+    "retweeted": RETWEET,
+    "quoted": QUOTE,
+    "quote_tweet": QUOTE,
+    "replied_to": REPLY,
+}
 _ID_COLUMN = re.compile(r"(?:^|[._])id(?:_str)?$|Id$")
 _OF_MEDIA = re.compile(r"/status/\d+/(?:photo|video)/\d")
 _GUARDED = re.compile(r"'(?=[\t\r]|[\s\x00]*[=+\-@＝＋－＠])")  # as our CSV keeps text from being run as a formula
