@@ -79,6 +79,7 @@ def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes:
     Example: archive remove wrong-file.jsonl
     """
     from archiver.cli.terminal import say, send_json, size
+    from archiver.raw.media import MediaStore
 
     def describe(removal: "Removal") -> str:
         counts = [plural(removal.posts, "post"), *([plural(removal.labels, "label")] if removal.labels else [])]
@@ -96,6 +97,8 @@ def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes:
         if len(removal.sources) > _SHOWN:
             say(f"and {len(removal.sources) - _SHOWN:,} more")
         say(f"This would remove {describe(removal)} The archive keeps no copy.")
+        if MediaStore(archive.raw).list.exists():
+            say("The pictures, videos and followed links that only these posts show would go too.")
         return _is_agreed("Remove", "removed")
 
     removal = archive.remove(*names, dataset=dataset, confirm=confirm)
