@@ -6,7 +6,19 @@ Peers run beside us on the same server and input. Run it with nothing else runni
 import argparse
 import tempfile
 
-from benchmarks import collecting, commands, exporting, formats, importing, networks, querying, searching, studying
+from benchmarks import (
+    collecting,
+    commands,
+    dashboard,
+    exporting,
+    fetching,
+    formats,
+    importing,
+    networks,
+    querying,
+    searching,
+    studying,
+)
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -27,6 +39,8 @@ SECTIONS = {
     "sentiment": querying.sentiment,
     "exports": exporting.destinations,
     "collect": collecting.collectors,
+    "fetch": fetching.rate_and_memory,
+    "dashboard": dashboard.in_chromium,
     "v2": exporting.against_twarc,
     "study": studying.study,
     "large": importing.into_large,

@@ -8,10 +8,11 @@ from itertools import groupby
 from archiver.errors import ArchiveError, DamageError
 from archiver.formats.containers import frames
 from archiver.formats.containers.decoding import Decoded
+from archiver.formats.dialects.values import as_id, dig
 from archiver.formats.dialects.x_text import status_link
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import record_without
-from archiver.load.batch import part_of, read_part
+from archiver.load.batch import part_of, parts_of, read_part
 from archiver.load.erasures import erased_in
 from archiver.load.sightings import Entry, Listing, listings
 from archiver.mongo.database import Database, chunks
@@ -145,6 +146,22 @@ def copies(raw: RawStore, db: Database, post_id: str) -> Iterator[Json]:
                     "imported_at": datetime.fromisoformat(source.added_at),
                     "segment": f"raw/{piece.segment}",
                 }
+
+
+def note(raw: RawStore, db: Database, post_id: str) -> Json | None:
+    """For a long post of a takeout, the record in note-tweet.js that gave its text: its file, SHA-256 and `record`."""
+    catalog = raw.catalog()
+    for listing, entry in _sightings(db, post_id):
+        segments = catalog.readings[listing.reading].context.get("notes", ()) if entry.note_id else ()
+        for reading in (each for each in catalog.readings.values() if each.segment in segments):
+            for part in parts_of(raw, reading):
+                decoded, layout = _frame(raw, reading, part.frame.number)
+                for each in frames.records(decoded.text, layout):
+                    if as_id(dig(dig(each.value, "noteTweet") or each.value, "noteTweetId")) == entry.note_id:
+                        source = next(held for held in catalog.versions() if reading.segment in held.segments)
+                        stored = decoded.stored(each.start, each.end)
+                        return {"source": source.shown_name, "sha256": source.pieces[-1].sha256, "record": stored}
+    return None
 
 
 def history(db: Database, post_id: str) -> list[Json]:
