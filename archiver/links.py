@@ -6,3 +6,5 @@ ADDRESS = r"""
     | (?<![\w@.+-])[\w.+-]+@[\w-]+\.[\w.-]+
     | (?<![\w.-])(?:[\w-]+\.)+[a-z]{2,}/\S+
 """
+# A site's name alone, which on Bluesky can be someone's handle.
+DOMAIN = r"(?<![\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}\b"

@@ -6,11 +6,11 @@ from itertools import count
 
 import regex
 
-from archiver.links import ADDRESS
+from archiver.links import ADDRESS, DOMAIN
 
 # Chinese and Japanese have no spaces, so there a word is a run of one script.
 _TOKEN = regex.compile(
-    ADDRESS
+    f"{ADDRESS} | {DOMAIN}"
     + r""" | [@＠][A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*
       | ( (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d\#*]\ufe0f?\u20e3)\X
         | \p{Han}+ | \p{Hiragana}[\p{Hiragana}ー]* | \p{Katakana}[\p{Katakana}ー]*

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from archiver.durable import locked, replacing
 from archiver.errors import UsageError
 from archiver.export.provenance import POST_FIELDS, Kind, column_kinds
-from archiver.links import ADDRESS
+from archiver.links import ADDRESS, DOMAIN
 from archiver.mirror.sql import quoted
 from archiver.own_files import PSEUDONYM_KEY
 from archiver.post import COLUMNS, Json
@@ -55,7 +55,7 @@ _ID_BESIDE = {"author": "author_id", "source_label": "source", "target_label": "
 _NEXT_SENTENCE = re.compile(r"\.[A-Z][a-z]*|[^\x00-\u024f]+")
 _IN_TEXT = re.compile(
     rf"""(?P<link>{ADDRESS}) | [@＠](?P<handle>\w+(?:[.@-]\w+)*)
-       | (?P<domain>(?<![\w.-])(?:[a-z0-9-]+\.)+[a-z]{{2,}}\b) | (?P<number>(?<!\d)\d{{15,}})""",
+       | (?P<domain>{DOMAIN}) | (?P<number>(?<!\d)\d{{15,}})""",
     re.VERBOSE | re.IGNORECASE,
 )
 

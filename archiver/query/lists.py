@@ -145,13 +145,15 @@ def _entries(
         for index in columns:
             if not (cell := _cell(cells, index)):
                 continue
-            if _ROUNDED.fullmatch(cell) or (index in padded and _is_padded([_number(cell)], at_least=1)):
+            if _ROUNDED.fullmatch(cell) or (index in padded and _is_padded([_number(cell)], least_zeros=1)):
                 problem = (
                     f"the id {cell} was rounded by a spreadsheet or script, so it names something else or nothing. "
                     "Export the ids again from the original, as text."
                 )
             elif key := key_of(cell):
                 break
+            elif "\ufffd" in cell:
+                problem = f"{cell[:60]!r} has a character that is not in UTF-8. Save the file as CSV UTF-8."
             else:
                 problem = f"{cell[:60]!r} is not {what}. Mend or remove that line."
         yield Entry(line, key, "" if key else problem or f"it lacks {what}.", cells)
@@ -218,10 +220,10 @@ def _number(cell: str) -> str:
     return match[1].lstrip("0") or "0" if match else ""
 
 
-def _is_padded(numbers: list[str], at_least: int = 3) -> bool:
+def _is_padded(numbers: list[str], least_zeros: int = 6) -> bool:
     """Whether the long numbers all end in the zeros that a spreadsheet puts in place of the digits that it lost."""
-    long = [number for number in numbers if len(number) > _EXACT_DIGITS + 1]
-    return len(long) >= at_least and not any(number[_EXACT_DIGITS:].strip("0") for number in long)
+    endings = "".join(number[_EXACT_DIGITS:] for number in numbers if len(number) > _EXACT_DIGITS + 1)
+    return len(endings) >= least_zeros and not endings.strip("0")
 
 
 def _is_like_post(cell: str) -> bool:

@@ -79,7 +79,7 @@ def test_scores_survive_a_rebuild_unless_the_text_has_changed(held, scored, each
     [
         ("RT @bob: The Café’s naïve co-op, 2020 https://t.co/x #Rain", "en", ["café's", "naïve", "co-op", "rain"]),
         ("cafe\u0301 👩‍👩‍👧👍🏽🇯🇵❤️x1 1️⃣", None, ["café", "👩‍👩‍👧", "👍🏽", "🇯🇵", "❤️", "x1", "1️⃣"]),
-        ("ask jane@doe.example at://did:plc:abc Twitter.COM/jane did:web:jane.example", "en", ["ask"]),
+        ("ask jane@doe.example at://did:plc:abc Twitter.COM/jane did:web:jane.example jane.bsky.social", "en", ["ask"]),
         ("the world is on fire", "en", ["world", "fire"]),
         ("el perro y the gato", "es", ["perro", "the", "gato"]),
         ("नमस्ते दुनिया", "hi", ["नमस्ते", "दुनिया"]),

@@ -207,11 +207,11 @@ def test_every_way_to_take_a_result(held, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "engine"),
     [
-        ("hashtags", {}, "duckdb"), ("hashtags", {"where": "same"}, "duckdb"), ("hashtags", {"since": "2020"}, "duckdb"),
+        ("hashtags", {}, "duckdb"), ("hashtags", {"where": "-same"}, "duckdb"), ("hashtags", {"since": "2020"}, "duckdb"),
         ("hashtags", {"where": "same from:shared"}, "mongo"), ("hashtags", {"where": "#a OR #b"}, "mongo"),
         ("hashtags", {"where": "-from:shared"}, "duckdb"), ("hashtags", {"until": "2020"}, "mongo"),
         ("hashtags", {"match": {"likes": 1}}, "duckdb"), ("posts", {"limit": 5}, "mongo"),
-        ("posts", {"limit": 5, "where": "same"}, "duckdb"), ("words", {"where": "from:shared"}, "duckdb"),
+        ("posts", {"limit": 5, "where": "-same"}, "duckdb"), ("words", {"where": "from:shared"}, "duckdb"),
         ("deleted", {}, "mongo"), ("gaps", {}, "mongo"), ("favorited-retweets-v1", {}, "mongo"),
     ],
     ids=str,

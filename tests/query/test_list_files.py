@@ -77,7 +77,7 @@ def test_accounts_of_every_platform(tmp_path):
     ("read", "content", "cause"),
     [
         (read_ids, f"{A}\n1.21216E+18\n", "line 2: the id 1.21216E.18 was rounded"),
-        (read_ids, "1212161655484920000\n1212161655484930000\n1212161655484940000\n", "line 1: the id .* was rounded"),
+        (read_ids, "1212161655484920000\n1212161655484930000\n", "line 1: the id .* was rounded"),
         (read_ids, {"Data": [["id"], [int(A)]]}, "line 2: the id .* was rounded"),
         (read_ids, f"{A}\nhello\n", "line 2: 'hello' is not a post's id"),
         (read_ids, f"author_id\n{A}\n", "names accounts"),
@@ -86,6 +86,7 @@ def test_accounts_of_every_platform(tmp_path):
         (read_ids, b"PK\x03\x04 cut", "zip file"),
         (read_accounts, "ann\nBob Smith\n", "line 2: 'Bob Smith' is not a handle"),
         (read_accounts, "ann,1\nbob,2\n", "several columns"),
+        (read_accounts, b"@ann\xa0\n", "not in UTF-8"),
         (read_accounts, "", "is empty"),
     ],
 )

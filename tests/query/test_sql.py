@@ -154,3 +154,12 @@ def test_the_setting_bounds_a_querys_memory(held, monkeypatch):
     assert values(held.sql("SELECT current_setting('memory_limit')")) == ["200.0 MiB"]
     with pytest.raises(ArchiveError, match="raise query_memory"):
         list(held.sql("SELECT len(list(range)) FROM range(100_000_000)"))
+
+
+@pytest.mark.parametrize(
+    "join", ["posts JOIN '{}' USING (id)", "'{}' AS t LEFT JOIN posts ON t.id = posts.reply_to_id"]
+)
+def test_a_join_to_rounded_ids_is_refused(held, tmp_path, join):
+    (table := tmp_path / "coded.csv").write_text("id,party\n1.7E+18,Green\n")
+    with pytest.raises(UsageError, match="has rounded its ids"):
+        held.sql(f"SELECT count(*) FROM {join.format(table)}")

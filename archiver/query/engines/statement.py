@@ -20,6 +20,8 @@ Disguise = Callable[[DuckDBPyConnection, str], None]
 _VIEWS = {"posts": "_posts", "all_posts": "_all_posts"}
 _NAME = re.compile(rb'"((?:[^"]|"")*)"|(\w+)')
 _WHOLE_NUMBER, _FRACTION = re.compile(r"-?\d{1,18}"), re.compile(r"-?\d+\.\d+")
+_AS_FLOAT = r"CAST\((?:\w*_)?id AS (?:DOUBLE|FLOAT)\)"
+_ID_AS_FLOAT = re.compile(f"{_AS_FLOAT} (?:=|IS NOT)|(?:=|FROM) {_AS_FLOAT}")  # in a query's plan
 _OPENINGS = ("select", "with", "from", "pivot")
 _KINDS = {
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint"), ("integer", "{}::BIGINT")),
@@ -77,6 +79,8 @@ def prepare(
         connection.execute(f"SET file_search_path = {literal(','.join(places))}")
     connection.execute(f"SET TimeZone = {literal(tz)}; SET lock_configuration = true")
     rows = _bound(connection, sql, aggregation, is_disguised=disguise is not None)
+    if not query.is_shipped:
+        _refuse_rounded_ids(rows)
     rows = rows.limit(aggregation.limit) if aggregation.limit else rows
     names, columns, converted = _distinct(rows.columns), {}, []
     for position, (name, kind) in enumerate(zip(names, rows.types, strict=True), 1):
@@ -84,6 +88,15 @@ def prepare(
         columns[name], cast = ("list", "{}") if is_list else _KINDS.get(kind.id, ("string", "{}::VARCHAR"))
         converted.append(f"{cast.format(f'#{position}')} AS {quoted(name)}")
     return rows.project(", ".join(converted)), columns
+
+
+def _refuse_rounded_ids(rows: DuckDBPyRelation) -> None:
+    """DuckDB would compare the posts' ids with a column of floats by rounding them too, and so join the wrong posts."""
+    if _ID_AS_FLOAT.search(rows.explain(format="json")):
+        raise UsageError(
+            "The SQL compares ids with floating-point numbers, which cannot hold an id's last digits. If "
+            "they come from a file, a spreadsheet or script has rounded its ids: export them again, as text."
+        )
 
 
 def _documented_columns(tz: str) -> str:
