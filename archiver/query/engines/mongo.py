@@ -39,7 +39,14 @@ class MongoEngine:
                 yield batch
 
     def counts(self, within: Node, conditions: list[Node]) -> list[int]:
-        return [self._count(all_of(within, condition)) for condition in conditions]
+        if _fields_compared(all_of(within)) <= {*_FLAGS, "created_at"}:
+            return [self._count(all_of(within, condition)) for condition in conditions]
+        # The posts themselves have to be read, so that is done once for all the conditions.
+        facets = {
+            str(number): [{"$match": to_mongo(each)}, {"$count": "posts"}] for number, each in enumerate(conditions)
+        }
+        counted = next(self._db["all_posts"].aggregate([{"$match": to_mongo(within)}, {"$facet": facets}]))
+        return [sum(group["posts"] for group in counted[name]) for name in facets]
 
     def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
         stages: list[Json] = [
@@ -69,13 +76,18 @@ class MongoEngine:
 
     def _count(self, condition: All) -> int:
         tests = [term for term in condition.terms if isinstance(term, Compare)]
-        fields = {test.field for test in tests} if len(tests) == len(condition.terms) else {""}
+        fields = _fields_compared(condition)
         if fields <= {*_FLAGS}:
             groups = self._db.census()
             return sum(each["posts"] for each in groups if all(each["_id"][t.field] == t.value for t in tests))
         if fields <= {*_FLAGS, "created_at"}:  # the time index answers alone, given a bound on its first key
             condition = all_of(condition, Compare("created_at", ">=", MinKey()))
         return self._db["all_posts"].count_documents(to_mongo(condition))
+
+
+def _fields_compared(condition: All) -> set[str]:
+    """Any other kind of term gives an empty name."""
+    return {term.field if isinstance(term, Compare) else "" for term in condition.terms}
 
 
 def _stages(aggregation: Aggregation) -> list[Json]:
