@@ -1,7 +1,11 @@
 """What people wait for on a large archive: a search, a count, a list, an export and an erasure."""
 
+import shutil
+import sys
+
 import duckdb
 
+from archiver import Archive
 from benchmarks.bench import measure, table, timed
 
 LISTED = 100_000
@@ -63,8 +67,12 @@ def lists(bench):
 
 
 def erasure(bench):
-    """It changes the archive, so it comes last."""
-    archive = bench.archive(bench.loaded)
-    (post,) = archive.query("sample", {"size": 1}, where="is:original")
-    erased = measure(bench.command(bench.loaded, "erase", post["id"], "--yes"))
-    print(f"\nErasing one post among {archive.status()['posts']:,} took {erased.seconds:,.1f} s.")
+    """On an embedded server of its own, whose files an erasure also has to clear."""
+    with Archive(bench.folder / "erasing") as archive:
+        command = [sys.executable, "-m", "archiver", "--dir", archive.folder]
+        measure([*command, "import", bench.input()])
+        (post,) = archive.query("posts", where="is:original", limit=1)
+        erased = measure([*command, "erase", post["id"], "--yes"])
+        print(f"\nErasing one post among {archive.status()['posts']:,} took {erased.seconds:,.1f} s.")
+    archive.server.stop()
+    shutil.rmtree(archive.folder)
