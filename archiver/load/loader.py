@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 
 from pymongo import UpdateOne
@@ -117,10 +118,14 @@ class Loader:
         for name in COLLECTIONS:
             side[name].drop()
         side.create(_HOLDING_TEXT)
-        for name in _HOLDING_TEXT:
+
+        def copy(name: str) -> None:
             db[name].aggregate([{"$out": side[name].name}], bypassDocumentValidation=True)
-        for name in ("all_posts", "fetched", "notices"):
-            side.index(name)
+            if name in ("all_posts", "fetched", "notices"):
+                side.index(name)
+
+        with ThreadPoolExecutor() as threads:  # the server gives each copy only one core
+            list(threads.map(copy, _HOLDING_TEXT))
         self._copy_peoples_indexes(_HOLDING_TEXT)
         db.record(swapping={"indexed": True})
         self._swap()

@@ -17,7 +17,7 @@ from archiver.load import erasures
 from archiver.load.loader import Loader
 from archiver.mongo.database import Database, chunks
 from archiver.mongo.server import Server
-from archiver.post import Json
+from archiver.post import Json, Sighting
 from archiver.raw import journal
 from archiver.raw.sources import now, segment_key
 from archiver.raw.store import ERASURES
@@ -29,6 +29,8 @@ from archiver.workers import Workers
 
 _SEAL_SECONDS = 15
 _MOST_PLACES = 100
+_LINKS = ("quote_of_id", "reply_to_id", "retweet_of_id")
+_OWN_WORDS = ("text", "place", "client")
 
 
 def carry_out(stores: Stores, loader: Loader, workers: Workers, erasure: Erasure) -> None:
@@ -115,14 +117,31 @@ def _in_database(db: Database, entry: Json, sought: Sought) -> list[str]:
             found = db[name].find({field: {"$in": some, "$gt": ""}}, ["_id"])
             places += [f"in MongoDB's {name}, as {post['_id']}" for post in found]
     for some in chunks(entry["neighbours"]):
+        known = _with_linked(db, some)
         for tweet in db["tweets"].find({"_id": {"$in": some}}):
-            includes = tweet.pop("_archive").get("includes")
-            record = Record(0, 0, {"data": [tweet], "includes": includes} if includes else tweet)
-            items = read_record(record, Context())
-            named = sought.erased.named_in(repr(record.value).encode(errors="replace"))
-            if any(map(sought.erased.covers, items)) or strings_in(record.value, items, named, sought):
+            if _holds_copy(tweet, known, sought):
                 places.append(f"in MongoDB's tweets, inside {tweet['_id']}")
     return places
+
+
+def _with_linked(db: Database, ids: list[str]) -> dict[str, Json]:
+    """These posts, and those that they quote, answer or retweet, by id."""
+    posts = {post["_id"]: post for post in db["all_posts"].find({"_id": {"$in": ids}}, [*_LINKS, *_OWN_WORDS])}
+    linked = list({post[link] for post in posts.values() for link in _LINKS})
+    return {post["_id"]: post for post in db["all_posts"].find({"_id": {"$in": linked}}, _OWN_WORDS)} | posts
+
+
+def _holds_copy(tweet: Json, known: dict[str, Json], sought: Sought) -> bool:
+    """Not every post can be read without its page or its table, so `known` says which words are its own."""
+    includes = tweet.pop("_archive").get("includes")
+    record = Record(0, 0, {"data": [tweet], "includes": includes} if includes else tweet)
+    items = read_record(record, Context())
+    post = known.get(tweet["_id"], {})
+    for key in {tweet["_id"], *map(post.get, _LINKS)} & known.keys():
+        own_words = {name: known[key][name] or "" for name in _OWN_WORDS}
+        items.append(Sighting(id=key, dialect="", json=tweet if key == tweet["_id"] else {}, **own_words))
+    named = sought.erased.named_in(repr(record.value).encode(errors="replace"))
+    return any(map(sought.erased.covers, items)) or bool(strings_in(record.value, items, named, sought))
 
 
 def _clear_remains(stores: Stores, loader: Loader) -> None:

@@ -10,7 +10,7 @@ from archiver.formats import pruning
 from archiver.load.loader import Loader
 from archiver.retract import erase
 from tests.support.commands import run
-from tests.support.invented import ids, lines, page, post_id, posts, quote, save, stored_bytes, tweet, v2
+from tests.support.invented import WHEN, ids, lines, page, post_id, posts, quote, save, stored_bytes, tweet, v2
 from tests.support.packed import own, ytd
 from tests.support.planted import CONTAINERS, DIALECTS, MARK, TEXT, cut_copies
 
@@ -96,6 +96,19 @@ def test_another_post_with_the_same_words_is_no_copy(archive, tmp_path):
     archive.erase([post_id(1)])
     archive.restore(tmp_path / "out")
     assert (tmp_path / "out/a").read_bytes() == lines(*kept, b"")
+
+
+@pytest.mark.parametrize("shape", ["page of 2009", "script's list"])
+def test_a_post_that_reads_only_in_its_page_is_no_copy_of_its_twin(archive, tmp_path, shape):
+    def twin(number, by):
+        if shape == "script's list":
+            return {"id": int(post_id(number)), "text": TEXT, "created_at": WHEN, "user": by.title(), "username": by}
+        when = "Fri, 08 Sep 2023 04:16:00 +0000"
+        return {"id": int(post_id(number)), "text": TEXT, "from_user": by, "from_user_id": number, "created_at": when}
+
+    archive.import_files(save(tmp_path / "a.json", {"results": [twin(1, "example"), twin(2, "parrot")], "page": 1}))
+    archive.erase([post_id(1)])
+    assert [(post["id"], post["text"]) for post in posts(archive).values()] == [(post_id(2), TEXT)]
 
 
 def test_a_link_that_names_nothing_is_an_error_and_erases_nothing(archive, tmp_path):
