@@ -137,8 +137,8 @@ def _holds_copy(tweet: Json, known: dict[str, Json], sought: Sought) -> bool:
     record = Record(0, 0, {"data": [tweet], "includes": includes} if includes else tweet)
     items = read_record(record, Context())
     post = known.get(tweet["_id"], {})
-    for key in {tweet["_id"], *map(post.get, _LINKS)} & known.keys():
-        own_words = {name: known[key][name] or "" for name in _OWN_WORDS}
+    for key in known.keys() & {tweet["_id"], *map(post.get, _LINKS)}:
+        own_words: Json = {name: known[key][name] or "" for name in _OWN_WORDS}
         items.append(Sighting(id=key, dialect="", json=tweet if key == tweet["_id"] else {}, **own_words))
     named = sought.erased.named_in(repr(record.value).encode(errors="replace"))
     return any(map(sought.erased.covers, items)) or bool(strings_in(record.value, items, named, sought))
