@@ -3,7 +3,7 @@
 On an archive of your own: python -m benchmarks.dashboard ARCHIVE_DIR
 
 Each view is opened on a server that has not shown it before, so nothing comes from its cache. Times are the browser's
-own, from the start of navigation. Scores and words are worked out beforehand, as they are only once.
+own, from the start of navigation. Scores, words and their index are made beforehand, as they are only once.
 """
 
 import argparse
@@ -57,7 +57,9 @@ def views(archive: Archive) -> dict[str, tuple[str, list[str]]]:
     archive.query("sentiment")
     found = {"Overview": ("", ["overview", "volume"]), "All posts": ("posts", ["results"])}
     for row in archive.query("words", limit=1):
-        search = urlencode({"where": f'"{row["word"]}"'})
+        phrase = f'"{row["word"]}"'
+        list(archive.search(phrase, limit=1))
+        search = urlencode({"where": phrase})
         found["Posts with the top word"] = f"posts?{search}", ["results"]
         found["Overview of the top word"] = f"?{search}", ["overview", "volume"]
     for row in archive.query("hashtags", limit=1):

@@ -73,8 +73,13 @@ def ferries():
 def fill(archive, folder):
     archive.import_files(save(folder / "town.jsonl", *town()), dataset="town")
     archive.import_files(save(folder / "ferries.jsonl", *ferries()), dataset="the ferries")
-    for number, name, content in ((11, "pier.png", PNG), (12, "trap.svg", SVG)):
-        draft = Draft.write(archive.folder / name, [content])
-        fetched.keep(archive.stores, [(draft.record(f"https://pictures.example/{name}", post_id(number), name), draft)])
-    archive.load()
+    hold(archive, 11, "https://pictures.example/pier.png", PNG)
+    hold(archive, 12, "https://pictures.example/trap.svg", SVG)
     return archive
+
+
+def hold(archive, number, address, content):
+    """Keep a post's file as if it had been fetched."""
+    draft = Draft.write(archive.folder / "draft", [content])
+    fetched.keep(archive.stores, [(draft.record(address, post_id(number), address), draft)])
+    archive.load()

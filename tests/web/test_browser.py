@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from archiver.reporting import report
 from benchmarks.dashboard import chromium
-from tests.support.conversation import ARABIC, LONG, RING
+from tests.support.conversation import ARABIC, LONG, RING, hold
 from tests.support.dashboard import HOSTILE, serving
 from tests.support.invented import post_id, save, tweet
 
@@ -18,6 +18,19 @@ THE_VIEWS = [
     "/posts", f"/post/{post_id(1)}", "/account/mayor", "/compare?by=dataset", "/network", "/coordination",
     "/coordination?cluster=1",
 ]  # fmt: skip
+RECORD_A_FILM = """async () => {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 64, height: 64 });
+  const pen = canvas.getContext("2d");
+  const recorder = new MediaRecorder(canvas.captureStream(), { mimeType: "video/webm;codecs=vp8" });
+  const parts = [];
+  recorder.ondataavailable = ({ data }) => parts.push(data);
+  recorder.start(100);
+  while (new Blob(parts).size < 500) {
+    pen.fillRect(0, 0, 8, 8);
+    await new Promise(requestAnimationFrame);
+  }
+  return [...new Uint8Array(await new Blob(parts).arrayBuffer())];
+}"""
 
 expect.set_options(timeout=30_000)
 
@@ -290,6 +303,22 @@ def test_hostile_links_bios_and_files_do_nothing(page, town_url, path):
     schemes = set(page.locator("a[href]").evaluate_all("links => links.map((link) => link.protocol)"))
     assert schemes <= {"http:", "https:"} and page.evaluate("window.hit") is None
     assert page.locator("img:not([src*='media/']), object, iframe").count() == 0
+
+
+def test_a_held_video_is_played_in_place_of_its_still(page, archive, tmp_path):
+    film = bytes(page.evaluate(RECORD_A_FILM))
+    variants = [{"url": "https://videos.example/a.webm", "bitrate": 1}]
+    media = {
+        "media_url_https": "https://videos.example/a.jpg",
+        "ext_alt_text": "Waves",
+        "video_info": {"variants": variants},
+    }
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1, entities={}, extended_entities={"media": [media]})))
+    hold(archive, 1, variants[0]["url"], film)
+    with serving(archive) as url:
+        visit(page, f"{url}/posts")
+        expect(page.locator("figure")).to_have_text("altWaves")
+        expect(page.locator("video")).to_have_js_property("videoWidth", 64)
 
 
 def test_a_thread_shows_missing_and_deleted_posts_as_such(page, town_url):

@@ -1,22 +1,23 @@
 // Accounts and the ties between them, laid out by D3. The layout is the same each time for the same graph.
 //
-// A node has an `id`, a `label`, a `size`, a `colour`, an `href` and a `title`; an edge has a `source`, a `target`
-// and a `weight`. Nodes come most important first.
+// A node has an `id`, a `label`, a `size`, a `group`, a `colour`, an `href` and a `title`. An edge has a `source`,
+// a `target` and a `weight`. Nodes come most important first.
 
 const NAMED_NODES = 40;
+const FEW_NODES = 60; // which are given more room each
 const GRAPH_HELP = "Drag to move the picture, and pinch or scroll with Ctrl to zoom.";
 
 function layOut(nodes, edges, shape) {
-  const radius = d3.scaleSqrt([0, d3.max(nodes, (node) => node.size) || 1], [2.5, nodes.length > 60 ? 20 : 11]);
+  const radius = d3.scaleSqrt([0, d3.max(nodes, (node) => node.size) || 1], [2.5, nodes.length > FEW_NODES ? 20 : 11]);
   nodes.forEach((node) => (node.radius = radius(node.size)));
   const links = d3.forceLink(edges).id((node) => node.id);
   const usualStrength = links.strength();
   const isWithinGroup = (edge) => edge.source.group === edge.target.group;
-  links.distance(nodes.length > 60 ? 30 : 80);
+  links.distance(nodes.length > FEW_NODES ? 30 : 80);
   links.strength((edge) => usualStrength(edge) * (isWithinGroup(edge) ? 1 : 0.15));
   d3.forceSimulation(nodes)
     .force("link", links)
-    .force("charge", d3.forceManyBody().strength(nodes.length > 60 ? -70 : -240))
+    .force("charge", d3.forceManyBody().strength(nodes.length > FEW_NODES ? -70 : -240))
     .force("collide", d3.forceCollide((node) => node.radius + 2))
     .force("x", d3.forceX().strength(0.09 / shape))
     .force("y", d3.forceY().strength(0.09 * shape))
@@ -48,7 +49,7 @@ function nodesToName(nodes) {
 
 function drawGraph(body, description, nodes, edges) {
   const width = body.clientWidth;
-  const height = Math.min(640, Math.max(420, width * 0.7));
+  const height = nodes.length > FEW_NODES ? Math.min(640, Math.max(420, width * 0.7)) : 400;
   layOut(nodes, edges, Math.sqrt(width / height));
   fit(nodes, width, height);
   const svg = d3.select(body).append("svg").attr("class", "graph").attr("viewBox", [0, 0, width, height]);

@@ -14,9 +14,10 @@ async function showResults() {
   });
   const matches = await have("matches");
   const { first, posts = [] } = state.data.results ?? {};
-  const range = posts.length && posts.length < matches.posts && `${number(first)}–${number(first + posts.length - 1)}`;
-  find("#count").textContent = `${range ? `${range} of ` : ""}${plural(matches.posts, "post")}`;
-  find("#left-out").textContent = matches.deleted_left_out ? `${number(matches.deleted_left_out)} deleted left out` : "";
+  const isPart = posts.length && posts.length < matches.posts;
+  const range = isPart ? `${number(first)}–${number(first + posts.length - 1)} of ` : "";
+  find("#count").textContent = range + plural(matches.posts, "post");
+  if (matches.deleted_left_out) find("#left-out").textContent = `${number(matches.deleted_left_out)} deleted left out`;
   warn(matches.remarks);
   return matches;
 }

@@ -12,7 +12,7 @@ function profile(account) {
     account.author_id && link("a", accountAddress(account.author_id), `Id ${account.author_id}`),
     link("a.url", fresh("", { where: authorTerm(account) }), "Overview of their posts"),
   ];
-  const name = element("h2", {}, element("bdi", {}, account.name ?? ""), " ", element("bdi.handle", {}, handle(account)));
+  const name = element("h2", {}, element("bdi", {}, account.name), " ", element("bdi.handle", {}, handle(account)));
   const bio = account.bio && linkedText("text", account.bio);
   const counts = [
     ["Followers", number(account.followers)],

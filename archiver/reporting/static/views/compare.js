@@ -22,7 +22,8 @@ function drawComparison(body, { groups, left_out: leftOut, remarks }, section) {
   body.append(note("A post that is in two groups counts in both."));
   if (leftOut) body.append(note(`${plural(leftOut, "smaller group")} not shown. The CSV has all.`));
   const { interval } = state.data.timeline;
-  const ofSearch = ({ name }) => downloadLink("comparison", `CSV of ${name}`, { where: withTerm(`(${name})`), interval });
+  const ofSearch = ({ name }) =>
+    downloadLink("comparison", `CSV of ${name}`, { where: withTerm(`(${name})`), interval });
   section.querySelector(".head").append(...(state.view.by ? [downloadLink("comparison")] : groups.map(ofSearch)));
 }
 

@@ -1,5 +1,6 @@
 // Clusters of accounts that act together, and the posts behind each.
 
+const TO_THE_SECOND = { ...DAY, ...CLOCK, second: "2-digit" };
 const chosen = Number(state.view.cluster) || null;
 
 function clusterNodes(edges) {
@@ -39,7 +40,8 @@ function drawCoordination(body, { edges, clustered_edges: clustered, all_edges: 
 function clusterItem(row) {
   const name = link("a", here({ cluster: row.cluster }), `Cluster ${row.cluster}`);
   const size = element("span.note", {}, ` ${plural(row.accounts, "account")}, ${plural(row.posts, "post")}`);
-  const age = row.median_age_days != null && `Median age of the accounts: ${plural(Math.round(row.median_age_days), "day")}.`;
+  const days = row.median_age_days;
+  const age = days != null && `Median age of the accounts: ${plural(Math.round(days), "day")}.`;
   return element(
     "li",
     {},
@@ -57,9 +59,9 @@ function drawClusters(body, { clusters, total }, section) {
   if (chosen) body.append(element("nav.pages", {}, link("a.button", here({ cluster: null }), "All clusters")));
 }
 
-// What was shared, and then who shared it, to the second.
+// What was shared, and then who shared it when.
 function groupItem({ first, posts, total }) {
-  const when = (post) => link("a.when", postAddress(post.id), date(post.created_at, { ...DAY, ...CLOCK, second: "2-digit" }));
+  const when = (post) => link("a.when", postAddress(post.id), date(post.created_at, TO_THE_SECOND));
   const sharers = posts.map((post) => element("li.meta", {}, accountLink(post), when(post)));
   const more = total > posts.length && note(`And ${number(total - posts.length)} more.`);
   return element("li", {}, postCard(first.retweeted ?? first), element("ol.retweeters", {}, ...sharers), more);

@@ -22,8 +22,8 @@ function nodeOf(row) {
 function communityList(nodes) {
   const communities = d3.sort(d3.groups(nodes, (node) => node.group), ([community]) => community);
   const item = ([community, members]) => {
-    const size = plural(members[0].groupSize, kind.includes("hashtag") ? "node" : "account");
-    const heading = element("h3", {}, swatch(members[0].colour), `Community ${community} `, element("span.note", {}, size));
+    const size = element("span.note", {}, plural(members[0].groupSize, kind.includes("hashtag") ? "node" : "account"));
+    const heading = element("h3", {}, swatch(members[0].colour), `Community ${community} `, size);
     const names = members.slice(0, 4).map((node) => link("a", node.href, element("bdi", {}, node.label)));
     return element("li", {}, heading, element("div.meta", {}, ...names));
   };
@@ -36,7 +36,8 @@ function drawNetwork(body, { nodes: rows, edges, all_nodes: allNodes, all_edges:
   const nodes = rows.map(nodeOf);
   section.querySelector(".head").append(downloadLink("network", "Edges"), downloadLink("network-nodes", "Nodes"));
   drawGraph(body, `The ${kind} network`, nodes, edges);
-  const drawn = `${number(nodes.length)} of ${plural(allNodes, "node")} and ${number(edges.length)} of ${plural(allEdges, "edge")}`;
+  const share = (some, all, noun) => (some.length < all ? `${number(some.length)} of ` : "") + plural(all, noun);
+  const drawn = `${share(nodes, allNodes, "node")} and ${share(edges, allEdges, "edge")}`;
   const choice = nodes.length < allNodes ? ": the best connected, and those most tied to them" : "";
   body.append(note(`${drawn} are drawn${choice}. Size is the number of ties. ${GRAPH_HELP}`), communityList(nodes));
 }

@@ -84,7 +84,7 @@ const DRAW = {
   sentiment: drawSentiment,
   "sentiment-over-time": drawSentimentOverTime,
   words: rankingOf("These posts have no words to count.", (row) => [row.word, row.count, wordTerm(row.word)]),
-  hashtags: rankingOf("These posts have no hashtags.", (row) => [`#${row.hashtag}`, row.posts, hashtagTerm(row.hashtag)]),
+  hashtags: rankingOf("There are no hashtags here.", (row) => [`#${row.hashtag}`, row.posts, hashtagTerm(row.hashtag)]),
   authors: rankingOf("No source names these posts' authors.", (row) => [handle(row), row.posts, authorTerm(row)]),
   "top-posts": drawTopPosts,
   posts: drawNewestPosts,
@@ -109,7 +109,8 @@ async function followProgress() {
 
 // The overview counts collected posts. The list of posts also has those that were seen only inside others.
 function embeddedLink({ embedded_left_out: embedded }) {
-  return embedded ? link("a", address("posts"), `${plural(embedded, "post")} seen only inside others would match too.`) : "";
+  const text = `${plural(embedded, "post")} seen only inside others would match too.`;
+  return embedded ? link("a", address("posts"), text) : "";
 }
 
 start(async () => {

@@ -14,14 +14,15 @@ function drawThread(body, { post, above, below, more_above: moreAbove, more_belo
     made.style.setProperty("--depth", Math.min(card.depth, DEEPEST_INDENT));
     return made;
   };
-  const own = element("li.subject", { ariaCurrent: "true" }, postCard(post, { showsParent: !above.length }));
-  const more = (count, what) => count && element("li", {}, note(`${plural(count, ...what)} not shown. The CSV has all.`));
+  const showsParent = !above.length || Boolean(above.at(-1).absent); // the reply may still name its author
+  const own = element("li.subject", { ariaCurrent: "true" }, postCard(post, { showsParent }));
+  const more = (count) => count && element("li", {}, note(`${plural(count, "more post")} in the CSV.`));
   const items = [
-    more(moreAbove, ["earlier post"]),
+    more(moreAbove),
     ...above.map((card) => item("earlier", card)),
     own,
     ...below.map(reply),
-    more(moreBelow, ["further reply", "further replies"]),
+    more(moreBelow),
   ];
   body.append(element("ol.posts.thread", {}, ...items));
   if (!above.length && !below.length) section.querySelector("h2").textContent = "Post";
@@ -66,7 +67,10 @@ function countChart(body, timed) {
       borderWidth: 2,
       pointRadius: timed.length > 40 ? 0 : 2,
       interaction: { mode: "index", intersect: false },
-      scales: { x: { type: "linear", bounds: "data", grid: { display: false }, ticks, afterBuildTicks }, y: countAxis() },
+      scales: {
+        x: { type: "linear", bounds: "data", grid: { display: false }, ticks, afterBuildTicks },
+        y: countAxis(),
+      },
       plugins: { tooltip: { callbacks: { title: ([point]) => dateAndTime(point.parsed.x) } } },
     },
   });

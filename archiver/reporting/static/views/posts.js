@@ -12,6 +12,7 @@ const languageName = (code) => (/^[a-z]{2,3}$/.test(code) ? languageNames.of(cod
 
 function drawFacets(body, { kinds, hashtags, authors, languages, datasets, labels }) {
   const value = (label, count, term) => ({ label, count, href: narrowed(term) });
+  const inDataset = ({ group, posts }) => value(group, posts, operatorTerm("in", group));
   const labelled = ({ label, value: given, posts }) => {
     const name = given == null ? label : `${label}=${given}`;
     return value(name, posts, operatorTerm("label", name));
@@ -21,7 +22,7 @@ function drawFacets(body, { kinds, hashtags, authors, languages, datasets, label
     Hashtag: hashtags.map((row) => value(`#${row.hashtag}`, row.posts, hashtagTerm(row.hashtag))),
     Author: authors.map((row) => value(handle(row), row.posts, authorTerm(row))),
     Language: languages.map((row) => value(languageName(row.lang), row.posts, `lang:${row.lang ?? "und"}`)),
-    Dataset: datasets.filter((row) => row.group).map((row) => value(row.group, row.posts, operatorTerm("in", row.group))),
+    Dataset: datasets.filter((row) => row.group).map(inDataset),
     Label: labels.map(labelled),
   };
   for (const [name, values] of Object.entries(facets)) {
