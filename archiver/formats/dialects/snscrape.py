@@ -31,7 +31,7 @@ from archiver.formats.dialects.x_text import (
     set_text,
     set_urls,
 )
-from archiver.post import UNKNOWN, Json, Sighting
+from archiver.post import REPLY, UNKNOWN, Json, Sighting
 
 _COUNTS = ("likeCount", "retweetCount", "replyCount", "quoteCount")
 
@@ -101,6 +101,8 @@ def _content(s: Sighting, tweet: Json, text: str) -> None:
         set_poll(s, card.get("options"), "label", "votesCount" if "id_str" in tweet else "count")
     s.counts = as_counts(*map(get, _COUNTS), get("bookmarkCount", get("bookmarkedCount")), get("viewCount"))
     s.reply_to_id = as_id(get("inReplyToTweetIdStr") or get("inReplyToTweetId"))
+    if get("inReplyToTweetId"):  # pandas makes a float of it, which is no id but still shows the kind
+        s.kind = REPLY
     if replied := as_object(get("inReplyToUser")):
         s.reply_to_author, s.reply_to_author_id = replied.get("username", ""), own_id(replied)
     s.place, s.country = dig(tweet, "place", "fullName") or "", dig(tweet, "place", "countryCode") or ""

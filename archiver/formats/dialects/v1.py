@@ -29,7 +29,7 @@ from archiver.formats.dialects.x_text import (
     set_text,
     status_link,
 )
-from archiver.post import COUNTS, QUOTE, RETWEET, UNKNOWN, Json, Sighting
+from archiver.post import COUNTS, QUOTE, REPLY, RETWEET, UNKNOWN, Json, Sighting
 
 _COUNTS = ("favorite_count", "retweet_count", "reply_count", "quote_count", "bookmark_count", "view_count")
 
@@ -116,6 +116,8 @@ def content(s: Sighting, tweet: Json) -> None:
         return
     if get("in_reply_to_screen_name") or get("in_reply_to_status_id_str") or get("in_reply_to_status_id"):
         s.reply_to_id = _linked_id(tweet, "in_reply_to_status_id")
+        if not s.reply_to_id and (get("in_reply_to_status_id_str") or get("in_reply_to_status_id")):
+            s.kind = REPLY  # the id was rounded, as pandas does in a column with gaps
         s.reply_to_author = get("in_reply_to_screen_name", "")
         s.reply_to_author_id = _linked_id(tweet, "in_reply_to_user_id")
     if get("is_quote_status") is True or get("quoted_status_id_str") or get("quoted_status_id"):
