@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.invented import post_id, posts, save, tweet
+from tests.support.invented import ids, post_id, posts, save, tweet
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,8 @@ def test_it_opens_verifies_restores_and_rebuilds(archive, tmp_path, folder, set_
         ]
         verified = archive.verify()
         assert (verified.problems, verified.fingerprint) == ([], expected["fingerprint"])
+    for key, where in (("datasets", "in:floods"), ("labels", "label:stance=for")):
+        assert key not in expected or ids(archive, where=where) == expected[key]
     restored = archive.restore(tmp_path / "out")
     hashes = {
         Path(name).relative_to(tmp_path / "out").as_posix(): hashlib.sha256(Path(name).read_bytes()).hexdigest()
