@@ -69,19 +69,25 @@ class Live:
         if name not in PARTS and name not in PANELS:
             raise unknown("panel", name, [*PARTS, *PANELS])
         await self.refresh()
+        task = self.begin(name, view)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise ArchiveError("The server has stopped. Start it again, and reload this page.")
+        return task.result()
+
+    def begin(self, name: str, view: View) -> asyncio.Task[Any]:
+        """Start to work a part out, unless that is under way or done."""
         key = _key(name, view)
         task = self._answers.get(key)
         if not task or (task.done() and not _has_succeeded(task)):
             task = self._answers[key] = asyncio.create_task(self._work_out(*key))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
+            task.add_done_callback(_has_succeeded)  # or asyncio would log a failure that nobody came to ask for
         self._answers.move_to_end(key)
         if len(self._answers) > _KEPT:
             self._answers.popitem(last=False)
-        await asyncio.wait([task])
-        if task.cancelled():
-            raise ArchiveError("The server has stopped. Start it again, and reload this page.")
-        return task.result()
+        return task
 
     async def refresh(self) -> None:
         """Forget every answer if the posts have changed."""

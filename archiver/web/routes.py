@@ -34,14 +34,15 @@ from archiver.web.view import ASKABLE, View
 class Page(NamedTuple):
     name: str  # of its files in reporting/static/views/
     title: str
-    sent_along: tuple[str, ...] = ()  # the parts that come with it, if they are ready
+    first: tuple[str, ...] = ()  # the parts that are begun at once, while the browser is still reading the page
+    later: tuple[str, ...] = ()  # these and the first come with the page, if they are ready
 
 
 PAGES = {
-    "/": Page("overview", "Overview", ("coverage", "timeline", *PANELS)),
-    "/posts": Page("posts", "Posts", ("results", "matches", "facets")),
-    "/post/{id:path}": Page("post", "Post"),
-    "/account/{account:path}": Page("account", "Account"),
+    "/": Page("overview", "Overview", ("coverage", "timeline"), tuple(PANELS)),
+    "/posts": Page("posts", "Posts", ("results",), ("matches", "facets")),
+    "/post/{id:path}": Page("post", "Post", ("thread",)),
+    "/account/{account:path}": Page("account", "Account", ("profile", "results")),
     "/compare": Page("compare", "Compare"),
     "/network": Page("network", "Network"),
     "/coordination": Page("coordination", "Coordination"),
@@ -103,7 +104,10 @@ async def _page(shown: Page, request: Request) -> Response:
         server |= await run_sync(_about_archive, site)
         if post_id := await run_sync(_post_searched_for, site, typed):
             return RedirectResponse(f"{root}post/{quote(post_id, safe='')}?{urlencode({'tz': typed.tz})}", 303)
-        state["data"] = await site.live.ready(shown.sent_along, await _view(request))
+        view = await _view(request)
+        state["data"] = await site.live.ready((*shown.first, *shown.later), view)
+        for name in shown.first:
+            site.live.begin(name, view)
         state["version"] = site.live.version
     except ArchiveError as error:
         state["error"], status = str(error), _status(error)
