@@ -23,6 +23,7 @@ class Columns(NamedTuple):
     labels: list[int]
     coder: int | None
     left_out: list[str]
+    empty: list[str]  # those that would be labels if they held anything
 
 
 def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
@@ -50,9 +51,11 @@ def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
     if not labels:
         raise UsageError(
             f"{name} has no column with labels in it. Add one, with the label's name at its top, under a name that no "
-            "field of a post has. To give every row the same label, use `archive label add` with --ids or --authors."
+            "field of a post has. To give every row the same label, use `archive label add` with --ids or --authors. "
+            "A formula counts only once a spreadsheet has saved its value."
         )
-    return Columns(labels, coder, left_out)
+    named = (index for index, each in enumerate(names) if each and each not in not_labels)
+    return Columns(labels, coder, left_out, [table.header[index] for index in named if index not in filled])
 
 
 def cell(entry: Entry, index: int) -> str:

@@ -119,6 +119,8 @@ def _accounts(db: Database, keys: set[str]) -> dict[str, list[Subject]]:
 def _notes(done: ImportedLabels, chosen: Columns, coded: list[Entry], subject: str) -> Iterator[str]:
     if chosen.left_out:
         yield f"Columns that are not labels: {_some_of(chosen.left_out)}. To make one a label, give it another name."
+    if chosen.empty:
+        yield f"Columns that are empty, or hold formulas with no saved values: {_some_of(chosen.empty)}."
     if missing := sum(cell(entry, index) in _MISSING for entry in coded for index in chosen.labels):
         yield f"{plural(missing, 'cell')} with NA or NaN counted as empty. If that is a code, spell it another way."
     if done.not_held:

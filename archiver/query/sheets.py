@@ -10,9 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from archiver.errors import UsageError
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 Cells = list[str]
 Rows = Iterator[tuple[int, Cells]]  # each with its line's number
@@ -60,12 +63,13 @@ def _delimiter(head: list[str]) -> str:
 
 
 def _workbook_rows(name: str, data: bytes, is_wanted: Callable[[Cells], bool]) -> Rows:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names)
-        values = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
+        values = {title: _values(book.get_sheet_by_name(title, load_merged_cells=True)) for title in book.sheet_names}
+    except MergedCellsNotSupported:
+        raise UsageError(f"{name} is an OpenDocument file. Save it as XLSX or CSV.") from None
     except CalamineError as error:
         raise UsageError(f"{name} is a zip file, or a workbook that cannot be opened: {error}.") from None
     heads = {title: [cells for _, cells in islice(_sheet_rows(rows), HEAD)] for title, rows in values.items()}
@@ -77,6 +81,15 @@ def _workbook_rows(name: str, data: bytes, is_wanted: Callable[[Cells], bool]) -
         )
     for title in wanted:
         yield from _sheet_rows(values[title])
+
+
+def _values(sheet: "CalamineSheet") -> list[list[Any]]:
+    """A value that is merged down a column is in each of those rows, as its reader sees it."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
 
 
 def _sheet_rows(rows: Iterable[list[Any]]) -> Rows:

@@ -1,5 +1,6 @@
 """`label import`, of tables as people save them."""
 
+import openpyxl
 import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
@@ -115,3 +116,14 @@ def test_an_erased_accounts_labels_go_with_it(held, table):
     assert labels(held) == [["party=Red"]]
     assert not [word for word in (b"mayor", b"green") if word in stored_bytes(held).lower()]
     assert held.verify().problems == []
+
+
+def test_a_merged_cell_labels_all_its_rows_and_a_column_of_bare_formulas_is_named(held, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "topic", "score"], [A, "tax", "=1+1"], [B, None, "=1+2"], [C, "rain", "=1+3"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "codes.xlsx")
+    notes = held.import_labels(tmp_path / "codes.xlsx").notes
+    assert labels(held) == [["topic=tax"], ["topic=tax"], ["topic=rain"]]
+    assert notes == ["Columns that are empty, or hold formulas with no saved values: score."]
