@@ -290,9 +290,7 @@ class Intake:
         with ExitStack() as stack:
             if earlier := self._writer.earlier_version(source.name, source.folder):
                 self._writer.reuse(earlier, written, file, layout, stack)
-            cut = takeouts.unmixed(
-                self._cut(written, stored, frames.continued(layout) if written.pieces else layout), role
-            )
+            cut = takeouts.unmixed(self._cut(written, stored, written.layout if written.pieces else layout), role)
             if earlier and written.pieces:
                 source.folder = earlier.folder or source.folder  # it is the same file, wherever it has moved
                 source.context = self._writer.said_of(earlier) | source.context

@@ -36,6 +36,7 @@ class Written:
     pieces: list[Piece] = field(default_factory=list)
     digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
     line: int = 1
+    layout: Json = field(default_factory=dict)  # of what follows the pieces that were reused
 
 
 class PieceWriter:
@@ -79,12 +80,13 @@ class PieceWriter:
             is_grown = not following and bool(written.stream.peek(1))
             if is_usable and not self._is_whole(piece.segment):
                 if not piece.member:
-                    self._mend(piece, rewind, frames.continued(layout) if written.pieces else layout)
+                    self._mend(piece, rewind, written.layout if written.pieces else layout)
                 is_usable = not piece.member and not is_grown
             if not is_usable or (is_grown and not self._ends_between_records(piece)):
                 written.stream = rewind.stream()
                 return
             spool.close()
+            written.layout = self._layout_after(piece, written.layout or layout)
             written.pieces.append(piece)
             written.digest, written.line = digest, following.line if following else piece.line + lines
 
@@ -182,6 +184,14 @@ class PieceWriter:
             if not piece.member and not found.damage and found.frames and not (found.header or {}).get("redacted"):
                 return head.startswith(read_frame(file, found.frames[0])[:_SAME_START])
         return piece.length is not None
+
+    def _layout_after(self, piece: Piece, before: Json) -> Json:
+        """A table goes on under its latest header, which may not be its first."""
+        if "table" in before:
+            with suppress(DamageError), self._raw.open(piece.segment) as file:
+                for frame in outline(file).frames[-1:]:
+                    before = before | {"table": frame.note.get("layout", {}).get("table", before["table"])}
+        return frames.continued(before)
 
     def _ends_between_records(self, piece: Piece) -> bool:
         with self._raw.open(piece.segment) as file:

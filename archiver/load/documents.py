@@ -6,6 +6,8 @@ import bson
 from bson.errors import InvalidDocument
 from msgspec import Struct
 
+from archiver.formats.reading import is_of_a_row
+from archiver.formats.tables.layouts import layouts
 from archiver.post import Json, Sighting
 
 _LARGEST = 15 << 20  # under MongoDB's 16 MiB, with room for the command around it
@@ -13,9 +15,16 @@ _OURS = ("_id", "_archive")
 
 
 def rank(s: Sighting, record_hash: str) -> str:
-    """Orders copies of one post as text: v1.1 first, then the richest, the latest, the highest hash."""
+    """Orders copies of one post as text: by their source, then the richest, the latest, the highest hash.
+
+    v1.1 comes first, then the other dialects, then the rows of tables, and last those that we exported.
+    """
     is_whole = not s.text_cut and "\ufffd" not in (s.text or "")
-    grade = 8 + 4 * (s.dialect == "v1") + 2 * is_whole + (s.author != "")
+    richness = 2 * is_whole + (s.author != "")
+    if not is_of_a_row(s):
+        grade = 8 + 4 * (s.dialect == "v1") + richness
+    else:
+        grade = max(1, richness) if layouts()[s.dialect].is_ours else 4 + richness
     # As hexadecimal of a fixed width: a digit for the grade, two for the number of fields, twelve for the time.
     return hex(grade << 56 | min(len(s.json), 255) << 48 | max(s.seen_at or 0, 0))[2:] + record_hash
 

@@ -16,7 +16,7 @@ from tests.support.tables import as_csv, id_of, row, time_of
 MANY = range(1, 151)
 OF_LAYOUTS_ONLY = {
     "platform", "collected", "entities", "point", "linked_id", "linked_author", "linked_author_id", "alt_texts", "poll",
-    "retweet_of_likes", "retweet_of_retweets",
+    "retweet_of_likes", "retweet_of_retweets", "timezone",
 }  # fmt: skip
 ROUNDINGS = {
     "exponent": lambda key: f"{float(key):.5E}",

@@ -214,3 +214,18 @@ def test_our_own_exports_read_back(new_archive, tmp_path, name):
     first.export("posts", tmp_path / name)
     assert second.import_files(tmp_path / name).notes == []
     assert posts(second) == {key: post | {"dialect": "export"} for key, post in posts(first).items()}
+
+
+def test_a_later_header_holds_for_the_rows_under_it_also_as_the_file_grows(archive, tmp_path):
+    def turned(number):
+        return as_csv([dict(reversed(row(number, likes=100, retweets=3).items()))])
+
+    path = written(tmp_path, "a.csv", as_csv([row(1, likes=100, retweets=3, mood="a\nid,text,likes\nb")]) + turned(2))
+    archive.import_files(path)
+    for more in (turned(3).partition(b"\n")[2], as_csv([row(4, likes=100, retweets=3)])):
+        with path.open("ab") as file:
+            file.write(more)
+        archive.import_files(path)
+    found = {key: (post["text"], post["likes"], post["retweets"]) for key, post in posts(archive).items()}
+    assert found == {id_of(number): (f"post number {number}", 100, 3) for number in (1, 2, 3, 4)}
+    assert archive.verify().problems == []

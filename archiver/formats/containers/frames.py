@@ -49,6 +49,11 @@ def cut(read: Callable[[int], bytes], layout: Json | None = None) -> Iterator[tu
                 wanted = min(2 * len(buffer), MAX_BYTES)
                 continue
             end, marks, overlong = FRAME_BYTES, {"overlong": "start"}, _end_of_overlong(text)
+        if "table" in layout and not marks and (header := table.later_header(text[:end], layout["table"])):
+            if not header[0]:
+                layout = {**layout, "table": header[1]}
+                continue
+            end = header[0]  # a frame has one set of columns
         size = len(buffer) if end == len(text) and not more else _stored_length(text[:end], layout)
         frame, buffer, wanted = buffer[:size], buffer[size:], FRAME_BYTES
         yield frame, {**layout, **marks, "line": line}

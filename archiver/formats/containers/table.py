@@ -15,6 +15,7 @@ PREAMBLE_LINES = 50
 
 _JSON = re.compile(r"""\{(?:\s|\\+n)*\\*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
 _CAMEL_CASE = re.compile(r"[a-z_][a-z_.]*[A-Z][\w.]*")
+_ID_OR_YEAR = re.compile(rb"\b\d{4,}\b")
 _LONGEST_NAME = 200
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
@@ -48,6 +49,26 @@ def find_header(head: bytes, text_column: str = "") -> Json | None:
                     "spaced": len(columns) > 1 and text.count(f"{delimiter} ") == len(columns) - 1,
                 }
     return best
+
+
+def later_header(data: bytes, table: Json) -> tuple[int, Json] | None:
+    """The place of the first header that has other columns or another order, as in joined files, and its table."""
+    present = list(map(layouts.plain, table["columns"]))
+    texts = layouts.text_columns(tuple(table["columns"]), layouts.Choices())
+    titles = {"text", *texts, *(table.get("titles", {}).get(name, name) for name in texts)}
+    lowered, delimiter = data.lower(), re.escape(table["delimiter"].encode())
+    ends = (re.escape(title.lower().encode()) + rb'"?[\r\n' + delimiter + b"]" for title in titles)
+    lines = {data.rfind(b"\n", 0, found.start()) + 1 for end in ends for found in re.finditer(end, lowered)}
+    headers = {}
+    for start in lines:
+        line = data[start : data.find(b"\n", start) + 1]
+        header = None if _ID_OR_YEAR.search(line) else find_header(line)
+        if header and header_score(header["columns"], "") > 1:
+            names = list(map(layouts.plain, header["columns"]))
+            if names not in (present, present[1:] if not present[0] else None):  # R's row names have no title
+                headers[start] = header
+    starts = (start for start, _, _ in rows(data, table)) if headers else ()  # a line of a quoted text is no header
+    return next(((start, headers[start]) for start in starts if start in headers), None)
 
 
 def _has_row_names(lines: list[bytes], titles: list[str], delimiter: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 from archiver.formats.containers import json_value, python_repr
 from archiver.formats.dialects import values
-from archiver.post import EPOCH, MILLISECOND, UNKNOWN
+from archiver.formats.tables import zones
+from archiver.post import UNKNOWN
 
 NULLS = values.NULLS | {"n/a", "undefined", "absent"}
 DAY = 86_400_000
@@ -26,6 +27,16 @@ _BETWEEN_LINKS = re.compile(r"[,;|]?\s+|[,;|](?=http)")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?(.*)")
 _YEAR = re.compile(r"\b20\d\d\b")
+_CLOCK = re.compile(r"\d\d?:\d\d")
+_MIDNIGHT = re.compile(r"[T ]00:00:00(?:\.0+)?(?:Z|\+00:00)?$")
+_WITHOUT_ZONE = re.compile(r"[^:]*\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
+_ZONE = re.compile(r"(?:UTC|GMT)?[-+]\d\d?:?(?:\d\d)?|[A-Z]{3,4}")
+_ABBREVIATED = re.compile(r"(\d{1,3}(?:[.,]\d\d?)?)\s?([KkMB])")
+_MULTIPLES = {"K": 10**3, "M": 10**6, "B": 10**9}
+_WHOLE_FLOAT = re.compile(r"(\d+)\.0+|\d\.\d+[eE]\+?\d+")
+_R_NEXT_BYTE = r"(?:<[89ab][0-9a-f]>|<U\+00[89AB][0-9A-F]>)"
+_R_BYTES = re.compile(rf"(?:<[c-f][0-9a-f]>{_R_NEXT_BYTE}{{1,3}})+")
+_R_CHARACTER = re.compile(r"<U\+((?:000[0-9A-F]|0010)?[0-9A-F]{4})>")
 _SPREADSHEET_DAYS = range(38_000, 60_000)  # as which a date shows in a cell that has lost its format
 _SPREADSHEET_1970 = 25_569
 
@@ -42,6 +53,39 @@ def as_text(value: Any) -> str:
         with suppress(ValueError):
             return python_repr.to_json(value.encode()).decode()
     return value
+
+
+def without_r_escapes(text: str) -> str:
+    """R writes a character that its locale lacks as `<U+0001F600>`, or as the bytes of its halves in UTF-16."""
+    if "<" not in text:
+        return text
+    text = _R_CHARACTER.sub(lambda code: chr(int(code[1], 16)), _R_BYTES.sub(_decoded_bytes, text))
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _decoded_bytes(run: re.Match[str]) -> str:
+    try:
+        return bytes.fromhex("".join(re.findall(r"(..)>", run[0]))).decode(errors="surrogatepass")
+    except ValueError:
+        return run[0]
+
+
+def in_full(count: Any) -> Any:
+    """A count that a page showed as `1.2K`, as 1200; any other cell as it is."""
+    short = _ABBREVIATED.fullmatch(count.strip()) if type(count) is str else None
+    return int(Decimal(short[1].replace(",", ".")) * _MULTIPLES[short[2].upper()]) if short else count
+
+
+def as_count(value: Any) -> int:
+    return values.as_count(in_full(value))
+
+
+def as_foreign_id(value: Any) -> str:
+    """An id of a platform other than X. pandas makes floats of a column with gaps, which rounds the long ones."""
+    text = as_text(value)
+    if not (number := _WHOLE_FLOAT.fullmatch(text)):
+        return text
+    return number[1] if number[1] and int(number[1]) < 1 << 53 else ""
 
 
 def as_flag(value: Any) -> int:
@@ -98,10 +142,22 @@ def as_phrases(value: Any, separator: str) -> list[str] | None:
     return values.texts(as_text(value).split(separator)) if separator else None
 
 
+def joined_time(date: Any, others: list[Any], zone: Any) -> Any:
+    """A date, with the time of day and the zone that a table has in columns of their own."""
+    if type(date) is not str:
+        return date
+    clock = next((each.strip() for each in others if type(each) is str and _CLOCK.match(each.strip())), "")
+    if clock and ":" not in (day := _MIDNIGHT.sub("", date.strip())) and not _NUMBER.fullmatch(day):
+        date = f"{day} {clock}"
+    if type(zone) is str and _ZONE.fullmatch(zone.strip()) and _WITHOUT_ZONE.fullmatch(date.strip()):
+        date = f"{date.strip()} {zone.strip()}"
+    return date
+
+
 def as_times(value: Any) -> list[int]:
     """The times that a cell may mean, taken as UTC if it names no zone. 03/04/2020 gives March first, then April."""
     if type(value) is str:
-        value = value.strip()
+        value = zones.with_plain_offset(value.strip())
         if _NUMBER.fullmatch(value):
             value = float(value)
     if type(value) in (int, float):
@@ -121,23 +177,10 @@ def as_times(value: Any) -> list[int]:
         spelt = [f"20{year[-2:]}-{month:02}-{day:02}{clock}" for month, day in orders if month <= 12]
     else:
         spelt = [value] if _YEAR.search(value) else []
-    return [time for each in spelt if (time := values.as_time(each) or _freely_written(each)) is not None]
+    return [time for each in spelt if (time := values.as_time(each) or zones.freely_written(each)) is not None]
 
 
 def day_comes_first(value: Any) -> bool | None:
     """What a date in numbers shows of its order; None if it shows nothing."""
     date = _NUMERIC_DATE.fullmatch(value.strip()) if type(value) is str else None
     return int(date[1]) > 12 if date and max(int(date[1]), int(date[2])) > 12 else None
-
-
-def _freely_written(text: str) -> int | None:
-    from dateutil import parser
-
-    def zone(name: str | None, offset: int | None) -> Any:
-        return offset or UTC
-
-    try:
-        time = parser.parse(text.replace("·", " "), default=datetime(2000, 1, 1), tzinfos=zone)
-        return (time.astimezone(UTC).replace(tzinfo=None) - EPOCH) // MILLISECOND
-    except (ValueError, OverflowError):
-        return None

@@ -76,6 +76,8 @@ def _has_dotted_part(columns: tuple[str, ...]) -> bool:
 
 
 def _typed(key: str, cell: Any) -> Any:
+    if type(cell) is float and key.endswith(("_id", "Id")):
+        cell = str(cell)
     if type(cell) is not str:
         return str(cell) if type(cell) is int and key.endswith("_str") else cell
     if key in _WORDS:

@@ -13,13 +13,14 @@ from archiver.formats.tables.neighbours import Neighbours
 from archiver.post import COUNTS, KINDS, ORIGINAL, QUOTE, REPLY, RETWEET, UNKNOWN, Json, Notice, Sighting, time_in_id
 
 NO_ID = "it has text but no id; --make-ids imports such rows under ids made from their content"
+PSEUDONYMISED = "it was exported with --pseudonymise, so its ids and names are not real; import the original files"
 _OR_MAKE_IDS = "or give --make-ids"
 
 # Fields that are read from their cell alone.
 SIMPLE: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("author_name", "author_bio", "author_location", "author_url", "author_picture"), cells.as_text),
     **dict.fromkeys(("place", "country", "card_title", "community_note"), cells.as_text),
-    **dict.fromkeys(("author_followers", "author_following", "author_posts"), values.as_count),
+    **dict.fromkeys(("author_followers", "author_following", "author_posts"), cells.as_count),
     **dict.fromkeys(("sensitive", "author_verified"), cells.as_flag),
     "lang": cells.as_language,
     "client": values.as_client,
@@ -43,7 +44,10 @@ _KINDS = {name: kind for kind, name in enumerate(KINDS)} | {
 _ID_COLUMN = re.compile(r"(?:^|[._])id(?:_str)?$|Id$")
 _OF_MEDIA = re.compile(r"/status/\d+/(?:photo|video)/\d")
 _GUARDED = re.compile(r"'(?=[\t\r]|[\s\x00]*[=+\-@＝＋－＠])")  # as our CSV keeps text from being run as a formula
-_ON_BLUESKY = re.compile(r"at://[^/]+/app\.bsky\.feed\.post/")
+_ON_BLUESKY = re.compile(r"at://[^/]+/app\.bsky\.feed\.(?:re)?post/")
+_ON_MASTODON = re.compile(r"tag:|https?://")
+_PSEUDONYM = re.compile(r"post_[0-9a-f]{16}")
+_OLD_LIMIT = 140  # characters, to which X cut the text of a post that it marked as truncated
 
 
 class Cells(dict[str, Any]):
@@ -59,11 +63,16 @@ def read(
     row = _Row(flat, match, match.columns, neighbours)
     if row.is_text_a_count():
         return [Unreadable("its column of text holds numbers: counts, not posts")]
+    if _PSEUDONYM.fullmatch(str(row.cells.get("id"))):
+        return [Unreadable(PSEUDONYMISED)]
     post_id, handle = row.own_id()
     if type(post_id) is Unreadable:
         if not choices.make_ids or not cells.as_text(row.cells.get("text")).strip():
             return [post_id]
-        post_id = ids.made_from(row.cells["text"], row.times, [flat[column] for column in match.naming_author])
+        marks = [flat[column] for column in match.naming_author]
+        if not row.times and "created_at" in row.cells:  # a time that cannot be read still tells two posts apart
+            marks.append(row.cells["created_at"])
+        post_id = ids.made_from(row.cells["text"], row.times, marks)
     assert type(post_id) is str
     s = row.sighting(post_id, record, context)
     s.author = s.author or handle
@@ -79,7 +88,8 @@ def read(
                 x_text.set_retweet(s, other)
             elif s.kind != RETWEET:
                 x_text.set_quote(s, other)
-    if cells.as_flag(row.cells.get("deleted")) == 1:
+    is_list_of_deleted = row.is_excerpt and match.columns.get("deleted") == ["deleted_at"]
+    if is_list_of_deleted or cells.as_flag(row.cells.get("deleted")) == 1:
         found.append(Notice("delete", s.id))
     return found
 
@@ -125,16 +135,24 @@ class _Row:
                 if value is not None and (type(value) is not str or value.strip() not in cells.NULLS):
                     self.cells[field], self.column[field] = value, name
                     break
+        self.is_excerpt = self._layout.is_ours and "text_cut" not in columns  # our export of only some fields
         if self._layout.is_ours:
             self._take_as_written()
         self._platform = cells.as_text(self.cells.get("platform")) or self._layout.platform
         if _ON_BLUESKY.match(str(self.cells.get("id"))):
             self._platform = "bluesky"
+        elif self._layout.is_ours and _ON_MASTODON.match(given := str(self.cells.get("id"))):
+            self._platform = self._platform if ids.in_link(given)[1] else "mastodon"
+        if "created_at" in self.cells:
+            others = [flat[name] for name in columns["created_at"]]
+            self.cells["created_at"] = cells.joined_time(self.cells["created_at"], others, self.cells.get("timezone"))
         self.times = cells.as_times(self.cells.get("created_at"))
 
     def _take_as_written(self) -> None:
         """In our own export only an empty cell is unknown, and CSV has an apostrophe before a seeming formula."""
         is_csv = type(self.cells.get("text_cut")) is str
+        if self.is_excerpt:
+            is_csv = all(type(value) is str for value in self._flat.values())
         for field, (name, *_) in self._columns.items():
             if (value := self._flat[name]) and type(value) is str:
                 self.cells[field], self.column[field] = value[1:] if is_csv and _GUARDED.match(value) else value, name
@@ -200,7 +218,8 @@ class _Row:
 
     def _is_of_a_post(self, digits: str, column: str) -> bool:
         """A script's `id` may be a row's number, an account's id, or another site's."""
-        if self._match.name != GENERAL or "id" in self._match.mapped or ids.is_near(digits, self.times):
+        is_known = self._match.name != GENERAL and not (self.is_excerpt and self.times)
+        if is_known or "id" in self._match.mapped or ids.is_near(digits, self.times):
             return True
         if plain(column) == "id":
             return ids.has_usual_form(digits) and not self.times
@@ -219,7 +238,7 @@ class _Row:
         """The id of another post or of an account, unless it is damaged."""
         value = self.cells.get(field)
         if self._platform != "x":
-            return cells.as_text(value)
+            return cells.as_foreign_id(value)
         digits = ids.digits_in(value)
         if not digits and self._layout.hashed_accounts and field in ACCOUNT_IDS and not ids.approximately(value):
             return cells.as_text(value)
@@ -244,15 +263,14 @@ class _Row:
         s.created_at = self._created_at(post_id)
         for field, value in self.cells.items():
             if field in SIMPLE:
-                setattr(
-                    s, field, SIMPLE[field](value.strip() if type(value) is str and not self._layout.is_ours else value)
-                )
+                is_foreign_text = type(value) is str and not self._layout.is_ours
+                setattr(s, field, SIMPLE[field](cells.without_r_escapes(value.strip()) if is_foreign_text else value))
             elif field in POST_IDS or field in ACCOUNT_IDS:
                 setattr(s, field, self.linked_id(field))
             elif field in HANDLES:
                 setattr(s, field, self._handle(field))
         s.author_created_at = self._account_created_at()
-        s.counts = values.as_counts(*map(get, COUNTS))
+        s.counts = values.as_counts(*(cells.in_full(get(name)) for name in COUNTS))
         if "point" in self.cells:
             s.point = cells.as_point(get("point"))
         elif "longitude" in self.cells:
@@ -293,6 +311,8 @@ class _Row:
         text = written if self._layout.is_ours and type(written) is str else cells.as_text(written)
         if not text or (text in cells.NULLS and text != "None" and not self._layout.is_ours):
             return
+        if not self._layout.is_ours:
+            text = cells.without_r_escapes(text)
         for before, after in self._layout.replace.items():
             text = text.replace(before, after)
         if not self._layout.escaped or s.platform != "x":
@@ -302,15 +322,19 @@ class _Row:
         if type(entities) is dict:
             x_text.set_media(s, entities)
         is_flagged = cells.as_flag(self.cells.get("text_cut")) == 1
-        if self._layout.is_ours:
+        if self._layout.is_ours and not self.is_excerpt:
             s.text_cut = is_flagged
         elif s.platform == "x":
-            s.text_cut = s.text_cut or x_text.looks_cut(text) or (is_flagged and x_text.ends_cut(text))
+            s.text_cut = s.text_cut or x_text.looks_cut(text) or (is_flagged and self._may_be_cut(s.text or ""))
+
+    def _may_be_cut(self, text: str) -> bool:
+        """Scripts often save the whole text beside the flag that X set on the short one."""
+        return x_text.ends_cut(text) or (len(text) <= _OLD_LIMIT and "full" not in plain(self.column.get("text", "")))
 
     def _set_lists(self, s: Sighting) -> None:
         """An empty cell leaves what the text shows, since tools often fail to fill these columns."""
         row = self.cells
-        if self._layout.is_ours and s.text is not None:
+        if self._layout.is_ours and not self.is_excerpt and s.text is not None:
             s.hashtags, s.cashtags, s.mentions = [], [], {}
         for field in ("hashtags", "cashtags"):
             if field in row and (listed := values.tags(cells.as_list(row[field]), "text", "tag")):
@@ -331,12 +355,15 @@ class _Row:
             s.alt_texts = cells.as_phrases(row["alt_texts"], self._layout.separator)
         if "poll" in row:
             s.poll = cells.as_phrases(row["poll"], self._layout.separator)
+        for field in ("urls", "media", "videos", "alt_texts", "poll") if self._layout.is_ours else ():
+            if row.get(field) == []:
+                setattr(s, field, [])
 
     def set_kind(self, s: Sighting) -> None:
         stated = _KINDS.get(cells.as_text(self.cells.get("kind")).lower(), ORIGINAL)
         if self._layout.is_ours:
-            s.kind = stated
-            if stated == RETWEET:
+            s.kind = RETWEET if s.retweet_of_id else stated
+            if s.kind == RETWEET:
                 s.counts = values.as_counts(*(self.cells.get(f"retweet_of_{name}") for name in COUNTS))
             return
         if "linked_id" in self.cells and stated != ORIGINAL:
