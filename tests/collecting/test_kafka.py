@@ -31,7 +31,7 @@ def cluster(monkeypatch):
 
 
 @pytest.fixture
-def nowhere():
+def no_broker():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{unused.getsockname()[1]}"
@@ -68,27 +68,27 @@ def test_each_stored_message_is_published(archive, cluster):
     assert contents(cluster, "out", 20) == sorted(text.split(b"\n")[:20])
 
 
-def test_what_kafka_missed_is_published_by_the_next_run(archive, cluster, x, nowhere, monkeypatch):
+def test_what_kafka_missed_is_published_by_the_next_run(archive, cluster, x, no_broker, monkeypatch):
     x.add(150)
     with monkeypatch.context() as hasty, pytest.raises(ArchiveError, match="the next run with --publish out sends"):
         hasty.setattr(publishing, "DELIVERY_SECONDS", 0.3)
-        collect(archive, "search", "rain", publish="out", brokers=nowhere)
+        collect(archive, "search", "rain", publish="out", brokers=no_broker)
     assert len(ids(archive)) == 150
     assert collect(archive, "search", "rain", publish="out").published == 3
     assert contents(cluster, "out", 3) == sorted(x.sent)
     assert collect(archive, "search", "rain", publish="out").published == 1
 
 
-def test_brokers_out_of_reach_fail_the_run(archive, nowhere):
-    message = run(archive, "collect", "kafka", "tweets", "--brokers", nowhere, "--duration", 1.5, status=1).stderr
-    assert message.splitlines()[-1].startswith(f"Kafka could not be reached at {nowhere}")
+def test_brokers_out_of_reach_fail_the_run(archive, no_broker):
+    message = run(archive, "collect", "kafka", "tweets", "--brokers", no_broker, "--duration", 1.5, status=1).stderr
+    assert message.splitlines()[-1].startswith(f"Kafka could not be reached at {no_broker}")
 
 
-def test_wrong_settings_are_named(archive, nowhere, monkeypatch):
-    for options, said in (({}, "--brokers"), ({"brokers": nowhere, "publish": "tweets"}, "never end")):
+def test_wrong_settings_are_named(archive, no_broker, monkeypatch):
+    for options, said in (({}, "--brokers"), ({"brokers": no_broker, "publish": "tweets"}, "never end")):
         with pytest.raises(UsageError, match=said):
             collect(archive, "kafka", "tweets", **options)
     Path("bad.properties").write_text("sasl.pasword=dummy\n")
     monkeypatch.setenv("KAFKA_CONFIG", "bad.properties")
     with pytest.raises(UsageError, match=r"sasl\.pasword"):
-        collect(archive, "kafka", "tweets", brokers=nowhere)
+        collect(archive, "kafka", "tweets", brokers=no_broker)

@@ -29,7 +29,7 @@ def test_nothing_to_record_makes_no_segment(raw):
 
 
 def test_segments_rotate_and_each_subject_finds_its_own_last_cursor(raw, monkeypatch):
-    monkeypatch.setattr(recording, "_SEGMENT_BYTES", 10)
+    monkeypatch.setattr(recording, "SEGMENT_BYTES", 10)
     for query in ("a", "b"):
         with Recorder(raw, "search", {"query": query}) as recorder:
             for cursor in ({query: 1}, {query: 2}, None):

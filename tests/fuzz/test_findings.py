@@ -25,7 +25,7 @@ def test_seeds_and_their_halves_give_a_result_or_our_error(target):
 )
 def test_a_filter_that_bson_cannot_hold_is_a_usage_error(archive, options):
     with pytest.raises(UsageError, match="MongoDB cannot take"):
-        archive.pipeline("posts", **options)
+        archive.pipeline("tweets", **options)
 
 
 def test_a_line_that_is_no_json_under_a_true_checksum_is_damage():

@@ -85,8 +85,9 @@ def test_the_template_saved_by_notepad_gives_a_sound_job(tmp_path):
 
 @pytest.mark.parametrize("kind", ["import", "export", "report", "notify", "backup"])
 def test_a_step_takes_what_its_command_takes(kind):
-    options = {each.name for each in cli.commands[kind].params if each.param_type_name == "option"}
-    assert set(job.definitions()[kind]["properties"]) - {kind, "to"} == options - {"as_json"}
+    flags = (max(each.opts, key=len) for each in cli.commands[kind].params if each.param_type_name == "option")
+    options = {"params" if flag == "--param" else flag[2:].replace("-", "_") for flag in flags}
+    assert set(job.definitions()[kind]["properties"]) - {kind, "to"} == options - {"json"}
 
 
 def test_the_manuals_job_is_sound(configure, monkeypatch):
