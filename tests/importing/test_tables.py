@@ -229,3 +229,10 @@ def test_a_later_header_holds_for_the_rows_under_it_also_as_the_file_grows(archi
     found = {key: (post["text"], post["likes"], post["retweets"]) for key, post in posts(archive).items()}
     assert found == {id_of(number): (f"post number {number}", 100, 3) for number in (1, 2, 3, 4)}
     assert archive.verify().problems == []
+
+
+def test_an_object_rebuilt_from_csv_does_not_displace_the_json(archive, tmp_path):
+    archive.import_files(written(tmp_path, "a.jsonl", lines({"data": row(1, edit_history_tweet_ids=[id_of(1)])})))
+    cells = row(1, id_str=id_of(1), **{"user.screen_name": "ann", "user.id_str": "7"})
+    archive.import_files(written(tmp_path, "a.csv", as_csv([cells])))
+    assert [(post["dialect"], post["author"]) for post in posts(archive).values()] == [("v2", "ann")]
