@@ -49,6 +49,7 @@ class _Place(NamedTuple):
     where: Json  # the frame's reading, segment and number
     piece: str
     offset: int  # of the piece within the frame
+    in_csv: bool = False
 
 
 @dataclass
@@ -109,7 +110,8 @@ class Batcher:
             tally = {name: sum(each[name] for each in members.values()) for name in TALLIES}
             checkpoint["members"] = json.encode({key: list(each.values()) for key, each in members.items()})
         else:
-            tally = self._add_piece(_Place(where, where["segment"], 0), text, layout, context, entries)
+            place = _Place(where, where["segment"], 0, "table" in layout)
+            tally = self._add_piece(place, text, layout, context, entries)
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
             self._notice(Notice(**notice), where, f"note:{number}")
@@ -136,7 +138,8 @@ class Batcher:
             ]
             if any(type(item) is Sighting and item.text_rank == 0 for _, items in run for item in items):
                 return False  # how a table's row reads depends on its neighbours
-            self._add_run(run, text, _Place(where, piece, start), dict.fromkeys(TALLIES, 0), entries)
+            place = _Place(where, piece, start, "table" in layout)
+            self._add_run(run, text, place, dict.fromkeys(TALLIES, 0), entries)
         return entries == listed
 
     def _begin(self, part: Part) -> tuple[Context, Json]:
@@ -173,7 +176,7 @@ class Batcher:
         entries: list[sightings.Entry],
     ) -> list[tuple[Record, str]]:
         """Returns the records to set aside, each with the reason."""
-        states, view, (where, piece, offset) = self._batch.states, memoryview(text), place
+        states, view, (where, piece, offset, in_csv) = self._batch.states, memoryview(text), place
         better: list[tuple[Sighting, str]] = []
         unread: dict[int, tuple[Record, str]] = {}
         for record, items in run:
@@ -181,7 +184,7 @@ class Batcher:
             digest = xxhash.xxh3_64_hexdigest(view[start:end])
             for item in items:
                 if type(item) is Sighting:
-                    rank = documents.rank(item, digest) if item.collected else ""
+                    rank = documents.rank(item, digest, in_csv=in_csv) if item.collected else ""
                     state = state_of(item, piece, rank)
                     if end - start > _LARGEST_POST // 8 and len(pack(state)) > _LARGEST_POST:
                         unread[start] = record, "a post whose text and lists take more than 2 MiB"
