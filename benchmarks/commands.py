@@ -71,7 +71,7 @@ def erasure(bench):
     with Archive(bench.folder / "erasing") as archive:
         command = [sys.executable, "-m", "archiver", "--dir", archive.folder]
         measure([*command, "import", bench.input()])
-        (post,) = archive.query("posts", where="is:original", limit=1)
+        (post,) = archive.query("newest", where="is:original", limit=1)
         erased = measure([*command, "erase", post["id"], "--yes"])
         print(f"\nErasing one post among {archive.status()['posts']:,} took {erased.seconds:,.1f} s.")
     archive.server.stop()

@@ -72,6 +72,7 @@ class _Resolver:
             if must_be_held:
                 raise UsageError(f"{absence} `archive query accounts` lists the accounts.")
             self.remarks.append(absence)
+            return equals("_author", name.lower())  # a printed pipeline may be run once there are some
         return accounts.as_authors
 
     def post_in_thread(self, id_or_link: str) -> str:

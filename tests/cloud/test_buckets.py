@@ -105,8 +105,11 @@ def test_a_backup_recovers_the_archive_and_follows_an_erasure(filled, url, new_a
     assert posts(recovered) == posts(filled)
     assert recovered.verify().fingerprint == filled.verify().fingerprint
     assert b"a secret" not in stored_bytes(recovered)
+    assert backup(recovered, f"{url}/copy").problems == []
+    stranger = new_archive()
+    stranger.import_files(save(tmp_path / "other.jsonl", tweet(99)))
     with pytest.raises(ArchiveError, match="another archive"):
-        backup(recovered, f"{url}/copy")
+        backup(stranger, f"{url}/copy")
 
 
 def test_a_job_exports_again_only_if_the_object_is_gone(filled, url):

@@ -89,7 +89,8 @@ def test_every_command_gives_what_a_single_server_gives(cluster, single, paths, 
     with Archive(tmp_path / "sharded", f"{cluster.uri}/commands") as sharded:
         sharded.import_files(*paths)
         assert outcome(sharded) == outcome(single)
-        for name in sharded.queries():
+        pipelines = [name for name, path in sharded.queries().items() if path.suffix == ".json"]
+        for name in (*pipelines, "accounts"):  # which stands for all SQL: that reads only the mirror
             params = {"id": STREAM[0]["id_str"]} if name == "thread" else None
             one, other = (sorted(map(str, each.query(name, params, until="2024-03-07"))) for each in (sharded, single))
             assert one == other, name
