@@ -136,6 +136,11 @@ def erase(
             send_table(erasure.examples)
         if erasure.not_held:
             say(f"Not in the archive, and to be kept out of it: {', '.join(erasure.not_held[:10])}.")
+        if workbooks := [name for name in erasure.sources if name.lower().endswith((".xlsx", ".xlsm"))]:
+            say(
+                f"The archive's copy of {', '.join(workbooks[:10])} will keep its other rows' values, but no format, "
+                "formula, comment or picture, since any of those could hold a copy."
+            )
         if yes:
             return True
         say(f"This would erase {describe(erasure)}. It cannot be undone.")

@@ -23,6 +23,8 @@ _HANDLE_KEYS = frozenset({"screen_name", "username", "userName", "preferredUsern
 _ACCOUNT_ID_KEYS = ("id", "id_str", "rest_id", "did", "url")
 # What a link card says of the page that it leads to.
 _PREVIEW_KEY = re.compile(r"title|description|^(?:html|images?|thumb|thumbnail(?:Url)?|photo|binding_values)$")
+# A table's column with the id of a post that the row refers to, such as quoted_status_id.
+_LINK_COLUMN = re.compile(r"(quote|retweet|(?:in_?)?reply_?to|parent|original)\w*id(?:_str)?", re.IGNORECASE)
 _POST_PATH = re.compile(r"https?://\S+/([0-9A-Za-z]+)/?(?:[?#]\S*)?")
 
 
@@ -92,6 +94,7 @@ class _Pruner:
         self._erased = erased
         self._posts = {id(s.json) for s in kept}
         self._needed = {id(part): part for s in kept for part in _included(s)}
+        self._own_texts = {s.text for s in kept}
         self._authors = {s.author_id for s in kept}
         self._going = {id(s.json) for s in going} - self._posts
         self._cells = {(id(s.json.row), column) for s in going if type(s.json) is Cells for column in s.json}
@@ -114,8 +117,9 @@ class _Pruner:
             return _as_mention(node, account), False, id(node) in self._needed
         held, holds, children = False, is_post or id(node) in self._needed, {}
         is_card = type(node) is dict and not is_post and self._is_card(node)
+        linked_texts = self._linked_texts(node) if is_post else set()
         for key, child in _children(node):
-            if (id(node), key) in self._cells:
+            if (id(node), key) in self._cells or key in linked_texts:
                 children[key] = ""
             elif not (is_card and _PREVIEW_KEY.search(key)):
                 children[key], child_held, child_holds = self._prune(child, is_in_post or is_post)
@@ -124,6 +128,21 @@ class _Pruner:
             return GONE, True, False  # an envelope, which may repeat the text
         children = {key: child for key, child in children.items() if child is not GONE}
         return children if type(node) is dict else list(children.values()), held, holds
+
+    def _linked_texts(self, row: Json) -> set[str]:
+        """Its columns such as quoted_text, where the one beside it names an erased post. They go however short."""
+        links = (
+            match[1] for key in row if (match := _LINK_COLUMN.fullmatch(key)) and str(row[key]) in self._erased.ids
+        )
+        starts = tuple(links)
+        return {
+            key
+            for key, cell in row.items()
+            if key.startswith(starts)
+            and key.lower().endswith("text")
+            and type(cell) is str
+            and cell not in self._own_texts
+        }
 
     def _must_go(self, node: Json) -> bool:
         """A copy is also known by its id and text alone, since it may stand where no dialect looks."""

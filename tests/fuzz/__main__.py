@@ -7,7 +7,7 @@ import atheris
 
 with atheris.instrument_imports(include=["archiver"]):
     from archiver.formats.dialects import dialects
-    from archiver.query import where  # noqa: F401
+    from archiver.query.filter import search  # noqa: F401
     from tests.fuzz import targets
 
     dialects()

@@ -169,3 +169,26 @@ def test_a_tenth_of_the_real_corpus_goes_and_the_rest_stays(archive, corpus):
     own_fields = ("kind", "text", "created_at", "author_id", "hashtags", "urls", "media", "reply_to_id", "quote_of_id")
     assert [(key, name) for key in collected for name in own_fields if after[key][name] != before[key][name]] == []
     assert archive.verify().problems == []
+
+
+def test_a_short_text_goes_from_the_column_of_a_row_that_quotes_it(archive, tmp_path):
+    rows = ["id,text,quoted_status_id,quoted_text", f"{post_id(1)},ZQX ok,,", f"{post_id(2)},look,{post_id(1)},ZQX ok"]
+    (tmp_path / "a.csv").write_text("\n".join([*rows, f"{post_id(3)},see,{post_id(2)},look\n"]))
+    archive.import_files(tmp_path / "a.csv")
+    archive.erase([post_id(1)])
+    assert b"ZQX" not in stored_bytes(archive)
+    assert [(post["text"], post["quote_of_id"]) for post in posts(archive).values()] == [
+        ("look", post_id(1)),
+        ("see", post_id(2)),
+    ]
+    assert archive.record(post_id(3)).strip().endswith(b",look")
+    assert archive.verify().problems == []
+
+
+def test_erase_says_what_a_workbook_loses_before_it_asks(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a.jsonl", tweet(1), tweet(2)))
+    archive.export("posts", tmp_path / "posts.xlsx")
+    archive.import_files(tmp_path / "posts.xlsx")
+    assert (
+        "posts.xlsx will keep its other rows' values" in run(archive, "erase", post_id(1), input="n\n", status=1).stderr
+    )
