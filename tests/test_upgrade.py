@@ -17,7 +17,7 @@ from archiver import Archive
 from benchmarks import dialects
 from benchmarks.tweets import Stream
 from tests.support.commands import run
-from tests.support.invented import lines, post_id, posts, save, tweet
+from tests.support.invented import lines, post_id, posts, save, tweet, v2
 from tests.support.packed import TAKEOUT, zipped
 
 RELEASE = "99e1e92"
@@ -123,3 +123,17 @@ def test_posts_that_a_named_encoding_garbled_are_mended(released, archive, tmp_p
     assert [post["text"] for post in posts(archive).values()] == ["café", "thé"]
     save(tmp_path / "a", (tmp_path / "a").read_bytes(), tweet(3))
     assert (archive.import_files(tmp_path / "a").new_posts, archive.verify().problems) == (1, [])
+
+
+def test_tables_and_paired_files_that_were_misread_are_read_rightly(released, archive, tmp_path):
+    save(tmp_path / "in/data_5.json", [v2(1, "paired", referenced_tweets=[{"type": "quoted", "id": post_id(2)}])])
+    save(tmp_path / "in/users_5.json", {"users": [{"id": "7", "username": "paired", "name": "P"}], "tweets": [v2(2)]})
+    (tmp_path / "in/table.csv").write_text(
+        f"id,created_at,text,screen_name\n{post_id(3)},2023-09-08,RT @ann: hi,tabled\n"
+    )
+    released("-m", "archiver", "--dir", archive.folder, "--mongo", archive.external_uri, "import", tmp_path / "in")
+    expected = {post_id(1): ("paired", "quote"), post_id(3): ("tabled", "retweet")}
+    for step in (archive.status, lambda: archive.import_files(tmp_path / "in")):
+        step()
+        assert {key: (post["author"], post["kind"]) for key, post in posts(archive).items()} == expected
+        assert archive.verify().problems == []

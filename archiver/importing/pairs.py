@@ -4,24 +4,23 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from archiver.raw.sources import Source
+from archiver.raw.sources import PAIRED_NAME, Source, page_of
 
 DATA, INCLUDES = "data", "includes"
 
-_NAME = re.compile(r"(?P<folder>(?:.*/)?)(?P<part>data|users)_(?P<number>\d+)\.json(?P<packing>\.\w+)?")
 _INCLUDES_START = re.compile(rb'\W*"(?:users|tweets|places|media|polls)"\s*:')
 
 
 def role(name: str, head: bytes) -> str | None:
     """What a file that starts so, as UTF-8, is to a pair; None if it is no part of one."""
-    match = _NAME.fullmatch(name)
+    match = PAIRED_NAME.fullmatch(name)
     if match and match["part"] == "users":
         return INCLUDES if _INCLUDES_START.match(head) else None
     return DATA if match and b'"author_id"' in head else None
 
 
 def companions(path: Path) -> list[Path]:
-    match = _NAME.fullmatch(path.name)
+    match = PAIRED_NAME.fullmatch(path.name)
     if not match or match["part"] != "data":
         return []
     other = path.with_name(path.name.replace("data", "users", 1))
@@ -38,15 +37,11 @@ class Pairs:
     def add(self, source: Source, role: str) -> None:
         self.waiting.append(source)
         if role == INCLUDES:
-            self.includes[_page(source)] = list(source.segments)
+            self.includes[page_of(source)] = list(source.segments)
 
     def finish(self) -> list[Source]:
         """Both files of a page get its `includes` as their notes, as a takeout's posts get their long texts."""
         for source in self.waiting:
-            if segments := self.includes.get(_page(source)):
+            if segments := self.includes.get(page_of(source)):
                 source.context["notes"] = segments
         return self.waiting
-
-
-def _page(source: Source) -> str:
-    return _NAME.sub(r"\g<folder>\g<number>", source.name)

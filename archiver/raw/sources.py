@@ -19,7 +19,10 @@ from archiver.post import Json
 
 IMPORTED, COLLECTED = "imported", "collected"
 LABELS = ".archive-labels.jsonl"  # how the name of a source ends that holds labels, and no post
+# academictwitteR's two files for each page: its posts, and their `includes`.
+PAIRED_NAME = re.compile(r"(?P<folder>(?:.*/)?)(?P<part>data|users)_(?P<number>\d+)\.json(?P<packing>\.\w+)?")
 
+_LARGEST_PAGE = 16 << 20  # bytes
 _OPTIONAL = ("context", "damage", "folder", "dataset", "import_id")
 _DATASET_NAME = re.compile(r"""[^\s,"*-][^\x00-\x1f,"*]{0,99}""")
 
@@ -194,6 +197,7 @@ class Catalog:
                 if name not in (names := self._datasets.setdefault(piece.segment, {}).setdefault(piece.key, [])):
                     names.append(name)
         _tell_apart(self.sources)
+        self._paired = _pairs_of_format_1(self.sources)
 
     @property
     def readings(self) -> dict[str, Reading]:
@@ -205,6 +209,8 @@ class Catalog:
 
     def reading_of(self, source: Source, piece: Piece) -> Reading:
         context = source.context | self._last_said(piece.segment)
+        if not source.import_id and source.name in self._paired:
+            context["notes"] = self._paired[source.name]
         return Reading(piece.segment, context, source.shown_name, self._datasets.get(piece.segment, {}))
 
     def _last_said(self, segment: str) -> Json:
@@ -286,6 +292,24 @@ def _source_in(entry: Json, pieces_of: dict[str, tuple[Piece, ...]]) -> Source:
         if value := entry.get(name):
             setattr(source, name, sys.intern(value) if type(value) is str else value)
     return source
+
+
+def page_of(source: Source) -> str:
+    """The same for both files of a pair."""
+    return PAIRED_NAME.sub(r"\g<folder>\g<number>", source.name)
+
+
+def _pairs_of_format_1(sources: list[Source]) -> dict[str, list[str]]:
+    """By name, the segments with each paired file's `includes`. Format 1 kept both files, but did not link them."""
+    old = [
+        (source, name) for source in sources if not source.import_id and (name := PAIRED_NAME.fullmatch(source.name))
+    ]
+    includes = {
+        page_of(source): source.segments
+        for source, name in old
+        if name["part"] == "users" and (source.length or 0) < _LARGEST_PAGE
+    }
+    return {source.name: includes[page_of(source)] for source, _ in old if page_of(source) in includes}
 
 
 def _tell_apart(sources: list[Source]) -> None:
