@@ -12,6 +12,7 @@ from archiver.formats.containers.record import Record
 from archiver.formats.dialects import dialects
 from archiver.formats.dialects.values import Context, Item, Unreadable, as_object
 from archiver.formats.tables import layouts, nested, rows
+from archiver.formats.tables.ids import MADE_PREFIX
 from archiver.formats.tables.layouts import Choices
 from archiver.formats.tables.neighbours import Neighbours
 from archiver.post import Json, Sighting
@@ -215,7 +216,7 @@ def _read_flat(node: Json, context: Context, found: list[Item], depth: int, plac
 def _with_posts_inside(own: list[Item], inside: list[Sighting], place: _Place, depth: int) -> list[Item]:
     """A flat record may wrap the whole post that it was made from, or hold the posts that it quotes or answers."""
     first = own[0]
-    if type(first) is not Sighting or first.id.startswith("made-"):
+    if type(first) is not Sighting or first.id.startswith(MADE_PREFIX):
         is_only_a_part = place.in_post or (not place.is_item and depth > 1)
         return [*inside] if inside or is_only_a_part else own
     if any(s.id == first.id for s in inside):

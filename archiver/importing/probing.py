@@ -9,6 +9,7 @@ from archiver.formats.containers import frames, json_text
 from archiver.formats.containers.decoding import decode
 from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.tables import cells, layouts
+from archiver.formats.tables.ids import MADE_PREFIX
 from archiver.formats.tables.nested import flattened
 from archiver.post import Json, Sighting
 
@@ -79,7 +80,7 @@ def _of_rows(rows: list[Sighting], layout: Json) -> Probe:
     )
     known = "has no known layout" if match.name == layouts.GENERAL else f"has the layout {match.name}"
     sentences = [f"{known}. Read: {read}."]
-    if any(row.id.startswith("made-") for row in rows):
+    if any(row.id.startswith(MADE_PREFIX) for row in rows):
         sentences.append("Ids that start with made- were made from the text, time and author.")
     taken = {*match.ambiguous, *(name for names in used.values() for name in names)}
     holders = {name.partition(".")[0] for name in columns if "." in name}
@@ -101,7 +102,7 @@ def _is_understood(field: str, columns: list[str], rows: list[Sighting]) -> bool
     if field == "created_at":
         return any(row.created_at or row.id.isdigit() for row in rows)
     if field == "id":
-        return not all(row.id.startswith("made-") for row in rows)
+        return not all(row.id.startswith(MADE_PREFIX) for row in rows)
     if field not in ("author", "author_id", "lang", "author_created_at") or any(
         getattr(row, field) not in ("", -1) for row in rows
     ):

@@ -30,7 +30,7 @@ def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
     if not table.header:
         raise UsageError(f"{name} has no header. Its first row should be id or author, then each label's name.")
     width = max((len(entry.cells) for entry in entries), default=0)
-    filled = [index for index in range(width) if any(cell(entry, index) for entry in entries)]
+    filled = [index for index in range(width) if any(entry.cell(index) for entry in entries)]
     names = [re.sub(r"\W+", "_", title.lower()).strip("_") for title in table.header]
     not_labels = {*_NAMING, *_TEXT, *_CODER}
     if not set(names).isdisjoint(_TEXT) or len(COLUMNS.keys() & names) >= _AN_EXPORT:
@@ -56,7 +56,3 @@ def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
         )
     named = (index for index, each in enumerate(names) if each and each not in not_labels)
     return Columns(labels, coder, left_out, [table.header[index] for index in named if index not in filled])
-
-
-def cell(entry: Entry, index: int) -> str:
-    return entry.cells[index] if index < len(entry.cells) else ""

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from archiver.errors import UsageError, plural
 from archiver.labels import columns, records, spelling
-from archiver.labels.columns import Columns, cell
+from archiver.labels.columns import Columns
 from archiver.labels.records import Given
 from archiver.labels.spelling import Spelling
 from archiver.mongo.database import Database, chunks
-from archiver.post import Json, Label
+from archiver.post import Label
 from archiver.query import lists, lookup
+from archiver.query.engines.mongo import MongoEngine
+from archiver.query.filter.tree import Either, OneOf
 from archiver.query.lists import Entry
 from archiver.stores import Stores
 
@@ -38,11 +40,11 @@ def import_table(stores: Stores, name: str, coder: str | None) -> ImportedLabels
     db, table = stores.database(), lists.read_table(name)
     entries = list(table.entries)
     chosen = columns.choose(name, table, entries)
-    if coder and chosen.coder is not None and any(cell(entry, chosen.coder) for entry in entries):
+    if coder and chosen.coder is not None and any(entry.cell(chosen.coder) for entry in entries):
         raise UsageError(f"{name} names its coders in the column {table.header[chosen.coder]}. Leave out --coder.")
     done, spelt = ImportedLabels(rows=len(entries)), Spelling(db)
     names = {index: spelt.name(table.header[index]) for index in chosen.labels}
-    coded = [entry for entry in entries if any(cell(entry, index) for index in names)]
+    coded = [entry for entry in entries if any(entry.cell(index) for index in names)]
     done.problems += [f"{name}, line {entry.line}: {entry.problem}" for entry in coded if entry.problem]
     keys = {entry.key for entry in coded if entry.key}
     subjects = _accounts(db, keys) if table.of_accounts else _posts(db, keys)
@@ -78,8 +80,8 @@ def _values(
 ) -> list[tuple[str, str, str]]:
     """Each of a row's labels, with its value and its coder."""
     try:
-        by = spelling.coder(coder or (None if chosen.coder is None else cell(entry, chosen.coder)))
-        typed = ((label, cell(entry, index)) for index, label in names.items())
+        by = spelling.coder(coder or (None if chosen.coder is None else entry.cell(chosen.coder)))
+        typed = ((label, entry.cell(index)) for index, label in names.items())
         return [(label, spelt.value(label, text), by) for label, text in typed if text and text not in _MISSING]
     except UsageError as error:
         raise UsageError(f"{name}, line {entry.line}: {error} Nothing was imported.") from None
@@ -100,12 +102,9 @@ def _accounts(db: Database, keys: set[str]) -> dict[str, list[Subject]]:
     """The accounts that each key may name. A handle is kept with its id, so that the label outlasts a new handle."""
     pairs: set[tuple[str, str]] = set()
     for some in chunks(keys, 100_000):
-        stages: list[Json] = [
-            {"$match": {"$or": [{"_author": {"$in": some}}, {"author_id": {"$in": some}}]}},
-            {"$group": {"_id": {"id": "$author_id", "handle": "$_author"}}},
-        ]
-        found = (group["_id"] for group in db["all_posts"].aggregate(stages, allowDiskUse=True))
-        pairs.update((each["id"] or "", each["handle"] or "") for each in found)
+        named = Either((OneOf("_author", tuple(some)), OneOf("author_id", tuple(some))))
+        found = MongoEngine(db).distinct(["author_id", "_author"], named)
+        pairs.update((author_id or "", handle or "") for author_id, handle in found)
     by_handle: dict[str, list[Subject]] = {}
     by_id: dict[str, list[Subject]] = {}
     for author_id, handle in sorted(pairs, reverse=True):  # so a post that shows no id comes after those that do
@@ -121,7 +120,7 @@ def _notes(done: ImportedLabels, chosen: Columns, coded: list[Entry], subject: s
         yield f"Columns that are not labels: {_some_of(chosen.left_out)}. To make one a label, give it another name."
     if chosen.empty:
         yield f"Columns that are empty, or hold formulas with no saved values: {_some_of(chosen.empty)}."
-    if missing := sum(cell(entry, index) in _MISSING for entry in coded for index in chosen.labels):
+    if missing := sum(entry.cell(index) in _MISSING for entry in coded for index in chosen.labels):
         yield f"{plural(missing, 'cell')} with NA or NaN counted as empty. If that is a code, spell it another way."
     if done.not_held:
         yield (

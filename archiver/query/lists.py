@@ -42,6 +42,9 @@ class Entry(NamedTuple):
     problem: str
     cells: Cells  # the whole row, which may be shorter than the header
 
+    def cell(self, index: int) -> str:
+        return _cell(self.cells, index)
+
 
 @dataclass
 class Table:
@@ -85,7 +88,7 @@ def read_table(name: str) -> Table:
 
 def _keys(name: str, table: Table) -> Iterator[str]:
     for entry in table.entries:
-        if entry.problem and _cell(entry.cells, table.key_column):
+        if entry.problem and entry.cell(table.key_column):
             raise UsageError(f"{name}, line {entry.line}: {entry.problem}")
         if entry.key:
             yield entry.key

@@ -104,9 +104,9 @@ class _Resolver:
         ids = accounts.ids
         others = {key: sorted(accounts.handles_by_id[key] - {handle}) for key in ids}
         if len(ids) > 1:
-            listed = ", ".join(f"{key} (also {_with_at(had)})" if had else key for key, had in others.items())
+            shown = ", ".join(f"{key} (also {_with_at(had)})" if had else key for key, had in others.items())
             self.remarks.append(
-                f"{len(ids)} accounts have had the handle @{name}, and all are meant. For one, give its id: {listed}."
+                f"{len(ids)} accounts have had the handle @{name}, and all are meant. For one, give its id: {shown}."
             )
         elif ids and accounts.named_handles and others[ids[0]]:
             self.remarks.append(f"@{name} is followed through its other handles: {_with_at(others[ids[0]])}.")

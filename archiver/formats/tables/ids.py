@@ -10,7 +10,8 @@ from archiver.formats.dialects import values
 from archiver.formats.tables.cells import DAY, as_text
 from archiver.post import time_in_id
 
-MADE = re.compile(r"made-[0-9a-f]{24}")
+MADE_PREFIX = "made-"
+MADE = re.compile(MADE_PREFIX + "[0-9a-f]{24}")
 
 _EXACT_DIGITS = 15  # as many as a spreadsheet keeps
 _WRAPPED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
@@ -114,4 +115,4 @@ def has_usual_form(post_id: str) -> bool:
 def made_from(text: Any, times: list[int], authors: list[Any]) -> str:
     """An id for a row that has none. It does not depend on how the table was saved, or on its other columns."""
     parts = [*as_text(text).split(), str(min(times, default="")), *(as_text(each).strip() for each in authors)]
-    return f"made-{xxhash.xxh3_128_hexdigest(' '.join(parts).encode())[:24]}"
+    return f"{MADE_PREFIX}{xxhash.xxh3_128_hexdigest(' '.join(parts).encode())[:24]}"

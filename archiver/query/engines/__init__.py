@@ -61,24 +61,27 @@ def _by_the_rule(db: Database, aggregation: Aggregation, asked: str | None) -> C
     if query.sql is not None:
         return Choice(DUCKDB, "it is SQL")
     if only_mongo := _why_only_mongo(aggregation):
-        is_slow = query.is_shipped and not query.needs_mongo and db["all_posts"].estimated_document_count() >= FEW
+        is_slow = query.is_shipped and not query.needs_mongo and not is_small(db)
         return Choice(MONGO, only_mongo, is_slow)
     if "words" in query.needs:
         return Choice(DUCKDB, "the mirror has the posts' words")
-    if db["all_posts"].estimated_document_count() < FEW:
+    if is_small(db):
         return Choice(MONGO, "the archive is small")
     terms = aggregation.scope.terms
     if all(_tests(term, _IN_THE_TIME_INDEX) for term in terms) and _wants_first_few(aggregation):
         return Choice(MONGO, "an index gives the first few posts by time")
-    if has_few_to_read(db, terms):
+    if index_finds_few(db, terms):
         return Choice(MONGO, "an index finds the few posts that pass the filter")
     return Choice(DUCKDB, "it reads many posts")
 
 
-def has_few_to_read(db: Database, terms: tuple[Node, ...]) -> bool:
-    """Whether the archive is small, or an index of MongoDB's finds few posts for one of a filter's terms."""
-    scans = _index_scans([term for term in terms if _is_indexed(term)])
-    return db["all_posts"].estimated_document_count() < FEW or any(_is_rare(db, each) for each in scans)
+def is_small(db: Database) -> bool:
+    return db["all_posts"].estimated_document_count() < FEW
+
+
+def index_finds_few(db: Database, terms: tuple[Node, ...]) -> bool:
+    """Whether an index of MongoDB's finds few posts for one of a filter's terms."""
+    return any(_is_rare(db, each) for each in _index_scans([term for term in terms if _is_indexed(term)]))
 
 
 def _as_asked(aggregation: Aggregation, engine: str) -> Choice:

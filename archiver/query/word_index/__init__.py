@@ -15,7 +15,7 @@ def narrowed(stores: Stores, aggregation: Aggregation) -> Aggregation:
     """The same query, which also names its candidates if its words are rare. Then MongoDB can answer it by id."""
     terms, db = aggregation.scope.terms, stores.database()
     searches = [term.phrases for term in terms if isinstance(term, Words) and set(term.fields) <= set(SEARCHED)]
-    if not searches or aggregation.query.sql is not None or engines.has_few_to_read(db, terms):
+    if not searches or aggregation.query.sql is not None or engines.is_small(db) or engines.index_finds_few(db, terms):
         return aggregation
     from archiver.query.word_index import files, tokens
 
