@@ -1,9 +1,10 @@
-"""How soon the live dashboard shows, in Chromium: python -m benchmarks dashboard --posts 1000000
+"""How soon each view of the dashboard shows, in Chromium: python -m benchmarks dashboard --posts 1000000
 
-On an archive of your own: python -m benchmarks.dashboard ARCHIVE_DIR
+On an archive that exists: python -m benchmarks.dashboard ARCHIVE_DIR
 
-Each view is opened on a server that has not shown it before, so nothing comes from its cache. Times are the browser's
-own, from the start of navigation. Scores, words and their index are made beforehand, as they are only once.
+Each run starts a new server and opens every view once, so no view comes from the server's cache. Times are the
+browser's own, from the start of navigation. Scores, words and the word index are made beforehand, because an archive
+makes them only once. No label is written.
 """
 
 import argparse
@@ -14,36 +15,53 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from archiver import Archive
 from benchmarks.bench import table
 
-# Notes when each panel was drawn: the frame after it stops being busy.
+# Notes when each panel was drawn, which is the frame after it stops being busy.
 _STOPWATCH = """
 window.drawn = {};
 new MutationObserver((changes) => changes.forEach(({ target }) => {
   if (target.ariaBusy === "false") requestAnimationFrame(() => (drawn[target.id] ??= performance.now()));
 })).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
 """
+_LOOPBACK_ONLY = [
+    "--disable-background-networking",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+class View(NamedTuple):
+    name: str
+    path: str
+    first_panels: list[str]  # those that its reader waits for
+
+
+class ViewError(Exception):
+    """A page showed an error in place of its answer."""
 
 
 @contextmanager
 def chromium():
-    """The machine's own Chromium, headless. The browser tests use this too."""
+    """The machine's own Chromium, headless, which can reach only 127.0.0.1. The browser tests use it too."""
     from playwright.sync_api import sync_playwright
 
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not path:
         sys.exit("Chromium is not on PATH. On Debian: apt-get install chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=path, args=_LOOPBACK_ONLY)
 
 
 @contextmanager
 def served(archive: Archive) -> Iterator[str]:
     mongo = ["--mongo", archive.external_uri] if archive.external_uri else []
-    command = [sys.executable, "-m", "archiver", "--dir", archive.folder, *mongo, "serve", "--port", "0", "--token", ""]
+    options = ["--port", "0", "--token", "", "--coder", "benchmark"]
+    command = [sys.executable, "-m", "archiver", "--dir", archive.folder, *mongo, "serve", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             addresses = (found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
@@ -52,48 +70,66 @@ def served(archive: Archive) -> Iterator[str]:
             server.terminate()
 
 
-def views(archive: Archive) -> dict[str, tuple[str, list[str]]]:
-    """Each view's address, and the panels that its reader waits for. They are of the commonest things, which cost most."""
+def views(archive: Archive) -> Iterator[View]:
+    """Every view. Those of a word, a hashtag, a post or an account are of the commonest, which costs the most."""
     archive.query("sentiment")
-    found = {"Overview": ("", ["overview", "volume"]), "All posts": ("posts", ["results"])}
-    for row in archive.query("words", limit=1):
-        phrase = f'"{row["word"]}"'
-        list(archive.search(phrase, limit=1))
-        search = urlencode({"where": phrase})
-        found["Posts with the top word"] = f"posts?{search}", ["results"]
-        found["Overview of the top word"] = f"?{search}", ["overview", "volume"]
+    yield View("Overview", "", ["overview", "volume"])
+    yield View("All posts", "posts", ["results"])
+    yield View("All posts, by likes", "posts?sort=likes", ["results"])
+    words = [f'"{row["word"]}"' for row in archive.query("words", limit=2)]
+    for word in words[:1]:
+        list(archive.search(word, limit=1))
+        yield View("Overview of the top word", f"?{urlencode({'where': word})}", ["overview", "volume"])
+        yield View("Posts with the top word", f"posts?{urlencode({'where': word})}", ["results"])
     for row in archive.query("hashtags", limit=1):
-        found["Posts with the top hashtag"] = f"posts?{urlencode({'where': '#' + row['hashtag']})}", ["results"]
+        yield View("Posts with the top hashtag", f"posts?{urlencode({'where': '#' + row['hashtag']})}", ["results"])
     for row in archive.query("top-posts", {"by": "retweets_here"}, limit=1):
-        found["The most retweeted post"] = f"post/{quote(row['id'], safe='')}", ["thread"]
+        yield View("The most retweeted post", f"post/{quote(row['id'], safe='')}", ["thread"])
     for row in archive.query("authors", limit=1):
         account = quote(row["author"] or row["author_id"], safe="")
-        found["The most active account"] = f"account/{account}", ["profile", "results"]
-    return found
+        yield View("The most active account", f"account/{account}", ["profile", "results"])
+    if len(words) == 2:
+        yield View("Compare the top two words", f"compare?{urlencode({'a': words[0], 'b': words[1]})}", ["comparison"])
+    yield View("Compare by language", "compare?by=lang", ["comparison"])
+    yield View("Coding", "coding?label=stance&values=for,against", ["sample"])
+    yield View("Network", "network", ["network"])
+    yield View("Coordination", "coordination", ["coordination"])
+    yield View("Coordination, the first cluster", "coordination?cluster=1", ["cluster-posts"])
 
 
-def seconds(page, url: str, first: list[str]) -> tuple[float, float]:
-    """Until the first panels are on the screen, and until all are."""
-    page.goto(url)
+def seconds_by_panel(page, url: str) -> dict[str, float]:
+    """How long after the start of navigation each panel was on the screen."""
+    page.goto(url, timeout=0)
     page.wait_for_selector("body[data-ready]", timeout=0)
     if failed := page.locator(".failed, #notice:visible").all_inner_texts():
-        sys.exit(f"The page says: {failed[0]}")
+        raise ViewError(failed[0])
     drawn = page.evaluate("new Promise((done) => requestAnimationFrame(() => done(drawn)))")
-    return max(drawn[panel] for panel in first) / 1000, max(drawn.values()) / 1000
+    return {panel: milliseconds / 1000 for panel, milliseconds in drawn.items()}
 
 
-def measure(archive: Archive, runs: int) -> None:
-    chosen = views(archive)
-    times = {name: [] for name in chosen}
+def table_row(view: View, runs: list[dict[str, float]]) -> list:
+    medians = {panel: statistics.median(run[panel] for run in runs) for panel in runs[0]}
+    last = max(medians, key=medians.get)
+    return [view.name, max(medians[panel] for panel in view.first_panels), medians[last], last]
+
+
+def measure(archive: Archive, runs: int, pattern: str = "") -> None:
+    chosen = [view for view in views(archive) if re.search(pattern, view.name, re.IGNORECASE)]
+    times, failures = {view.name: [] for view in chosen}, {}
     with chromium() as browser:
         for _ in range(runs):
             with browser.new_page() as page, served(archive) as url:
                 page.add_init_script(_STOPWATCH)
-                for name, (path, first) in chosen.items():
-                    times[name].append(seconds(page, url + path, first))
-    rows = ([name, *map(statistics.median, zip(*each, strict=True))] for name, each in times.items())
+                for view in chosen:
+                    try:
+                        times[view.name].append(seconds_by_panel(page, url + view.path))
+                    except ViewError as error:
+                        failures[view.name] = f"{view.name}: {error}"
+    rows = (table_row(view, times[view.name]) for view in chosen if view.name not in failures)
     title = f"The dashboard, on {archive.query('posts').coverage.posts:,} posts"
-    table(title, ["View", "First panels, s", "Every panel, s"], rows)
+    table(title, ["View", "First panels, s", "Every panel, s", "Last panel"], rows)
+    if failures:
+        sys.exit("\n".join(["These views failed:", *failures.values()]))
 
 
 def in_chromium(bench) -> None:
@@ -104,7 +140,9 @@ def in_chromium(bench) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", metavar="ARCHIVE_DIR")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--mongo", metavar="URI", help="if the archive does not use the embedded server")
+    parser.add_argument("--runs", type=int, default=3, help="report the median of this many runs")
+    parser.add_argument("--views", default="", metavar="REGEX", help="time only the views whose names match")
     arguments = parser.parse_args()
-    with Archive(arguments.folder) as own:
-        measure(own, arguments.runs)
+    with Archive(arguments.folder, arguments.mongo) as existing:
+        measure(existing, arguments.runs, arguments.views)
