@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -43,6 +43,17 @@ class _Manifest:
     @property
     def names(self) -> list[str]:
         return [*self.staged, *self.merged, *self.read_back]
+
+
+class Snapshot(NamedTuple):
+    """The mirror's files at one moment."""
+
+    posts: list[Path]
+    superseded: Path | None  # lists the rows of `posts` that a later row replaces, as `numbered_rows` numbers them
+
+    def lacking_indexes(self) -> list[Path]:
+        paths = filter(None, [*self.posts, self.superseded])
+        return [path for path in paths if not files.is_sound(files.word_index_of(path))]
 
 
 class Mirror:
@@ -83,6 +94,19 @@ class Mirror:
                 with self.opened() as connection, self._alone():
                     build(connection, lacking(manifest := self._refreshed(connection)))
             yield list(map(files.word_index_of, self._paths(manifest.names)))
+
+    @contextmanager
+    def indexed(self, build: Callable[[Snapshot], None]) -> Iterator[Snapshot]:
+        """The files with every post that was loaded before the call. `build` is called if any lacks its word index."""
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with locked(self.folder / _READERS, shared=True):
+            manifest = self._read()
+            snapshot = Snapshot(self._paths(manifest.names), self._superseded(manifest))
+            if not manifest.names or manifest.seen != changes.last(self.db) or snapshot.lacking_indexes():
+                with self.opened() as connection, self._alone():
+                    manifest = self._refreshed(connection)
+                    build(snapshot := Snapshot(self._paths(manifest.names), self._superseded(manifest)))
+            yield snapshot
 
     def discard(self) -> None:
         """Delete it, even from under a running query."""
