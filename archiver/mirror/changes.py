@@ -1,7 +1,8 @@
 """The numbered log of what was written to `all_posts`, from which the mirror catches up.
 
 An entry follows the writes that it names, and comes before their checkpoint. It has `ids` of posts that may have
-changed, or a `file` of posts as they were inserted, or neither, which means that any post may have changed.
+changed, or a `file` of posts as they were inserted, or the `fields` that may have changed in any post. With none of
+these, anything may have changed.
 """
 
 import secrets
@@ -26,6 +27,7 @@ class Changes:
         self._db, self._folder, self._lifetime = db, folder, db.lifetime()
         self._ids: set[str] = set()
         self._rows: list[pa.RecordBatch] = []
+        self._bytes = 0  # of those rows
 
     def insert(self, posts: list[Json]) -> list[int]:
         """Insert those that are new, and return the positions of the others."""
@@ -36,13 +38,14 @@ class Changes:
         elif len(present) < len(posts):
             new = sorted({*range(len(posts))} - {*present})
             self._rows.append(rows.take(new) if present else rows)
+            self._bytes += rows.get_total_buffer_size()
         return present
 
     def touched(self, ids: Iterable[str]) -> None:
         self._ids.update(ids)
 
     def is_full(self) -> bool:
-        return len(self._ids) >= _MOST_IDS or sum(rows.get_total_buffer_size() for rows in self._rows) >= _MOST_BYTES
+        return len(self._ids) >= _MOST_IDS or self._bytes >= _MOST_BYTES
 
     def publish(self) -> None:
         """Raises Unreachable if the server may have lost some of those writes."""
@@ -52,7 +55,7 @@ class Changes:
             name = files.write(self._folder, self._rows, files.STAGED)
             _append(self._db, file=name, rows=sum(map(len, self._rows)))
         log(self._db, self._ids)
-        self._ids, self._rows = set(), []
+        self._ids, self._rows, self._bytes = set(), [], 0
         self._check_lifetime()
 
     def _check_lifetime(self) -> None:
@@ -63,6 +66,11 @@ class Changes:
 def log(db: Database, ids: Iterable[str]) -> None:
     for some in chunks(ids):
         _append(db, ids=some, rows=len(some))
+
+
+def log_fields(db: Database, names: list[str]) -> None:
+    """For a change to a few fields of many posts. The mirror reads back those fields alone, but of every post."""
+    _append(db, fields=names)
 
 
 def log_everything(db: Database) -> None:
