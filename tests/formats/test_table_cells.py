@@ -44,6 +44,7 @@ def test_a_row_never_outranks_a_dialect_and_our_own_ranks_last():
         ({"date": "Mon Apr 06 2009 10:19:45 GMT+0200 (Central European Summer Time)"}, 8),
         ({"date": "2009-04-06 10:19:45 IST"}, None),
         ({"date": "2009-04-06 10:19:45 XYZ"}, None),
+        ({"date": "20090406101945"}, 10),
         ({"date": "2009-04-06", "time": "10:19:45"}, 10),
         ({"date": "2009-04-06", "time": "10:19:45 PM"}, 22),
         ({"date": "2009-04-06", "time": "10:19:45", "timezone": "-0700"}, 17),

@@ -1,6 +1,7 @@
 """What a flat record gives: its layout, its cells and its id."""
 
 import json
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
@@ -132,13 +133,26 @@ def test_the_id_settles_the_time(written):
     assert posts_of(row(1, created_at=written))[0]["created_at"] == time_of(1)
 
 
-def test_before_ids_held_a_time_the_neighbours_settle_day_and_month():
-    early, telling = (
-        row(1, id="3000000001", created_at="04/08/2009 10:00"),
-        row(2, id="3000000002", created_at="24/08/2009 10:00"),
-    )
-    assert posts_of(early)[0]["created_at"] is None
-    assert str(posts_of(early, telling)[0]["created_at"]) == "2009-08-04 10:00:00"
+@pytest.mark.parametrize(
+    ("post_id", "written", "day"),
+    [
+        ("3124382438", "04/08/2009 10:00", "2009-08-04"),
+        ("3124382438", "08/04/2009 10:00", "2009-08-04"),
+        ("1268383050", "02/03/09 10:00", "2009-03-02"),
+        ("1173006135", "02/03/09 10:00", "2009-02-03"),
+        ("29477940725", "2.11.2010 10:00", "2010-11-02"),
+        ("3124382438", "01/02/2009 10:00", None),
+    ],
+)
+def test_an_id_that_holds_no_time_still_settles_day_and_month(post_id, written, day):
+    (post,) = posts_of(row(1, id=post_id, created_at=written))
+    assert post["created_at"] == (day and datetime.fromisoformat(f"{day} 10:00"))
+
+
+def test_the_neighbours_settle_day_and_month_of_an_accounts_date():
+    ambiguous, telling = row(1, user_created="04/08/2009"), row(2, user_created="24/08/2009")
+    assert posts_of(ambiguous)[0]["author_created_at"] is None
+    assert posts_of(ambiguous, telling)[0]["author_created_at"] == datetime(2009, 8, 4)
 
 
 def test_text_that_python_printed_as_bytes():

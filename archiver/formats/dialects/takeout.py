@@ -10,7 +10,6 @@ from archiver.formats.dialects.values import Context, Item, as_id, as_time, dig,
 from archiver.formats.dialects.x_text import (
     ends_cut,
     is_cut_long_post,
-    set_owner,
     set_quote_from_links,
     set_retweet_from_text,
     unescape,
@@ -27,7 +26,7 @@ def read(record: Json, context: Context) -> list[Item]:
     s = v1.basics(record, "takeout", None)
     s.collected = True
     v1.content(s, record)
-    set_owner(s, context.owner)
+    set_owner(s, context)
     s.edit_of_id = v1.first_version(s.id, dig(record, "edit_info", "edit", "initialTweetId"))
     if s.kind != RETWEET and not set_retweet_from_text(s):
         _join_note(s, context)
@@ -35,6 +34,12 @@ def read(record: Json, context: Context) -> list[Item]:
     if "deleted_at" in record:
         return [s, Notice("delete", s.id, as_time(record["deleted_at"]))]
     return [s]
+
+
+def set_owner(s: Sighting, context: Context) -> None:
+    """A takeout names its author only once, in files of their own."""
+    get = context.owner.get
+    s.author_id, s.author, s.author_name = get("id", ""), get("handle", ""), get("name", "")
 
 
 def index_notes(values: Iterable[Any]) -> dict[int, list[Json]]:

@@ -37,7 +37,9 @@ _WHOLE_FLOAT = re.compile(r"(\d+)\.0+|\d\.\d+[eE]\+?\d+")
 _R_NEXT_BYTE = r"(?:<[89ab][0-9a-f]>|<U\+00[89AB][0-9A-F]>)"
 _R_BYTES = re.compile(rf"(?:<[c-f][0-9a-f]>{_R_NEXT_BYTE}{{1,3}})+")
 _R_CHARACTER = re.compile(r"<U\+((?:000[0-9A-F]|0010)?[0-9A-F]{4})>")
-_SPREADSHEET_DAYS = range(38_000, 60_000)  # as which a date shows in a cell that has lost its format
+_COMPACT_TIME = re.compile(r"(20[0-3]\d[01]\d[0-3]\d)(\d{4}|\d{6})?")
+_LONGEST_TIME = 100  # characters
+_SPREADSHEET_DAYS = range(38_000, 60_000)  # A date in a cell that has lost its format shows as its days since 1900.
 _SPREADSHEET_1970 = 25_569
 
 
@@ -46,7 +48,7 @@ def is_null(value: Any) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """Also of a number, which a spreadsheet makes of a name like 1984, and of bytes as Python prints them."""
+    """A number is text too, since a spreadsheet makes one of a name like 1984. So are bytes as Python prints them."""
     if type(value) is not str:
         return str(value) if type(value) in (int, float) else ""
     if value.startswith("b") and _BYTES.fullmatch(value):
@@ -70,14 +72,12 @@ def _decoded_bytes(run: re.Match[str]) -> str:
         return run[0]
 
 
-def in_full(count: Any) -> Any:
-    """A count that a page showed as `1.2K`, as 1200; any other cell as it is."""
-    short = _ABBREVIATED.fullmatch(count.strip()) if type(count) is str else None
-    return int(Decimal(short[1].replace(",", ".")) * _MULTIPLES[short[2].upper()]) if short else count
-
-
 def as_count(value: Any) -> int:
-    return values.as_count(in_full(value))
+    """Also of a count that a page showed as `1.2K`."""
+    count = values.as_count(value)
+    if count == UNKNOWN and type(value) is str and (short := _ABBREVIATED.fullmatch(value.strip())):
+        return int(Decimal(short[1].replace(",", ".")) * _MULTIPLES[short[2].upper()])
+    return count
 
 
 def as_foreign_id(value: Any) -> str:
@@ -107,12 +107,14 @@ def as_degrees(value: Any) -> Any:
 
 
 def as_point(value: Any) -> list[float] | None:
-    """From longitude and latitude in one cell."""
+    """The point in a cell that holds a longitude and then a latitude."""
     return values.as_point(_NUMBER.findall(str(value)))
 
 
 def as_nested(value: Any) -> Any:
     """The list or object that a cell holds as JSON or as Python prints it; else the cell."""
+    if value == "[]":  # the commonest by far
+        return []
     if type(value) is str and value.startswith(("{", "[")):
         text = value.encode()
         if not _PYTHON.match(value):
@@ -136,7 +138,7 @@ def as_links(value: Any, *keys: str) -> list[str]:
 
 
 def as_phrases(value: Any, separator: str) -> list[str] | None:
-    """A list whose items may hold spaces. Without a separator, text cannot be told apart into its items."""
+    """A list whose items may hold spaces. Text can be split into such items only if the tool has a separator."""
     if type(value) is list:
         return values.texts(value)
     return values.texts(as_text(value).split(separator)) if separator else None
@@ -156,21 +158,15 @@ def joined_time(date: Any, others: list[Any], zone: Any) -> Any:
 
 def as_times(value: Any) -> list[int]:
     """The times that a cell may mean, taken as UTC if it names no zone. 03/04/2020 gives March first, then April."""
-    if type(value) is str:
-        value = zones.with_plain_offset(value.strip())
-        if _NUMBER.fullmatch(value):
-            value = float(value)
     if type(value) in (int, float):
-        if int(value) in _SPREADSHEET_DAYS:
-            return [round((value - _SPREADSHEET_1970) * DAY / 1000) * 1000]
-        while value > 1e14:  # microseconds or nanoseconds
-            value //= 1000
-        time = values.as_time(value) if value > 1e9 else None
-        return [time] if time else []
-    if type(value) is not str or len(value) > 60:
+        return _times_in_number(value)
+    if type(value) is not str or len(value := value.strip()) > _LONGEST_TIME:
         return []
+    if _NUMBER.fullmatch(value):
+        return _times_in_number(float(value))
     if (time := values.as_time(value)) is not None:
         return [time]
+    value = zones.with_plain_offset(value)
     if date := _NUMERIC_DATE.fullmatch(value):
         first, second, year, clock = date.groups()
         orders = dict.fromkeys([(int(first), int(second)), (int(second), int(first))])
@@ -180,7 +176,20 @@ def as_times(value: Any) -> list[int]:
     return [time for each in spelt if (time := values.as_time(each) or zones.freely_written(each)) is not None]
 
 
+def _times_in_number(number: float) -> list[int]:
+    """From a spreadsheet's days, from 20200913 or 20200913122700, or from any unit of time since 1970."""
+    if int(number) in _SPREADSHEET_DAYS:
+        return [round((number - _SPREADSHEET_1970) * DAY / 1000) * 1000]
+    if compact := _COMPACT_TIME.fullmatch(str(int(number))):
+        time = values.as_time(f"{compact[1]}T{compact[2] or '00'}")
+    else:
+        while number > 1e14:  # microseconds or nanoseconds
+            number //= 1000
+        time = values.as_time(number) if number > 1e9 else None
+    return [time] if time else []
+
+
 def day_comes_first(value: Any) -> bool | None:
-    """What a date in numbers shows of its order; None if it shows nothing."""
+    """True for 24/08/2009, False for 08/24/2009, and None if the cell does not show its order."""
     date = _NUMERIC_DATE.fullmatch(value.strip()) if type(value) is str else None
     return int(date[1]) > 12 if date and max(int(date[1]), int(date[2])) > 12 else None

@@ -1,46 +1,58 @@
-"""Telling a post's real id from one that a spreadsheet or a script has rounded, or that was never X's."""
+"""Posts' ids as tables hold them: finding one in a cell or a link, checking it against a time, and making one up."""
 
 import re
-from enum import Enum, auto
+from bisect import bisect_right
+from datetime import datetime
 from typing import Any
 
 import xxhash
 
 from archiver.formats.dialects import values
 from archiver.formats.tables.cells import DAY, as_text
-from archiver.post import time_in_id
+from archiver.post import EPOCH, MILLISECOND, time_in_id
 
 MADE_PREFIX = "made-"
 MADE = re.compile(MADE_PREFIX + "[0-9a-f]{24}")
+EXACT_DIGITS = 15  # A spreadsheet keeps no more of a number.
 
-_EXACT_DIGITS = 15  # as many as a spreadsheet keeps
-_WRAPPED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
+_SHIELDED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
 _WITH_POINT = re.compile(r"(\d{16,20})[.,]0+")
-_FLOAT = re.compile(r"x?(\d+[.,]?\d*(?:e\+?\d{1,3})?)", re.IGNORECASE)
 _STATUS = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:#!/)?(\w*)/(?:web/)?status(?:es)?/([0-9]{1,20})(?![0-9.E])"
 )
-_NOBODY = ("i", "undefined", "twitter", "user", "anyuser", "None", "x")  # what scripts put in a link for any author
+_PLACEHOLDERS = ("i", "undefined", "twitter", "user", "anyuser", "None", "x")  # Scripts link to any author by these.
 _QUARTER_HOUR = 900_000
-_ZONES = DAY + 15 * 3_600_000  # how far a local date with no time of day can lie from the moment
-_SEQUENCE, _BUSIEST = 4096, 512  # an id ends in a counter of the ids made in that millisecond, which stays low
-_FEWEST_FLOATS = 60  # in a row, which chance does not give; real files have had 23
+_LOCAL_DATE_ERROR = DAY + 15 * 3_600_000  # How far a local date with no time of day can lie from the true time.
 _2007, _2011, _2040 = 1_167_609_600_000, 1_293_840_000_000, 2_208_988_800_000
 
-
-class Damage(Enum):
-    NONE = auto()
-    ZEROS = auto()  # the last digits were written as zeros
-    FLOATS = auto()  # each is the nearest 64-bit float, written out in full
+# Until November 2010, X numbered its posts in order. These are the ids and days of real posts. Those from before
+# November 2007 are from the timeline of TweetedAt, by Old Dominion University's WS-DL group.
+_EARLY_POSTS = {
+    20: "2006-03-21", 8_319: "2006-07-01", 37_645: "2006-10-01",
+    81_492: "2006-11-22", 1_926_143: "2007-01-01", 5_296_833: "2007-02-04",
+    5_948_279: "2007-03-09", 23_566_401: "2007-04-10", 128_708_612: "2007-07-01",
+    240_195_602: "2007-09-01", 452_393_772: "2007-11-28", 555_963_532: "2008-01-02",
+    771_726_612: "2008-03-14", 825_245_368: "2008-06-02", 909_968_757: "2008-09-04",
+    1_032_833_007: "2008-12-01", 1_173_006_135: "2009-02-03", 1_431_763_938: "2009-04-01",
+    2_017_690_416: "2009-06-03", 3_124_382_438: "2009-08-04", 4_585_034_096: "2009-10-03",
+    6_234_197_752: "2009-12-01", 8_549_759_424: "2010-02-02", 11_439_299_597: "2010-04-01",
+    15_206_392_778: "2010-06-01", 20_307_423_177: "2010-08-04", 29_674_109_995: "2010-11-04",
+}  # fmt: skip
+_EARLY_IDS = list(_EARLY_POSTS)
+_EARLY_TIMES = [(datetime.fromisoformat(day) - EPOCH) // MILLISECOND for day in _EARLY_POSTS.values()]
+_EARLY_ERROR = 13 * DAY  # Swapping a date's day and month moves it by at least 27 days.
 
 
 def digits_in(value: Any) -> str:
     """The id in a cell, also behind the x, quote or formula with which people keep a spreadsheet from rounding it."""
-    if type(value) is str and not value.isdigit() and (wrapped := _WRAPPED.fullmatch(value.strip())):
-        value = wrapped[1]
-    elif type(value) is str and (whole := _WITH_POINT.fullmatch(value)) and float(whole[1]) != int(whole[1]):
-        value = whole[1]  # no float has this value, so it has not been through one
-    elif type(value) is float and value.is_integer() and value < 10**_EXACT_DIGITS:
+    if type(value) is str:
+        if value.isdigit():
+            return value.lstrip("0") if value.isascii() and len(value) <= 20 else ""
+        if shielded := _SHIELDED.fullmatch(value.strip()):
+            value = shielded[1]
+        elif (whole := _WITH_POINT.fullmatch(value)) and float(whole[1]) != int(whole[1]):
+            value = whole[1]  # No float has this value, so it has not been through one.
+    elif type(value) is float and value.is_integer() and value < 10**EXACT_DIGITS:
         value = int(value)
     return values.as_id(value).lstrip("0")
 
@@ -48,68 +60,48 @@ def digits_in(value: Any) -> str:
 def in_link(value: Any) -> tuple[str, str]:
     """The handle and id in a link to a post, which may lack its host; or two empty strings."""
     link = _STATUS.match(value.strip()) if type(value) is str else None
-    return ("" if link[1] in _NOBODY else link[1], link[2]) if link else ("", "")
-
-
-def approximately(value: Any) -> float | None:
-    """The number in a cell, if it is large enough to have been an id."""
-    number = _FLOAT.fullmatch(str(value).strip())
-    near = float(number[1].replace(",", ".")) if number else 0
-    return near if 1e9 < near < 1e20 else None
-
-
-def may_be_rounded(digits: str) -> bool:
-    return len(digits) > _EXACT_DIGITS and (digits.endswith("0") or float(digits) == int(digits))
-
-
-def is_rounded(digits: str, damage: Damage) -> bool:
-    """Whether an id that may be rounded is, given what happened to its column."""
-    if damage is Damage.ZEROS:
-        return digits.endswith("00" if len(digits) > 18 else "0")
-    return damage is Damage.FLOATS or digits.endswith("0" * 10)
-
-
-def damage_in(column: list[Any]) -> Damage:
-    """About one real id in forty ends in two zeros, and up to three in four are exactly a float."""
-    every = (digits_in(cell) or in_link(cell)[1] for cell in column)
-    long = {int(digits) for digits in every if len(digits) > _EXACT_DIGITS + 1}
-    padded = [number for number in long if number % 100 == 0]
-    if len(padded) >= max(4, len(long) / 2) or len(padded) >= max(12, len(long) / 5):
-        return Damage.ZEROS
-    if padded and len(padded) == len(long) and (len(long) > 2 or any(map(_is_unlikely, padded))):
-        return Damage.ZEROS
-    if len(long) < 2 or any(float(number) != number for number in long):
-        return Damage.NONE
-    is_telling = len(long) >= _FEWEST_FLOATS or any(number % _SEQUENCE >= _BUSIEST for number in long)
-    return Damage.FLOATS if is_telling else Damage.NONE
-
-
-def _is_unlikely(padded: int) -> bool:
-    return (padded % 1000 == 0 and padded % _SEQUENCE >= _BUSIEST) or padded % 10**6 == 0
+    return ("" if link[1] in _PLACEHOLDERS else link[1], link[2]) if link else ("", "")
 
 
 def is_made_at(post_id: str, times: list[int]) -> bool:
-    """Whether the time in the id is one of these in some zone, as exactly as they are stated."""
+    """Whether the time inside the id is one of these in some zone, to the day, minute or second that they give."""
     made = time_in_id(post_id)
     if made is None:
         return False
     for time in times:
         slack = DAY if time % DAY == 0 else 62_000 if time % 60_000 == 0 else 3000
-        if abs(made - time) < _ZONES and (made - time + 1000) % _QUARTER_HOUR < slack:
+        if abs(made - time) < _LOCAL_DATE_ERROR and (made - time + 1000) % _QUARTER_HOUR < slack:
             return True
     return False
 
 
-def is_near(post_id: str, times: list[int]) -> bool:
-    """Whether X can have given this id to a post of that day."""
+def fits_date(post_id: str, times: list[int]) -> bool:
+    """Whether X can have given this id to a post on the day of one of these times."""
     made = time_in_id(post_id)
     if made is None:
         return any(time < _2007 or (time < _2011 and len(post_id) > 6) for time in times)
-    return any(abs(made - time) < _ZONES for time in times)
+    return any(abs(made - time) < _LOCAL_DATE_ERROR for time in times)
+
+
+def time_that_fits(post_id: str, times: list[int]) -> int | None:
+    """Of the two times that a date such as 03/04/2009 may mean, the one at which X gave out ids like this one."""
+    about = time_in_id(post_id) or _estimated_time(post_id)
+    return next((time for time in times if about and abs(time - about) < _EARLY_ERROR), None)
+
+
+def _estimated_time(post_id: str) -> int | None:
+    """For an id with no time inside it, from the known posts before and after it."""
+    number = int(post_id) if post_id.isdecimal() else 0
+    if number < _EARLY_IDS[0]:
+        return None
+    after = min(bisect_right(_EARLY_IDS, number), len(_EARLY_IDS) - 1)
+    share = (number - _EARLY_IDS[after - 1]) / (_EARLY_IDS[after] - _EARLY_IDS[after - 1])
+    return round(_EARLY_TIMES[after - 1] + share * (_EARLY_TIMES[after] - _EARLY_TIMES[after - 1]))
 
 
 def has_usual_form(post_id: str) -> bool:
-    return len(post_id) >= _EXACT_DIGITS and (time_in_id(post_id) or _2040) < _2040
+    """Whether it looks like an id that X has given since November 2010."""
+    return len(post_id) >= EXACT_DIGITS and (time_in_id(post_id) or _2040) < _2040
 
 
 def made_from(text: Any, times: list[int], authors: list[Any]) -> str:

@@ -1,26 +1,24 @@
-"""Between nested objects and the dotted columns, or text in a cell, as which pandas writes them."""
+"""Nested objects in a table. pandas writes one as dotted columns, such as `user.name`, or as text in one cell."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from archiver.formats.tables import cells
 from archiver.post import Json
 
+# The keys under which the dialects keep an object.
 _HOLDERS = ("user", "author", "entities", "public_metrics", "legacy", "account", "actor", "record", "commit", "data")
-_WORDS = frozenset({"text", "full_text", "content", "rawContent", "renderedContent", "name", "description", "body"})
+_FREE_TEXT = frozenset({"text", "full_text", "content", "rawContent", "renderedContent", "name", "description", "body"})
 _BOOLEANS = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 _SMALL_NUMBER = re.compile(r"(\d{1,15})(?:\.0)?")
 _DEEPEST = 20
 
 
-class _Branch(dict[str, Any]):
-    """An object that dotted columns describe."""
-
-
 def flattened(row: Json) -> Json:
     """The row with the members of its objects as dotted columns too. Elasticsearch's `_source` is the row itself."""
-    if in_text := [key for key in _HOLDERS if type(cell := row.get(key)) is str and cell.startswith("{")]:
+    if in_text := [key for key in _HOLDERS if key in row and _is_object_as_text(row[key])]:
         row = row | {key: cells.as_nested(row[key]) for key in in_text}
     elif dict not in map(type, row.values()):
         return row
@@ -34,27 +32,29 @@ def flattened(row: Json) -> Json:
 def is_nested(row: Json) -> bool:
     """Whether the row was made from an object of some dialect, with parts such as `user`."""
     for key in _HOLDERS:
-        if type(value := row.get(key)) is dict or (type(value) is str and value.startswith("{")):
+        if key in row and (type(row[key]) is dict or _is_object_as_text(row[key])):
             return True
     return _has_dotted_part(tuple(row))
 
 
 def rebuilt(row: Json) -> Json:
     """The object that the row was made from, as nearly as its cells tell."""
-    root = _Branch()
+    objects: dict[str, Json] = {"": {}}  # by the start that their members' columns share, such as "user."
     for column, cell in row.items():
         if cell == "" or cell is None:
             continue
-        *path, key = column.split(".", _DEEPEST)
-        if cells.is_null(cell) and (path or key not in _WORDS):
+        start, key, typed = _parts_of(column)
+        if type(cell) is str and cell.strip() in cells.NULLS and column not in _FREE_TEXT:
             continue
-        holder = root
-        for step in path:
-            if type(holder.get(step)) is not _Branch:
-                holder[step] = _Branch()
-            holder = holder[step]
-        holder.setdefault(key, _typed(key, cell))
-    return {key: _with_lists(value) for key, value in root.items()}
+        holder = objects[start] if start in objects else _new_object(objects, start)
+        if key not in holder:
+            holder[key] = typed(cell)
+    # Columns such as `hashtags.0.text` number the items of a list. The innermost objects were made last.
+    for start, members in reversed(objects.items()):
+        if start and all(key.isdecimal() and len(key) < 4 for key in members):
+            outer, key, _ = _parts_of(start[:-1])
+            objects[outer][key] = [members[number] for number in sorted(members, key=int)]
+    return objects[""]
 
 
 def cell_of(value: Json, column: str) -> Any:
@@ -70,29 +70,62 @@ def cell_of(value: Json, column: str) -> Any:
     return found
 
 
+def _is_object_as_text(cell: Any) -> bool:
+    return type(cell) is str and cell.startswith("{")
+
+
 @lru_cache(maxsize=1 << 8)
 def _has_dotted_part(columns: tuple[str, ...]) -> bool:
     return any("." in column and column.partition(".")[0] in _HOLDERS for column in columns)
 
 
-def _typed(key: str, cell: Any) -> Any:
-    if type(cell) is float and key.endswith(("_id", "Id")):
+def _new_object(objects: dict[str, Json], start: str) -> Json:
+    """It takes the place of any cell of the same name, as `place.id` does that of `place`."""
+    outer, key, _ = _parts_of(start[:-1])
+    holder = objects[outer] if outer in objects else _new_object(objects, outer)
+    holder[key] = objects[start] = {}
+    return objects[start]
+
+
+@lru_cache(maxsize=1 << 13)
+def _parts_of(column: str) -> tuple[str, str, Callable[[Any], Any]]:
+    """A column's name up to its last dot, the key after that, and what gives its cells their type back."""
+    key = column.split(".", _DEEPEST)[-1]
+    return column.removesuffix(key), key, _typing_for(key)
+
+
+def _typing_for(key: str) -> Callable[[Any], Any]:
+    if key in _FREE_TEXT or key.lower().endswith(("screen_name", "username")):
+        return _as_written
+    if key.endswith(("_count", "Count")):
+        return _as_count
+    if key.endswith(("_id", "Id")):
+        return _as_id
+    return _as_string if key.endswith("_str") else _as_any
+
+
+def _as_written(cell: Any) -> Any:
+    return cell
+
+
+def _as_count(cell: Any) -> Any:
+    number = _SMALL_NUMBER.fullmatch(cell) if type(cell) is str else None
+    return int(number[1]) if number else _as_any(cell)
+
+
+def _as_id(cell: Any) -> Any:
+    """pandas writes 12.0 in a column that has gaps."""
+    if type(cell) is float:
         cell = str(cell)
+    number = _SMALL_NUMBER.fullmatch(cell) if type(cell) is str else None
+    return number[1] if number else _as_any(cell)
+
+
+def _as_string(cell: Any) -> Any:
+    return str(cell) if type(cell) is int else cell
+
+
+def _as_any(cell: Any) -> Any:
     if type(cell) is not str:
-        return str(cell) if type(cell) is int and key.endswith("_str") else cell
-    if key in _WORDS:
         return cell
-    if key.endswith(("_count", "Count")) and (number := _SMALL_NUMBER.fullmatch(cell)):
-        return int(number[1])
-    if key.endswith(("_id", "Id")) and (number := _SMALL_NUMBER.fullmatch(cell)):
-        return number[1]
-    return _BOOLEANS[cell] if cell in _BOOLEANS else cells.as_nested(cell)
-
-
-def _with_lists(value: Any) -> Any:
-    """Columns such as `hashtags.0.text` number the items of a list."""
-    if type(value) is not _Branch:
-        return value
-    if all(key.isdecimal() and len(key) < 4 for key in value):
-        return [_with_lists(value[key]) for key in sorted(value, key=int)]
-    return {key: _with_lists(member) for key, member in value.items()}
+    return cells.as_nested(cell) if cell[0] in "[{" else _BOOLEANS.get(cell, cell)
