@@ -18,7 +18,8 @@ from archiver.stores import Stores
 from archiver.workers import Workers
 
 _SHOWN = 10
-_FIELDS = ("created_at", "author", "kind", "text")
+_SHOWN_FIELDS = ("created_at", "author", "kind", "text")
+_FIELDS = (*_SHOWN_FIELDS, "retweet_of_id", "retweet_of_author", "text_cut")
 
 
 @dataclass
@@ -52,7 +53,7 @@ def survey(stores: Stores, workers: Workers, names: Iterable[str], author: str |
         retweeted = [{"retweet_of_author": {"$regex": f"^{re.escape(handle)}$", "$options": "i"}}]
         wanted.append({"$or": [*own, *retweeted, {"_retweet_of_author_id": {"$in": accounts}}]})
     for condition in wanted:
-        for post in db["all_posts"].find(condition, [*_FIELDS, "retweet_of_id", "retweet_of_author"]):
+        for post in db["all_posts"].find(condition, _FIELDS):
             _add(erasure, post, named)
     erasure.not_held = sorted(named - erasure.ids - already)
     erasure.ids |= named
@@ -111,7 +112,7 @@ def _add(erasure: Erasure, post: Json, named: set[str]) -> None:
     erasure.retweets += is_retweet
     erasure.posts += not is_retweet
     if len(erasure.examples) < _SHOWN:
-        erasure.examples.append({"id": post_id, **{key: post[key] for key in _FIELDS}})
+        erasure.examples.append({"id": post_id, **{key: post[key] for key in _SHOWN_FIELDS}})
     # A retweet's text is its original's, which goes only if it is erased too.
     if not is_retweet or post["retweet_of_id"] in named:
         created_at = post["created_at"] and (post["created_at"] - EPOCH) // MILLISECOND
@@ -124,10 +125,10 @@ def _add_retweets(erasure: Erasure, db: Database) -> None:
     """A retweet is nothing but a copy of its original. One from a takeout names no id, and is known by its text."""
     originals = set(erasure.ids)
     for some in chunks(originals):
-        for post in db["all_posts"].find({"retweet_of_id": {"$in": some, "$gt": ""}}, {"_state": 0}):
+        for post in db["all_posts"].find({"retweet_of_id": {"$in": some, "$gt": ""}}, _FIELDS):
             _add(erasure, post, originals)
     if erasure.texts.by_id:
-        for post in db["all_posts"].find({"kind": "retweet", "retweet_of_id": None}, {"_state": 0}):
+        for post in db["all_posts"].find({"kind": "retweet", "retweet_of_id": None}, _FIELDS):
             if erasure.texts.is_retweeted_as(post["text"] or "", post["retweet_of_author"], is_cut=post["text_cut"]):
                 _add(erasure, post, originals)
 
