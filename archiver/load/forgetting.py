@@ -4,12 +4,12 @@ Each function deletes the lists of sightings last. Until then it can be run agai
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from archiver.errors import DamageError
 from archiver.load import accounts, codings, sightings
 from archiver.load.batch import Batch, Batcher, part_of
 from archiver.load.erasures import erased_in
-from archiver.load.reworking import Reworker
 from archiver.load.write import write
 from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, chunks
@@ -23,7 +23,7 @@ _FEW = 20_000  # posts, whose other records are read singly. For more, all cores
 FrameAt = tuple[str, int]  # a segment's key and a frame's number
 
 
-def forget(reworker: Reworker, erasures: list[Json], readings: list[str]) -> int:
+def forget(reworker: Any, erasures: list[Json], readings: list[str]) -> int:
     """Forget these erasures' posts and these readings. Returns how many collected posts the loader will put back."""
     forgotten = sum(forget_erased(reworker.db, erasure) for erasure in erasures)
     return forgotten + forget_readings(reworker.raw, reworker.db, readings)
