@@ -16,6 +16,7 @@ import msgspec
 
 from archiver.durable import abandoned, locked, remove_drafts, replacing
 from archiver.mirror import changes, files
+from archiver.mirror.sql import quoted
 from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 from archiver.progress import Progress
@@ -154,7 +155,7 @@ class Mirror:
                 with suppress(FileNotFoundError):
                     (self.folder / (entry["file"] + files.STAGED)).rename(self.folder / (entry["file"] + files.KEPT))
                 manifest.staged[entry["file"]] = entry["rows"]
-        posts, named = self._count(), [entry for entry in entries or () if "file" not in entry]
+        posts, named = self._count(), [entry for entry in entries or () if not entry.keys() & {"file", "fields"}]
         changed = sum(entry.get("rows", posts) for entry in named)
         is_worth_keeping = manifest.names and self._is_whole(manifest) and not (named and changed >= posts / 2)
         if entries is None or not is_worth_keeping:
@@ -162,6 +163,8 @@ class Mirror:
         else:
             if named:
                 manifest.read_back |= self._read_back(self._by_id(manifest.seen, newest), changed)
+            if fields := sorted({name for entry in entries for name in entry.get("fields", ())}):
+                manifest = self._with_fields_read_back(connection, manifest, fields)
             self._consolidate(connection, manifest)
         manifest.seen = newest
         with replacing(self.folder / _MANIFEST) as draft:
@@ -199,6 +202,29 @@ class Mirror:
         with Workers() as workers:
             name = files.write(self.folder, counted())
         return {name: count}
+
+    def _with_fields_read_back(
+        self, connection: "DuckDBPyConnection", manifest: _Manifest, fields: list[str]
+    ) -> _Manifest:
+        """Merge all files into one, with these fields as MongoDB has them now."""
+        import pyarrow as pa
+
+        from archiver.mirror.connection import current_rows
+
+        self.progress.start("Preparing for queries", None)
+        self._list_superseded(connection, manifest)
+        schema = pa.schema(map(files.post_schema().field, ["_id", *fields]))
+        found = self.db["all_posts"].find({}, fields, batch_size=_QUICK)
+        batches = [pa.RecordBatch.from_struct_array(pa.array(some, pa.struct(schema))) for some in chunks(found)]
+        connection.register("_fresh", pa.Table.from_batches(batches, schema))
+        rows = f"""
+            SELECT held.* REPLACE ({", ".join(f"_fresh.{name} AS {name}" for name in map(quoted, fields))})
+            FROM ({current_rows(self._paths(manifest.names), self._superseded(manifest))}) held
+            LEFT JOIN _fresh USING (_id)
+        """
+        merged = files.write_query(self.folder, connection, rows)
+        connection.unregister("_fresh")
+        return _Manifest(merged=merged)
 
     def _consolidate(self, connection: "DuckDBPyConnection", manifest: _Manifest) -> None:
         """List the superseded rows anew, and merge files once there are so many that queries would be slower."""
