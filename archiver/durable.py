@@ -4,11 +4,14 @@ import fcntl
 import os
 import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+_SYNCS_AT_ONCE = 16
 
 
 def sync(path: Path | str) -> None:
@@ -18,6 +21,12 @@ def sync(path: Path | str) -> None:
         sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_all(paths: Iterable[Path]) -> None:
+    """Sync many files or folders at once, since a disk commits those that wait together."""
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+        list(threads.map(sync, paths))
 
 
 def sync_descriptor(descriptor: int) -> None:

@@ -30,7 +30,7 @@ def import_files(stores: Stores, paths: Sequence[PathLike], context: Json, datas
 
     def prepare(size: int) -> None:
         if size > _WORTH_WORKERS:
-            workers.warm_up("archiver.load.task", "pyarrow.parquet")
+            workers.warm_up("archiver.load.task", "pyarrow.parquet", "pandas")  # Arrow imports pandas when first used
         stores.connect_meanwhile()
 
     with Workers() as workers, plain_errors():

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from archiver.errors import DamageError
 from archiver.formats.containers import frames
 from archiver.formats.containers.streams import STEP, Stream
 from archiver.post import Json
-from archiver.raw.recorder import messages_in
+from archiver.raw import shared_segments
 from archiver.raw.segment import SEGMENT_BYTES, compress, outline, read_frame
 from archiver.raw.sources import Piece, Source, imported, segment_key
 from archiver.raw.staging import Staging
@@ -132,26 +132,21 @@ class PieceWriter:
         return self.flush_small() if self._small_bytes >= frames.FRAME_BYTES else []
 
     def flush_small(self) -> list[Source]:
+        """Write the small files that are waiting, and return their sources."""
         with self._lock:
-            files, self._small, self._small_bytes = self._small, {}, 0
-            keys = [segment_key(imported(sha256)) for sha256 in files]
-            contents = [data for data, _ in files.values()]
-            if is_shared := len(files) >= _FEWEST_SHARING:
-                layout = {"line": 1, "lengths": list(map(len, contents)), "members": keys}
-                shared = self._segment_of(b"\n".join([*contents, b""]), layout, named_by=keys)
-            for key, (sha256, (data, sources)) in zip(keys, files.items(), strict=True):
-                segment = shared if is_shared else self._segment_of(data, {"line": 1})
-                pieces = self._hold((Piece(segment, len(data), sha256, member=key if is_shared else None),))
+            waiting, self._small, self._small_bytes = self._small, {}, 0
+            files = {segment_key(imported(sha256)): data for sha256, (data, _) in waiting.items()}
+            shared = shared_segments.write(self._staging, files) if len(files) >= _FEWEST_SHARING else None
+            for key, (sha256, (data, sources)) in zip(files, waiting.items(), strict=True):
+                piece = Piece(shared or self._segment_of(data), len(data), sha256, member=key if shared else None)
                 for source in sources:
-                    source.pieces = pieces
-        return [source for _, sources in files.values() for source in sources]
+                    source.pieces = self._hold((piece,))
+        return [source for _, sources in waiting.values() for source in sources]
 
-    def _segment_of(self, data: bytes, layout: Json, named_by: Iterable[str] = ()) -> str:
-        """A shared segment is named by its members, since a single file could have the very same bytes."""
-        name = imported(hashlib.sha256(" ".join(named_by).encode()).hexdigest()) if named_by else None
-        with self._staging.drafting(name) as writer:
-            writer.append(data, {"layout": layout})
-            return self._staging.keep(writer, name)
+    def _segment_of(self, data: bytes) -> str:
+        with self._staging.drafting() as writer:
+            writer.append(data, {"layout": {"line": 1}})
+            return self._staging.keep(writer)
 
     def _hold(self, pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
         self._held[pieces[-1].sha256 or ""] = pieces
@@ -198,7 +193,7 @@ class PieceWriter:
             frame = outline(file).frames[-1]
             data, layout = read_frame(file, frame), frame.note["layout"]
         if piece.member:
-            data, layout = messages_in(data, frame.note)[layout["members"].index(piece.member)], {}
+            data, layout = shared_segments.files_in([(frame.note, data)])[piece.member], {}
         return frames.ends_between_records(data, layout)
 
 

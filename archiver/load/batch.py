@@ -54,7 +54,7 @@ class _Place(NamedTuple):
 
 @dataclass
 class Batch:
-    states: dict[str, bytes] = field(default_factory=dict)  # as JSON: small, and not scattered over the heap
+    states: dict[str, bytes] = field(default_factory=dict)  # packed, since that takes far less memory
     copies: dict[str, documents.Copy] = field(default_factory=dict)  # the best of each post
     deletions: dict[str, int | None] = field(default_factory=dict)
     sightings: list[Json] = field(default_factory=list)

@@ -10,7 +10,7 @@ from itertools import compress, repeat
 from operator import attrgetter, ne
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, msgpack
 
 from archiver.post import (
     COUNTS,
@@ -163,8 +163,8 @@ _BLANK: Json = dict.fromkeys([*(field.stored_as for field in FIELDS), *WORKING, 
 _BLANK |= {"datasets": [], "labels": [], "_codings": []}  # the loader fills these, as it does `deleted`
 
 # A state as it is stored, in `_state`.
-pack: Callable[[State], bytes] = json.Encoder().encode
-unpack: Callable[[bytes], State] = json.Decoder(State).decode
+pack: Callable[[State], bytes] = msgpack.Encoder().encode
+unpack: Callable[[bytes], State] = msgpack.Decoder(State).decode
 
 
 def state_of(s: Sighting, piece: str, rank: str) -> State:

@@ -66,7 +66,7 @@ def write(folder: Path, batches: Iterable["pa.RecordBatch"], suffix: str = KEPT)
     with _writing(folder / (name + suffix), post_schema(), write_statistics=["created_at", "author_id"]) as writer:
         for group in gathered(batches, _ROW_GROUP_BYTES):
             rows = pa.Table.from_batches(group)
-            writer.write_table(rows, len(rows) // max(1, rows.nbytes // _ROW_GROUP_BYTES) + 1)
+            writer.write_table(rows, len(rows) // max(1, rows.get_total_buffer_size() // _ROW_GROUP_BYTES) + 1)
     return name
 
 
@@ -129,7 +129,7 @@ def gathered(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator[list["p
     group, total = [], 0
     for batch in batches:
         group.append(batch)
-        if (total := total + batch.nbytes) >= size:
+        if (total := total + batch.get_total_buffer_size()) >= size:
             yield group
             group, total = [], 0
     if group:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from archiver.errors import DamageError
 from archiver.post import Json
-from archiver.raw.recorder import messages_in
+from archiver.raw import shared_segments
 from archiver.raw.segment import outline, read_frame
 from archiver.raw.sources import Piece
 from archiver.raw.store import RawStore, belongs
@@ -16,7 +16,8 @@ class ContentReader:
 
     def __init__(self, raw: RawStore) -> None:
         self._raw = raw
-        self._shared: tuple[str, dict[str, bytes], bool] = ("", {}, False)  # the last, since its files come together
+        # The shared segment that was read last, with its files and whether it is redacted. Its files come together.
+        self._shared: tuple[str, dict[str, bytes], bool] = ("", {}, False)
         self.damaged: list[str] = []
         self.is_redacted = False
 
@@ -37,9 +38,8 @@ class ContentReader:
 
     def _member(self, piece: Piece, key: str) -> bytes:
         if self._shared[0] != piece.segment:
-            was_redacted, files = self.is_redacted, dict[str, bytes]()
-            for note, data in self._frames(piece.segment):
-                files.update(zip(note["layout"]["members"], messages_in(data, note), strict=True))
+            was_redacted = self.is_redacted
+            files = shared_segments.files_in(self._frames(piece.segment))
             self._shared, self.is_redacted = (piece.segment, files, self.is_redacted), was_redacted
         _, files, is_redacted = self._shared
         if key not in files:

@@ -48,6 +48,10 @@ def entries(path: Path) -> Iterator[Json]:
             yield from _sound(file, Journal())
 
 
+def entries_in(content: bytes) -> Iterator[Json]:
+    return _sound(io.BytesIO(content), Journal())
+
+
 def append(path: Path, choose: Callable[[Iterator[Json]], Iterable[Json]], mends: str) -> None:
     """Durably add the entries that `choose` picks once it has seen those listed, with no other writer in between.
 
@@ -61,8 +65,8 @@ def append(path: Path, choose: Callable[[Iterator[Json]], Iterable[Json]], mends
         if not chosen:
             return
         added = b"".join(map(encode, chosen))
-        marks = [orjson.dumps(entry[key]) for entry in chosen for key in (mends, "name") if entry.get(key)]
-        mended = {line for line in journal.damaged.values() if any(mark in line for mark in marks)}
+        marks = [entry[key] for entry in chosen for key in (mends, "name") if entry.get(key)]
+        mended = {line for line in journal.damaged.values() if any(orjson.dumps(mark) in line for mark in marks)}
         if mended or not content.endswith(b"\n"):
             lines = content.removesuffix(journal.torn).split(b"\n")
             with replacing(path) as draft:

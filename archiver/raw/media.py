@@ -9,14 +9,13 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from archiver.durable import locked, remove_drafts, replacing, sync
+from archiver.durable import locked, remove_drafts, replacing, sync, sync_all
 from archiver.post import Json
 from archiver.raw import journal, media_types
 from archiver.raw.sources import now
@@ -28,7 +27,6 @@ FILE_NAME = re.compile(rf"{MEDIA}/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
 
 _UNSETTLED = "unsettled"
 _BLOCK = 1 << 20
-_SYNCS = 16  # at once: the disk commits the files that wait together
 
 
 def _new_id() -> str:
@@ -146,15 +144,14 @@ class MediaStore:
         """Durably place the files, then list the entries. A file that is held already is replaced, and so mended."""
         if not entries and not drafts:
             return
-        with ThreadPoolExecutor(_SYNCS) as threads:
-            list(threads.map(sync, [draft.path for draft in drafts]))
-            self._raw.raise_format()
-            with self._changing({draft.sha256 for draft in drafts if not self.path(draft.sha256).exists()}):
-                for draft in drafts:
-                    self.path(draft.sha256).parent.mkdir(exist_ok=True)
-                    draft.path.replace(self.path(draft.sha256))
-                list(threads.map(sync, {self.folder, *(self.path(draft.sha256).parent for draft in drafts)}))
-                self._append(entries)
+        sync_all(draft.path for draft in drafts)
+        self._raw.raise_format()
+        with self._changing({draft.sha256 for draft in drafts if not self.path(draft.sha256).exists()}):
+            for draft in drafts:
+                self.path(draft.sha256).parent.mkdir(exist_ok=True)
+                draft.path.replace(self.path(draft.sha256))
+            sync_all({self.folder, *(self.path(draft.sha256).parent for draft in drafts)})
+            self._append(entries)
 
     def forget(self, records: list[Fetched]) -> None:
         """Take the records out of the list, and delete the files that no other record names."""

@@ -1,12 +1,13 @@
 """Sources, which say what is stored under which name, and readings, which say how the loader reads it."""
 
-import hashlib
 import re
 import sys
+import time
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple, Self
@@ -28,7 +29,13 @@ _DATASET_NAME = re.compile(r"""[^\s,"*-][^\x00-\x1f,"*]{0,99}""")
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    """The time as the lists in raw/ write it, to the second."""
+    return _written(int(time.time()))
+
+
+@lru_cache(maxsize=1)  # an import of small files asks thousands of times a second
+def _written(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()
 
 
 def dataset_name(given: str | None) -> str | None:
@@ -46,11 +53,6 @@ def dataset_name(given: str | None) -> str | None:
 def imported(sha256: str) -> str:
     """The segment that holds content with this hash."""
     return f"{IMPORTED}/{sha256}.zst"
-
-
-def shared_segment(members: Iterable[str]) -> str:
-    """A segment that small files share is named by their keys, since a single file could have the very same bytes."""
-    return imported(hashlib.sha256(" ".join(members).encode()).hexdigest())
 
 
 def segment_key(segment: str) -> str:
@@ -121,23 +123,17 @@ class Source:
 
     def entry(self, earlier: "Source | None" = None) -> Json:
         """Its line in the list. The pieces that it shares with an earlier version are not written again."""
-        first, entry = self.pieces[0], {"name": self.name}
+        first = self.pieces[0]
+        held: Json = {"segment": first.segment, "length": first.length}
         if first.member:
-            held: Json = {
-                "segment": first.segment,
-                "length": first.length,
-                "sha256": first.sha256,
-                "member": first.member,
-            }
-        else:
-            held = {"segment": first.segment, "length": first.length}
+            held |= {"sha256": first.sha256, "member": first.member}
         if len(self.pieces) > 1:
             pairs = zip(self.pieces, earlier.pieces if earlier else (), strict=False)
             kept = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
             held = {"extends": earlier.content, "kept": kept} if earlier and kept else {}
             held["pieces"] = [piece._asdict() for piece in self.pieces[kept:]]
         optional = {name: value for name in _OPTIONAL if (value := getattr(self, name))}
-        return {**entry, **held, **optional, "added_at": self.added_at}
+        return {"name": self.name, **held, **optional, "added_at": self.added_at}
 
 
 @dataclass(slots=True)
@@ -165,7 +161,10 @@ class Reading:
 
 
 class Catalog:
-    """What the lines of sources.jsonl add up to: the sources, oldest first, and the readings that they call for."""
+    """What the lines of sources.jsonl add up to: the sources, oldest first, and the readings that they call for.
+
+    One catalog serves many callers, so none may change it or its sources.
+    """
 
     def __init__(self, entries: Iterable[Json]) -> None:
         self.by_identity: dict[str, Source] = {}
@@ -199,7 +198,7 @@ class Catalog:
         _tell_apart(self.sources)
         self._paired = _pairs_of_format_1(self.sources)
 
-    @property
+    @cached_property
     def readings(self) -> dict[str, Reading]:
         """By key. Thousands of small files can share one."""
         pieces = ((source, piece) for source in self.sources for piece in source.pieces)

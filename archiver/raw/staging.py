@@ -3,11 +3,10 @@
 import secrets
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from archiver.durable import abandoned, locked, sync
+from archiver.durable import abandoned, locked, sync_all
 from archiver.post import Json
 from archiver.raw.segment import SegmentWriter
 from archiver.raw.sources import imported
@@ -15,7 +14,6 @@ from archiver.raw.sources import imported
 STAGING = "staging"
 
 _LOCK, _PUBLISHED = "lock", "published"
-_SYNCS = 16  # at once: the disk commits the files that wait together
 
 
 class Staging:
@@ -49,8 +47,7 @@ class Staging:
             return
         with (self.folder / _PUBLISHED).open("a") as record:
             record.writelines(f"{segment}\n" for segment in waiting if not (self._raw_folder / segment).exists())
-        with ThreadPoolExecutor(_SYNCS) as threads:
-            list(threads.map(sync, [self.folder / _PUBLISHED, *map(self._path, waiting)]))
+        sync_all([self.folder / _PUBLISHED, *map(self._path, waiting)])
         for segment in waiting:
             self._path(segment).replace(self._raw_folder / segment)
 

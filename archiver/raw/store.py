@@ -35,6 +35,7 @@ STRAYS = "unnamed"
 class RawStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._catalog: tuple[bytes, Catalog] | None = None  # with the hash of the list that it was made from
 
     def exists(self) -> bool:
         return (self.folder / IDENTITY).exists() or (self.folder / SOURCES).exists()
@@ -77,11 +78,17 @@ class RawStore:
             journal.append(self.folder / IDENTITY, lambda _: [{"recovered_from": new}], mends="recovered_from")
 
     def catalog(self) -> Catalog:
-        return Catalog(journal.entries(self.folder / SOURCES))
+        """It is made again only when the list has changed, since a list of many small files takes seconds."""
+        path = self.folder / SOURCES
+        content = path.read_bytes() if path.exists() else b""
+        digest, known = xxhash.xxh3_128_digest(content), self._catalog
+        if not known or known[0] != digest:
+            self._catalog = known = digest, Catalog(journal.entries_in(content))
+        return known[1]
 
     def sources(self) -> list[Source]:
         """Every source, oldest first."""
-        return self.catalog().sources
+        return list(self.catalog().sources)
 
     def raise_format(self) -> None:
         """Before the first write to an archive in an older format, which an older program could then misread."""

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from archiver.errors import ArchiveError, DamageError
 from archiver.post import Json
-from archiver.raw import journal, staging
-from archiver.raw.recorder import messages_in
+from archiver.raw import journal, shared_segments, staging
 from archiver.raw.segment import outline, read_frame
-from archiver.raw.sources import Catalog, Source, now, shared_segment
+from archiver.raw.sources import Catalog, Source, now
 from archiver.raw.staging import Staging
 from archiver.raw.store import SOURCES, RawStore
 
@@ -65,17 +64,8 @@ def _with_only(raw: RawStore, staged: Staging, segment: str, keys: set[str]) -> 
         found = outline(file)
         if found.damage:
             raise DamageError(f"raw/{segment} is damaged, so its other files cannot be kept. Run `archive verify`.")
-        files = {
-            key: data
-            for frame in found.frames
-            for key, data in zip(
-                frame.note["layout"]["members"], messages_in(read_frame(file, frame), frame.note), strict=True
-            )
-        }
+        files = shared_segments.files_in((frame.note, read_frame(file, frame)) for frame in found.frames)
     if len(kept := {key: data for key, data in files.items() if key in keys}) == len(files):
         return segment
     marks = {key: value for key, value in (found.header or {}).items() if key in ("redacted", "from_whole")}
-    layout = {"line": 1, "lengths": list(map(len, kept.values())), "members": list(kept)}
-    with staged.drafting(name := shared_segment(kept), marks) as writer:
-        writer.append(b"\n".join([*kept.values(), b""]), {"layout": layout})
-        return staged.keep(writer, name)
+    return shared_segments.write(staged, kept, marks)

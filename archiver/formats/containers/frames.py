@@ -8,6 +8,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -135,10 +136,15 @@ def records(text: bytes, layout: Json) -> Iterator[Record]:
             for record in json_text.records(text[start : start + length]):
                 yield replace(record, start=start + record.start, end=start + record.end)
             start += length + 1
-    elif split_pages.INCLUDES_LINE.search(text):
-        yield from split_pages.joined(json_text.records(text))
     else:
-        yield from json_text.records(text)
+        found = json_text.records(text)
+        for record in found:
+            if type(record.value) is dict and "author_id" in record.value:
+                # It may be the first post of a split page. Only now is the whole text worth searching.
+                rest = chain([record], found)
+                yield from split_pages.joined(rest) if split_pages.INCLUDES_LINE.search(text) else rest
+            else:
+                yield record
 
 
 def as_utf8(data: bytes, layout: Json) -> bytes:
