@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 Json = dict[str, Any]
 
 # Raise this whenever the same bytes would give different documents. A database is then rebuilt when it is next used.
-READER_VERSION = 3
+READER_VERSION = 4
 
 UNKNOWN = -1
 KINDS = ("original", "reply", "quote", "retweet")

@@ -14,6 +14,7 @@ from archiver.enrich import sentiment
 from archiver.errors import DamageError
 from archiver.load import datasets, erasures, forgetting, task
 from archiver.load.plan import Plan, damaged, plan, unapplied_erasures
+from archiver.load.reworking import Reworker
 from archiver.load.task import Loaded, Task
 from archiver.mirror import changes
 from archiver.mongo.database import COLLECTIONS, Database, chunks, insert_new, is_outdated, sharing
@@ -149,8 +150,7 @@ class Loader:
         has_no_remains = about.get("scrubbed", 0) == about.get("erasures", 0) and not db["frames"].find_one()
         db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not about.get("erasing") else {}))
         db.index("sightings")
-        forgotten = sum(forgetting.forget_erased(db, erasure) for erasure in unapplied)
-        forgotten += forgetting.forget_readings(self._raw, db, stale)
+        forgotten = forgetting.forget(Reworker(self._raw, db, self._workers, self._progress), unapplied, stale)
         changes.log_everything(db)
         self._mirror.discard()
         db.record(erasures=applied, build=secrets.token_hex(8))

@@ -4,7 +4,8 @@ A document each would cost the server as much as the posts do, so a frame's are 
 `deletes` has no sightings: it lists the posts that the frame's notices delete.
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 import xxhash
 from msgspec import Struct, json
@@ -35,13 +36,15 @@ class Listing(Struct):
     key: str
 
 
-_entries_in = json.Decoder(list[Entry]).decode
+# A listing's entries are stored as JSON Lines.
+_packed: Callable[[list[Entry]], bytes] = json.Encoder().encode_lines
+_entries_in: Callable[[bytes], list[Entry]] = json.Decoder(Entry).decode_lines
 
 
 def documents(where: Json, entries: list[Entry]) -> Iterator[Json]:
     """`where` has the frame's reading, segment and number."""
     for some in chunks(entries, _IN_ONE_DOCUMENT):
-        packed = json.encode(some)
+        packed = _packed(some)
         key = f"{where['reading']}:{where['frame']}:{xxhash.xxh3_64_hexdigest(packed)}"
         yield {"_id": key, **where, "ids": list({entry.post_id: None for entry in some}), "entries": packed}
 
@@ -49,14 +52,33 @@ def documents(where: Json, entries: list[Entry]) -> Iterator[Json]:
 def of_deletions(where: Json, ids: list[str]) -> Iterator[Json]:
     for number, some in enumerate(chunks(dict.fromkeys(ids), _IN_ONE_DOCUMENT)):
         key = f"{where['reading']}:{where['frame']}:deletes-{number}"
-        yield {"_id": key, **where, "ids": some, "entries": b"[]", "deletes": True}
+        yield {"_id": key, **where, "ids": some, "entries": b"", "deletes": True}
 
 
 def listings(db: Database, ids: Iterable[str], **condition: Json) -> Iterator[Listing]:
     """Those that have a sighting of any of these posts."""
+    return _listings(db, ids, condition, _entries_in)
+
+
+def listings_of_one(db: Database, post_id: str, **condition: Json) -> Iterator[Listing]:
+    """Those that have a sighting of this post, each with only its entries.
+
+    A much retweeted post is in thousands of listings, so its lines are found before anything is decoded.
+    """
+    own_line = re.compile(re.escape(b"\n[" + json.encode(post_id) + b",") + b".*")
+
+    def own_entries(packed: bytes) -> list[Entry]:
+        return _entries_in(b"".join(own_line.findall(b"\n" + packed)))
+
+    return _listings(db, [post_id], condition, own_entries)
+
+
+def _listings(
+    db: Database, ids: Iterable[str], condition: Json, decode: Callable[[bytes], list[Entry]]
+) -> Iterator[Listing]:
     for some in chunks(ids):
         for each in db["sightings"].find({"ids": {"$in": some}, **condition}, {"ids": 0}, batch_size=20):
-            yield Listing(each["reading"], each["segment"], each["frame"], _entries_in(each["entries"]), each["_id"])
+            yield Listing(each["reading"], each["segment"], each["frame"], decode(each["entries"]), each["_id"])
 
 
 def seen_in(db: Database, reading: str) -> Iterator[str]:

@@ -277,15 +277,20 @@ class Database:
 
     def index(self, collection: str, *only: str) -> None:
         """Build a collection's indexes from indexes/, or those named. Those that exist cost nothing."""
-        wanted = [index for index in index_definitions()[collection] if not only or index["name"] in only]
+        names = only or _always_built(collection)
+        wanted = [
+            {key: value for key, value in index.items() if key != "on_demand"}
+            for index in index_definitions()[collection]
+            if index["name"] in names
+        ]
         self.mongo.command("createIndexes", self[collection].name, indexes=wanted)
 
     def index_all(self) -> None:
         """Left until after a first load: sorting the keys once is cheaper than inserting them one by one."""
         halves = [
-            (collection, *(index["name"] for index in half))
-            for collection, indexes in index_definitions().items()
-            for half in (indexes[::2], indexes[1::2])  # a build takes one core
+            (collection, *half)
+            for collection in index_definitions()
+            for half in (_always_built(collection)[::2], _always_built(collection)[1::2])  # a build takes one core
             if half
         ]
         with ThreadPoolExecutor() as threads:
@@ -300,6 +305,11 @@ def is_outdated(about: Json) -> bool:
 @cache
 def index_definitions() -> dict[str, list[Json]]:
     return {path.stem: orjson.loads(path.read_bytes()) for path in sorted(shipped("indexes").glob("*.json"))}
+
+
+def _always_built(collection: str) -> list[str]:
+    """An index that is marked `on_demand` is built only when it is named, by the code that needs it."""
+    return [index["name"] for index in index_definitions()[collection] if not index.get("on_demand")]
 
 
 _shared: dict[tuple[int, str], "MongoClient[Json]"] = {}
