@@ -1,55 +1,80 @@
 """Sentiment, by VADER and TextBlob. Scores are kept on the post in MongoDB, from where every reader gets them."""
 
 import secrets
-from collections.abc import Iterable
-from functools import cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import chain
+from typing import Any, NamedTuple
 
-from pymongo import UpdateMany, UpdateOne
+from pymongo import UpdateMany
 
 from archiver.errors import ArchiveError
 from archiver.mirror import changes
-from archiver.mongo.database import UNAUTHORIZED, Database, chunks, connect, plain_errors, sharing, tolerating
-from archiver.post import SCORES, Json
+from archiver.mongo.database import UNAUTHORIZED, Database, chunks, tolerating
+from archiver.post import Json
 from archiver.progress import Progress
-from archiver.workers import Workers
+from archiver.workers import CORES, Workers, in_order
 
 THRESHOLD = 0.05  # as VADER's authors advise
 
 _TEXTS_A_TASK = 500
+_POSTS_A_ROUND = 30_000  # whose documents stay in MongoDB's cache while they are updated
+_POSTS_AN_UPDATE = 100
+_TEXTS_REMEMBERED = 500_000
+# Past this share of the archive, the mirror is quicker to read every post's scores than the scored posts whole.
+_MANY_POSTS = 0.2
 
-Group = tuple[str, list[str]]  # a text, and the ids of posts that have it
+IdAndText = tuple[str, str]
 
 
-def compute(text: str) -> Json:
+class Scores(NamedTuple):
+    vader: float
+    polarity: float
+    subjectivity: float
+    sentiment: str
+
+
+def compute(text: str) -> Scores:
     vader, textblob = _models()
     compound, (polarity, subjectivity) = vader(text)["compound"], textblob(text)
     label = "positive" if compound >= THRESHOLD else "negative" if compound <= -THRESHOLD else "neutral"
-    return {"vader": compound, "polarity": float(polarity), "subjectivity": float(subjectivity), "sentiment": label}
+    return Scores(compound, float(polarity), float(subjectivity), label)
 
 
-def score(db: Database, groups: Iterable[Group], posts: int, progress: Progress) -> None:
-    """Score each text once, on all cores. `posts` is how many posts the groups have."""
+def add_scores(db: Database, posts: Iterable[IdAndText], count: int, progress: Progress) -> None:
+    """Score `count` posts on all cores, and store the scores. It is quickest if they come in their stored order."""
     if not _begin(db):
         raise ArchiveError(
             "Some posts lack their sentiment, and this MongoDB user cannot store it. "
             "Run the query once as a user who can write."
         )
-    progress.start("Scoring", posts, "posts")
-    with Workers() as workers, sharing(db):
-        if posts > 4 * _TEXTS_A_TASK:
-            workers.warm_up(__name__)
-        for done in workers.map(_store, ((db.uri, some) for some in chunks(groups, _TEXTS_A_TASK))):
-            progress.advance(done)
-    db.record(scoring=False, scores=secrets.token_hex(8))
+    progress.start("Scoring", count, "posts")
+    are_many = count > max(_POSTS_A_ROUND, _MANY_POSTS * db["all_posts"].estimated_document_count())
+    try:
+        with Workers() as workers, ThreadPoolExecutor(CORES) as threads:
+            if count > 4 * _TEXTS_A_TASK:
+                workers.warm_up(__name__)
+            for ids in in_order(partial(threads.submit, partial(_store, db)), _scored(posts, workers), ahead=CORES):
+                if not are_many:
+                    changes.log(db, ids)
+                progress.advance(len(ids))
+    except BaseException:  # such as Ctrl-C, after which the scores so far are kept
+        _finish(db, log_all_scores=True)
+        raise
+    _finish(db, log_all_scores=are_many)
+
+
+def score(db: Database, groups: Iterable[tuple[str, list[str]]], count: int, progress: Progress) -> None:
+    add_scores(db, ((post_id, text) for text, ids in groups for post_id in ids), count, progress)
 
 
 def log_interrupted(db: Database) -> None:
-    """A run that was killed may have stored scores without telling the mirror."""
+    """Tell the mirror of the scores that a run stored before it was killed."""
     if db.about().get("scoring"):
         with tolerating(UNAUTHORIZED):
-            changes.log_everything(db)
-            db.record(scoring=False, scores=secrets.token_hex(8))
+            _finish(db, log_all_scores=True)
 
 
 def carry_over(db: Database, side: Database) -> bool:
@@ -59,7 +84,7 @@ def carry_over(db: Database, side: Database) -> bool:
     """
     if not db.about().keys() & {"scoring", "has_sentiment"}:  # which is how version 0.1.0 noted it
         return False
-    names = [score.name for score in SCORES]
+    names = Scores._fields
     is_same = {"$and": [{"$eq": [f"${name}", f"$$new.{name}"]} for name in ("text", "lang")]}
     copied = {"$set": {name: {"$cond": [is_same, f"$$new.{name}", "$$REMOVE"]} for name in names}}
     stages: list[Json] = [
@@ -78,21 +103,45 @@ def _begin(db: Database) -> bool:
     return False
 
 
-def _store(task: tuple[str, list[Group]]) -> int:
-    uri, groups = task
-    updates: list[UpdateOne | UpdateMany] = []
-    for text, ids in groups:
+def _finish(db: Database, *, log_all_scores: bool) -> None:
+    """The token in `scores` tells a scheduled export that there are new ones."""
+    if log_all_scores:
+        changes.log_fields(db, list(Scores._fields))
+    db.record(scoring=False, scores=secrets.token_hex(8))
+
+
+def _scored(posts: Iterable[IdAndText], workers: Workers) -> Iterator[dict[Scores, list[IdAndText]]]:
+    """The posts in rounds, each grouped by their scores. A text that was scored lately is not scored again."""
+    known: dict[str, Scores] = {}
+    for some in chunks(posts, _POSTS_A_ROUND):
+        if len(known) > _TEXTS_REMEMBERED:
+            known.clear()
+        new = list({text for _, text in some if text not in known})
+        known.update(zip(new, chain.from_iterable(workers.map(_compute_each, chunks(new, _TEXTS_A_TASK))), strict=True))
+        groups = defaultdict(list)
+        for post_id, text in some:
+            groups[known[text]].append((post_id, text))
+        yield groups
+
+
+def _compute_each(texts: list[str]) -> list[Scores]:
+    return [compute(text) for text in texts]
+
+
+def _store(db: Database, groups: dict[Scores, list[IdAndText]]) -> list[str]:
+    """Returns the posts' ids. An update costs the server more than a post does, so equal scores share one."""
+    updates = [
         # The text is in the condition because a loader may have brought a better one since it was read.
-        change = {"$set": compute(text)}
-        if len(ids) == 1:
-            updates.append(UpdateOne({"_id": ids[0], "text": text}, change))
-        else:
-            updates += [UpdateMany({"_id": {"$in": some}, "text": text}, change) for some in chunks(ids)]
-    with plain_errors():
-        db = connect(uri)
-        db["all_posts"].bulk_write(updates, ordered=False)
-        changes.log(db, (post_id for _, ids in groups for post_id in ids))
-    return sum(len(ids) for _, ids in groups)
+        UpdateMany(
+            {"_id": {"$in": [post_id for post_id, _ in some]}, "text": {"$in": list({text for _, text in some})}},
+            {"$set": scores._asdict()},
+            hint="_id_",
+        )
+        for scores, posts in groups.items()
+        for some in chunks(posts, _POSTS_AN_UPDATE)
+    ]
+    db["all_posts"].bulk_write(updates, ordered=False)
+    return [post_id for posts in groups.values() for post_id, _ in posts]
 
 
 @cache
