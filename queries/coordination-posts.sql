@@ -15,6 +15,8 @@
     "created_at": "timestamp",
     "author_id": "string",
     "author": "string",
+    "kind": "string",
+    "retweet_of_id": "string",
     "matched_by": "list",
     "shared": "json",
     "text": "string",
@@ -25,6 +27,6 @@ WITH reasons AS (
     SELECT cluster, id, list_sort(list(DISTINCT matched_by)) AS matched_by, to_json(list_sort(list(DISTINCT shared))) AS shared
     FROM evidence GROUP BY cluster, id
 )
-SELECT cluster, id, created_at, author_id, author, matched_by, shared, text, url
+SELECT cluster, id, created_at, author_id, author, kind, retweet_of_id, matched_by, shared, text, url
 FROM reasons JOIN posts USING (id)
 ORDER BY cluster, created_at, id

@@ -3,6 +3,7 @@
   "analysis": "coordination",
   "remarks": [
     {"if": {"$or": [{"_author": null, "author_id": null}, {"created_at": null}]}, "say": "This leaves out the {posts} with no known author or time."},
+    {"say": "A pair can have a row each way: the weight counts the source's posts that match one of the target's, whoever posted first."},
     {"say": "Chance can explain an edge that has no cluster. Coordination is not proof of bad faith."}
   ],
   "parameters": {

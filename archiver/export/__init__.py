@@ -16,10 +16,12 @@ from archiver.export.pseudonyms import pseudonymise
 from archiver.query.result import Result
 from archiver.stores import Stores
 
-_TEXT = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_COMPRESSIBLE = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), "delimited"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+}
 EXTENSIONS = {
-    **{extension + packing: module for extension, module in _TEXT.items() for packing in ("", ".gz", ".zst")},
-    ".json": "jsonl",
+    **{plain + packing: module for plain, module in _COMPRESSIBLE.items() for packing in ("", ".gz", ".zst")},
     ".parquet": "parquet",
     ".xlsx": "xlsx",
     ".geojson": "geojson",
@@ -46,6 +48,8 @@ def module_for(destination: Destination) -> str:
         module = "hive"
     elif destination.extension in EXTENSIONS:
         module = EXTENSIONS[destination.extension]
+    elif not destination.extension:
+        raise UsageError(f"Give {destination.shown!r} an extension that names its format, such as .csv or .parquet.")
     else:
         raise unknown("export format for the extension", destination.extension, EXTENSIONS)
     if destination.partition_by and module != "hive":
@@ -88,6 +92,7 @@ def export(stores: Stores, result: Result, destination: Destination, *, is_pseud
 
 
 def _withdrawn(stores: Stores, result: Result) -> Iterator[str]:
+    """The ids of erased posts, and of deleted ones if the result leaves those out, as its rows would have them."""
     from archiver.load.erasures import erased_in
 
     hidden = stores.database()["all_posts"].find({"deleted": True}, ["_id"]) if result.aggregation.hides_deleted else ()

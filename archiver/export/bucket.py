@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from archiver.buckets import Bucket
-from archiver.errors import ArchiveError
-from archiver.export.destination import FOLDER_MARK, Destination, Exported
+from archiver.export import folders
+from archiver.export.destination import Destination, Exported
 
 
 def publish(write: Callable[[Destination], None], destination: Destination, exported: Exported) -> None:
@@ -20,10 +20,10 @@ def publish(write: Callable[[Destination], None], destination: Destination, expo
         if local.is_file():
             bucket.put(local, "")
             return
-        if before and FOLDER_MARK not in before:
-            raise ArchiveError(f"{bucket.url} exists and is not an earlier export, so it was left alone. Name another.")
-        names = {path.relative_to(local).as_posix() for path in local.rglob("*") if path.is_file()}
-        for name in sorted(names, key=lambda name: (name != FOLDER_MARK, name)):
+        folders.check_replaceable(bucket.url, before.keys())
+        names = folders.files_in(local)
+        # The mark goes first, so that the next export may replace what an interrupted one left.
+        for name in sorted(names, key=lambda name: (name != folders.MARK, name)):
             bucket.put(local / name, name)
         for name in before.keys() - names:
             bucket.remove(name)

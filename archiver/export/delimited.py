@@ -6,11 +6,10 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from archiver.errors import UsageError, plural
 from archiver.export.destination import Destination, Exported, new_file
-from archiver.export.text import flattened
+from archiver.export.text import csv_lines, flattened
 from archiver.query.result import Result
 from archiver.query.rows import Batch, Shape, arrow
 
@@ -30,9 +29,7 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
 
 
 def stream(result: Result, send: Callable[[bytes], object], exported: Exported, delimiter: str, exact: bool) -> None:
-    names = pa.array(list(result.columns))
-    names = names if exact else _guard(names)[0]
-    send(delimiter.join(_quoted(name, delimiter) for name in names.to_pylist()).encode() + b"\n")
+    send(header(list(result.columns), delimiter, exact))
     guarded = 0
     for lines, count, cells in result.map(partial(encode, delimiter, exact), in_arrow=True):
         send(lines)
@@ -45,6 +42,11 @@ def stream(result: Result, send: Callable[[bytes], object], exported: Exported, 
         )
 
 
+def header(names: list[str], delimiter: str, exact: bool) -> bytes:
+    shown = names if exact else _guard(pa.array(names))[0].to_pylist()
+    return delimiter.join(_quoted(name, delimiter) for name in shown).encode() + b"\n"
+
+
 def encode(delimiter: str, exact: bool, shape: Shape, given: Batch) -> tuple[bytes, int, int]:
     """The rows' lines, their number, and how many cells were kept from being read as formulas."""
     batch = flattened(arrow(shape, given))
@@ -53,13 +55,11 @@ def encode(delimiter: str, exact: bool, shape: Shape, given: Batch) -> tuple[byt
         if not exact and kind in ("string", "list", "json"):
             columns[number], cells = _guard(columns[number])
             guarded += cells
-    sink = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
-    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names=batch.schema.names), sink, options)
-    return sink.getvalue().to_pybytes(), batch.num_rows, guarded
+    return csv_lines(columns, delimiter), batch.num_rows, guarded
 
 
 def _guard(column: pa.Array) -> tuple[pa.Array, int]:
+    """The column with an apostrophe before each cell that begins like a formula, and the number of those."""
     is_formula = pc.match_substring_regex(column, _FORMULA)
     count = is_formula.true_count
     return (pc.if_else(is_formula, pc.binary_join_element_wise("'", column, ""), column) if count else column), count
@@ -72,6 +72,7 @@ def _quoted(name: str, delimiter: str) -> str:
 def _one_a_line(result: Result, send: Callable[[bytes], object], exported: Exported) -> None:
     if len(result.columns) != 1:
         raise UsageError("A .txt file holds one column, as the query `ids` gives. For more, use .csv.")
-    for batch in exported.batches(result):
-        values = flattened(batch).column(0).to_pylist()
-        send("".join(f"{' '.join(str(value).splitlines())}\n" for value in values if value is not None).encode())
+    for batch in result.arrow_batches():
+        values = flattened(batch).column(0).drop_null().to_pylist()
+        send("".join(f"{' '.join(str(value).splitlines())}\n" for value in values).encode())
+        exported.count(len(values))

@@ -1,17 +1,15 @@
-"""What every destination is given, what it reports, and ways to publish that several share."""
+"""Where an export goes, what it reports afterwards, and the steps that several formats share."""
 
 import gzip
 import re
-import secrets
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from archiver.durable import locked, replacing, sync
-from archiver.errors import ArchiveError, UsageError
+from archiver.durable import replacing
+from archiver.errors import UsageError
 from archiver.progress import Progress
 from archiver.query.coverage import Coverage
 from archiver.query.result import Result
@@ -22,15 +20,15 @@ if TYPE_CHECKING:
 
 OPTIONS = ("exact", "table", "replace", "partition_by")
 
-FOLDER_MARK = "_made_by_tweet_archive"
-
 
 @dataclass(frozen=True)
 class Destination:
+    """A path or a URL, with the options for writing there."""
+
     to: str
     exact: bool = False  # no byte-order mark, and no apostrophe before what a spreadsheet would take for a formula
     table: str | None = None
-    replace: bool = False  # even a table or folder that we did not make
+    replace: bool = False  # whether to replace even a table that no export made
     partition_by: str | None = None
 
     @property
@@ -50,12 +48,14 @@ class Destination:
 
     @property
     def shown(self) -> str:
-        """Without any password."""
+        """The destination as messages show it, without any password."""
         return re.sub(r"(?<=://)([^:/@]*):.*@", r"\1@", self.to).partition("?")[0] if "://" in self.to else self.to
 
 
 @dataclass
 class Exported:
+    """What an export wrote, with notes for the user."""
+
     to: str
     progress: InitVar[Progress]
     rows: int = 0
@@ -72,6 +72,7 @@ class Exported:
         self._progress.advance(rows)
 
     def batches(self, result: Result) -> Iterator["pa.RecordBatch"]:
+        """The result in Arrow. A batch is counted once the caller has written it."""
         for batch in result.arrow_batches():
             yield batch
             self.count(batch.num_rows)
@@ -82,6 +83,7 @@ def python_rows(batch: "pa.RecordBatch") -> Iterator[tuple[Any, ...]]:
 
 
 def require(result: Result, columns: tuple[str, ...], example: str) -> None:
+    """Raises UsageError unless the result has these columns. `example` is a query that has them."""
     if not result.columns.keys() >= set(columns):
         raise UsageError(f"This format needs the columns {' and '.join(columns)}, as the query `{example}` gives.")
 
@@ -96,30 +98,3 @@ def new_file(destination: Destination) -> Iterator[BinaryIO]:
         elif destination.extension.endswith(".zst"):
             file = stack.enter_context(zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1}))
         yield cast(BinaryIO, file)
-
-
-@contextmanager
-def new_folder(destination: Destination) -> Iterator[Path]:
-    """A folder to fill, which then takes the place of an earlier export's."""
-    path = destination.path.absolute()
-    is_free = not path.exists() or (path.is_dir() and ((path / FOLDER_MARK).exists() or not any(path.iterdir())))
-    if not is_free:
-        raise ArchiveError(f"{destination.to} exists and is not an earlier export, so it was left alone. Name another.")
-    draft, old = (path.with_name(f".{path.name}.{secrets.token_hex(4)}.folder") for _ in range(2))
-    with locked(path.parent):
-        for leftover in path.parent.glob(".*.folder"):
-            if leftover.name.startswith(f".{path.name}.") and (leftover / FOLDER_MARK).exists():
-                shutil.rmtree(leftover)
-        draft.mkdir()
-        try:
-            (draft / FOLDER_MARK).touch()
-            yield draft
-            for written in draft.rglob("*"):
-                sync(written)
-            if path.exists():
-                path.rename(old)
-            draft.rename(path)
-            sync(path.parent)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-            shutil.rmtree(old, ignore_errors=True)

@@ -10,6 +10,7 @@ from xml.sax.saxutils import quoteattr
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from archiver.errors import plural
 from archiver.export.destination import Exported, python_rows, require
 from archiver.query import rows
 from archiver.query.analyses.nodes import add_nodes
@@ -18,7 +19,7 @@ from archiver.query.filter.to_mongo import to_mongo
 from archiver.query.filter.to_sql import to_sql
 from archiver.query.result import Result
 
-# Each attribute's type. An edge has those that the query gives, with that type.
+# The attributes and their types. Edges have only those that the query gives as a column of that type.
 _OF_NODES = {
     "handle": "string",
     "followers": "integer",
@@ -62,6 +63,7 @@ def graph_of(result: Result, exported: Exported) -> Iterator[Graph]:
         _add_edges(connection, result, exported, list(of_edges))
         is_directed = not connection.sql("FROM edges WHERE type = 'Undirected' LIMIT 1").fetchall()
         add_nodes(connection, is_directed=is_directed, are_accounts=result.aggregation.query.is_shipped)
+        exported.notes += _notes(connection, exported)
         nodes = "nodes"
         if "cluster" in of_edges:
             ends = "SELECT unnest([source, target]) AS id, cluster FROM edges"
@@ -85,8 +87,16 @@ def attribute(value: object) -> str:
 
 
 def known(attributes: dict[str, str], values: list[Any]) -> Iterator[tuple[str, Any]]:
-    """The name and value of each attribute that has one."""
+    """The name and value of each attribute that is not null."""
     return ((name, value) for name, value in zip(attributes, values, strict=True) if value is not None)
+
+
+def _notes(connection: DuckDBPyConnection, exported: Exported) -> list[str]:
+    ((nodes, edges),) = connection.sql("SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM edges)").fetchall()
+    notes = [f"The graph has {plural(nodes, 'node')} and {plural(edges, 'edge')}."]
+    if edges < exported.rows:
+        notes.append(f"It leaves out {plural(exported.rows - edges, 'row')} with no source or no target.")
+    return notes
 
 
 def _add_posts(connection: DuckDBPyConnection, result: Result) -> None:
@@ -101,14 +111,13 @@ def _add_posts(connection: DuckDBPyConnection, result: Result) -> None:
 
 
 def _add_edges(connection: DuckDBPyConnection, result: Result, exported: Exported, attributes: list[str]) -> None:
+    """Make the table `edges`, as `add_nodes` needs it. A weight that is missing or is no finite number counts as 1."""
     texts = ("source", "target", "source_label", "target_label", "type")
     columns = [f"{name if name in result.columns else 'NULL'}::VARCHAR AS {name}" for name in texts]
     weight = "weight" if result.columns.get("weight") in ("integer", "float") else "try_cast(weight AS DOUBLE)"
-    columns.append(f"coalesce({weight}, 1) AS weight" if "weight" in result.columns else "1 AS weight")
-    selected = ", ".join(
-        [*columns, *attributes, "source_key::VARCHAR AS source_key, target_key::VARCHAR AS target_key"]
-    )
-    edges = f"SELECT {selected} FROM batch WHERE source IS NOT NULL AND target IS NOT NULL"
+    columns.append(f"if(isfinite({weight}), {weight}, 1) AS weight" if "weight" in result.columns else "1 AS weight")
+    columns += [*attributes, "source_key::VARCHAR AS source_key", "target_key::VARCHAR AS target_key"]
+    edges = f"SELECT {', '.join(columns)} FROM batch WHERE source IS NOT NULL AND target IS NOT NULL"
     empty = result.schema.empty_table()
     connection.register("batch", _with_keys(empty, empty["source"], empty["target"]))
     connection.execute(f"CREATE TABLE edges AS {edges}")

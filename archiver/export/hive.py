@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 
 from archiver.buckets import scheme_of
 from archiver.errors import UsageError, unknown
-from archiver.export.destination import Destination, Exported, new_folder
+from archiver.export.destination import Destination, Exported
+from archiver.export.folders import new_folder
 from archiver.export.parquet import ROW_GROUP_BYTES
+from archiver.mirror.files import gathered
 from archiver.query.result import Result
 
 STATEMENT = "_create_table.sql"  # Hive and Spark ignore names that start with _
@@ -38,25 +40,21 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
     time, local = "created_at" if "created_at" in times else times[0], pa.timestamp("ms", result.shape.tz)
     # On its way to a bucket, the folder is written somewhere else first.
     location = exported.to if scheme_of(exported.to) else f"file://{destination.path.absolute()}"
+    partitioned = (
+        batch.append_column(unit, pc.fill_null(pc.strftime(batch[time].cast(local), _FORMATS[unit]), _NO_DATE))
+        for batch in exported.batches(result)
+    )
     with new_folder(destination) as folder:
-        waiting: list[pa.RecordBatch] = []
         files: Counter[str] = Counter()
-        for batch in exported.batches(result):
-            partition = pc.fill_null(pc.strftime(batch[time].cast(local), _FORMATS[unit]), _NO_DATE)
-            waiting.append(batch.append_column(unit, partition))
-            if sum(each.nbytes for each in waiting) >= ROW_GROUP_BYTES:
-                _flush(waiting, unit, folder, files)
-        _flush(waiting, unit, folder, files)
+        for group in gathered(partitioned, ROW_GROUP_BYTES):
+            _write_parts(pa.Table.from_batches(group), unit, folder, files)
         statement = _statement(result, destination.table or result.name.replace("-", "_"), unit, location)
         (folder / STATEMENT).write_text(statement, encoding="utf-8")
     exported.notes.append(f"The CREATE EXTERNAL TABLE statement for Hive and Spark is in {STATEMENT} there.")
 
 
-def _flush(waiting: list[pa.RecordBatch], unit: str, folder: Path, files: Counter[str]) -> None:
-    if not waiting:
-        return
-    table = pa.Table.from_batches(waiting)
-    waiting.clear()
+def _write_parts(table: pa.Table, unit: str, folder: Path, files: Counter[str]) -> None:
+    """Add a file to each partition that the table has rows for. `files` counts each partition's files so far."""
     order, start = pc.sort_indices(table[unit]), 0
     for group in sorted(pc.value_counts(table[unit]).to_pylist(), key=lambda group: group["values"]):
         partition = folder / f"{unit}={group['values']}"

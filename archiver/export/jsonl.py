@@ -9,7 +9,7 @@ from archiver.query.rows import json_lines
 
 def write(result: Result, destination: Destination, exported: Exported) -> None:
     with new_file(destination) as file:
-        if destination.extension != ".json":
+        if destination.extension.split(".")[1] != "json":
             stream(result, file.write, exported)
             return
         file.write(b"[")

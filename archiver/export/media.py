@@ -11,7 +11,8 @@ import pyarrow as pa
 from archiver import fetched
 from archiver.errors import DamageError, UsageError, plural
 from archiver.export import delimited
-from archiver.export.destination import Destination, Exported, new_folder
+from archiver.export.destination import Destination, Exported
+from archiver.export.folders import new_folder
 from archiver.mongo.database import chunks
 from archiver.post import Json
 from archiver.query.result import Result
@@ -39,18 +40,21 @@ def export(stores: Stores, select: Callable[[str], Result], destination: Destina
     store, files = MediaStore(stores.raw), 0
     stores.progress.start("Exporting", None, "rows")
     with new_folder(destination) as folder, (folder / TABLE).open("wb") as table:
-        table.write(codecs.BOM_UTF8 * (not destination.exact) + ",".join(_SHAPE.typed).encode() + b"\n")
+        if not destination.exact:
+            table.write(codecs.BOM_UTF8)
+        table.write(delimited.header(list(_SHAPE.typed), ",", destination.exact))
         for rows in chunks(_rows(stores, posts, lacking), fetched.BATCH):
             files += sum(_copy(store, row["sha256"], folder / row["file"]) for row in rows)
             batch = pa.RecordBatch.from_pylist(rows, arrow_schema(_SHAPE))
             table.write(delimited.encode(",", destination.exact, _SHAPE, batch)[0])
             exported.count(len(rows))
     exported.coverage = posts.coverage
-    exported.notes.append(f"It has {plural(files, 'file')}, and {TABLE} has a row for each post that shows one.")
+    if files:
+        exported.notes.append(f"It has {plural(files, 'file')}, and {TABLE} has a row for each post that shows one.")
     if lacking:
         exported.notes.append(
-            f"These posts show {len(lacking):,} more that the archive does not hold. `archive fetch media` gets those "
-            "that are still there."
+            f"The archive does not hold {plural(len(lacking), 'file')} that these posts show. "
+            "`archive fetch media` gets those that are still online."
         )
     return exported
 
@@ -72,7 +76,7 @@ def _rows(stores: Stores, posts: Result, lacking: set[str]) -> Iterator[Json]:
 
 
 def _copy(store: MediaStore, sha256: str, to: Path) -> bool:
-    """Whether it was not there yet."""
+    """Copy the file unless an earlier post has it too. Returns whether it was copied."""
     if to.exists():
         return False
     if not store.is_intact(sha256):

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from archiver.export.destination import Destination, Exported, new_folder
+from archiver.export.destination import Destination, Exported
+from archiver.export.folders import new_folder
 from archiver.export.graph import graph_of
 from archiver.query.result import Result
 

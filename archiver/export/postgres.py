@@ -4,11 +4,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from archiver.errors import ArchiveError, UsageError, needs_extra
 from archiver.export.destination import Destination, Exported
-from archiver.export.sql import MARK, not_ours, quoted, table_name
+from archiver.export.sql import MARK, not_ours, table_name
+from archiver.export.text import csv_lines, joined
+from archiver.mirror.sql import quoted
 from archiver.query.result import Result
 
 with needs_extra("postgres"):
@@ -64,15 +65,10 @@ def _prepare(connection: "psycopg.Connection[Any]", result: Result, destination:
 
 def _as_csv(batch: pa.RecordBatch) -> bytes:
     columns = [_array_literals(column) if pa.types.is_list(column.type) else column for column in batch.columns]
-    sink = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(include_header=False)
-    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names=batch.schema.names), sink, options)
-    text: bytes = sink.getvalue().to_pybytes()
-    return text.replace(b"\0", "\ufffd".encode())  # PostgreSQL's text cannot hold NUL
+    return csv_lines(columns, ",").replace(b"\0", "\ufffd".encode())  # PostgreSQL's text cannot hold NUL
 
 
 def _array_literals(lists: pa.Array) -> pa.Array:
     escaped = pc.replace_substring(pc.replace_substring(lists.values, "\\", "\\\\"), '"', '\\"')
     items = pc.fill_null(pc.binary_join_element_wise('"', escaped, '"', ""), "NULL")
-    joined = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null()), ",")
-    return pc.binary_join_element_wise("{", joined, "}", "")
+    return pc.binary_join_element_wise("{", joined(lists, items, ","), "}", "")

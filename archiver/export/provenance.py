@@ -1,18 +1,21 @@
 """What each column of a user's pipeline is made from, so that pseudonymising need not trust a column's name or type."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import reduce
 from typing import Any, TypeAlias
 
 from archiver.post import COUNTS, SCORES, Json
 
 
-class Kind(Enum):
+class Kind(IntEnum):  # which is quicker to hash than an Enum
+    """What a value could tell about a post or an account."""
+
     SAFE = auto()
     POST_ID = auto()
     ACCOUNT_ID = auto()
     HANDLE = auto()
     ACCOUNT = auto()  # an id or a handle
+    DOMAIN = auto()  # safe, unless it is a handle on Bluesky
     TEXT = auto()
     UNSAFE = auto()
 
@@ -50,6 +53,7 @@ _CHOOSING_VALUES = ("$ifNull", "$first", "$last", "$min", "$max", "$push", "$add
 
 
 def column_kinds(collection: str, stages: list[Json], columns: list[str]) -> dict[str, Kind]:
+    """The kind of each column that these stages give. A stage or operator that is not known here gives UNSAFE."""
     rows = _after(stages, _collection(collection))
     names = {name: "_id" if name == "id" and isinstance(rows, dict) and "id" not in rows else name for name in columns}
     return {name: _flattened(_field(rows, path)) for name, path in names.items()}

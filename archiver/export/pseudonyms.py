@@ -5,7 +5,8 @@ import os
 import re
 import secrets
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from archiver.durable import locked, replacing
@@ -19,6 +20,7 @@ from archiver.query.result import Result
 from archiver.stores import Stores
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 _BATCH = 10_000
@@ -37,11 +39,13 @@ _SHIPPED_COLUMNS = {
     **dict.fromkeys(("mention", "handles", "source_label", "target_label"), Kind.HANDLE),
     **dict.fromkeys(("source", "target"), Kind.ACCOUNT),
     "post_id": Kind.POST_ID,
+    "domain": Kind.DOMAIN,
 }
 _COORDINATION = dict.fromkeys(("expected", "surprise", "cluster", "accounts", "matched_by"), Kind.SAFE)
 _MEASURES = ("weighted_in_degree", "weighted_out_degree", "weighted_degree", "pagerank", "community")
 # Columns that mean this only in one query.
 _COLUMNS_OF_QUERY = {
+    "accounts": {"created_at": Kind.UNSAFE},  # when the account was made, which identifies it
     "coordination": _COORDINATION,
     "coordination-posts": _COORDINATION,
     "coordination-clusters": {**_COORDINATION, "handles": Kind.HANDLE},
@@ -51,54 +55,78 @@ _COLUMNS_OF_QUERY = {
         "id": Kind.ACCOUNT,
     },
 }
-_ID_BESIDE = {"author": "author_id", "source_label": "source", "target_label": "target", "label": "id", "handle": "id"}
+_ID_OF_HANDLE = {
+    "author": "author_id",
+    "source_label": "source",
+    "target_label": "target",
+    "label": "id",
+    "handle": "id",
+}
 _NEXT_SENTENCE = re.compile(r"\.[A-Z][a-z]*|[^\x00-\u024f]+")
 _IN_TEXT = re.compile(
     rf"""(?P<link>{ADDRESS}) | [@＠](?P<handle>\w+(?:[.@-]\w+)*)
        | (?P<domain>{DOMAIN}) | (?P<number>(?<!\d)\d{{15,}})""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Whatever _IN_TEXT finds lies within one of these pieces between spaces, which are far quicker to look for.
+_MAY_IDENTIFY = re.compile(r"(?<!\S)(?=\S*?(?:[@＠:]|\.\S|\d{15}))\S+")
 
 
 @dataclass(frozen=True)
 class Pseudonyms:
+    """Puts pseudonyms into a result's rows."""
+
     key: bytes
     kinds: dict[str, Kind]  # of the columns that change
     accounts: dict[str, str]  # each handle's account id, where any post shows it
-    has_domains: bool = False
 
     def __call__(self, documents: list[Json]) -> None:
-        for document in documents:
-            changed = {
-                name: self._value(kind, document[name], self._id_beside(document, name))
-                for name, kind in self.kinds.items()
-                if document.get(name) is not None
-            }
-            if self.has_domains and document["domain"] in self.accounts:  # on Bluesky, a handle is a domain
-                changed["domain"] = self._account(document["domain"])
-            document.update(changed)
+        """Change the documents in place."""
+        columns = {name: [document.get(name) for document in documents] for name in self.kinds}
+        for name, values in self._changed(columns).items():
+            for document, value in zip(documents, values, strict=True):
+                document[name] = value
+
+    def in_arrow(self, batch: "pa.RecordBatch") -> "pa.RecordBatch":
+        """The batch with pseudonyms. Columns that do not change stay in Arrow."""
+        import pyarrow as pa
+
+        changed = self._changed(batch.select(list(self.kinds)).to_pydict())
+        return pa.record_batch({name: changed.get(name, batch[name]) for name in batch.column_names}, batch.schema)
 
     def post(self, post_id: str) -> str:
         return self._hash("post", post_id)
 
-    def _id_beside(self, document: Json, name: str) -> str | None:
-        """Two accounts may have had one handle, so the row's own id comes first."""
-        beside = _ID_BESIDE.get(name, "")
-        return document.get(beside) if self.kinds.get(beside) in (Kind.ACCOUNT_ID, Kind.ACCOUNT) else None
+    def _changed(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        replaced = cache(self._replaced)  # accounts and retweeted texts come many times in one batch
 
-    def _value(self, kind: Kind, value: Any, account_id: str | None = None) -> Any:
-        if type(value) is list:
-            return [self._value(kind, each) for each in value]
+        def change(kind: Kind, value: Any, account_id: str | None = None) -> Any:
+            if type(value) is list:
+                return [change(kind, each) for each in value]
+            return None if value is None else replaced(kind, str(value), account_id)
+
+        changed = {}
+        for name, kind in self.kinds.items():
+            # Two accounts may have had one handle, so an id in the same row decides whose it is.
+            id_column = _ID_OF_HANDLE.get(name, "")
+            has_ids = self.kinds.get(id_column) in (Kind.ACCOUNT_ID, Kind.ACCOUNT)
+            ids = [each and str(each) for each in columns[id_column]] if has_ids else repeat(None)
+            changed[name] = list(map(change, repeat(kind), columns[name], ids))
+        return changed
+
+    def _replaced(self, kind: Kind, value: str, account_id: str | None) -> str:
         if kind is Kind.TEXT:
-            return _IN_TEXT.sub(self._in_text, str(value))
+            return _MAY_IDENTIFY.sub(lambda piece: _IN_TEXT.sub(self._in_text, piece[0]), value)
         if kind is Kind.POST_ID:
-            return self.post(str(value))
-        is_id = kind is Kind.ACCOUNT_ID or (kind is Kind.ACCOUNT and str(value).isdigit())
+            return self.post(value)
+        if kind is Kind.DOMAIN:
+            return self._account(value) if value in self.accounts else value
+        is_id = kind is Kind.ACCOUNT_ID or (kind is Kind.ACCOUNT and value.isdigit())
         if account_id and not account_id.startswith("@"):
             value, is_id = account_id, True
-        if str(value).startswith("#"):  # a network's node can be a hashtag
+        if value.startswith("#"):  # a network's node can be a hashtag
             return value
-        return self._hash("user", str(value).lower()) if is_id else self._account(str(value))
+        return self._hash("user", value.lower()) if is_id else self._account(value)
 
     def _account(self, handle: str) -> str:
         handle = handle.removeprefix("@").lower()
@@ -127,12 +155,9 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
     if aggregation.query.sql is not None and not aggregation.query.is_shipped:
         result.disguise(partial(_disguise, Pseudonyms(_key(stores), _CHANGED_FIELDS, _accounts(stores))))
         return "The SQL ran on pseudonymised posts, so a handle, id or link in it matched none."
-    has_domains = aggregation.query.is_shipped and "domain" in columns
     if aggregation.query.is_shipped:
         known = _SHIPPED_COLUMNS | _COLUMNS_OF_QUERY.get(result.name, {})
         kinds = {name: known.get(name, Kind.UNSAFE) for name in columns}
-        kinds |= {"domain": Kind.SAFE} if has_domains else {}
-        kinds |= {"created_at": Kind.UNSAFE} if result.name == "accounts" else {}  # the account's, which identifies it
     else:
         kinds = column_kinds(aggregation.collection, aggregation.stages, list(columns))
     kept = {name: columns[name] for name, kind in kinds.items() if kind is not Kind.UNSAFE}
@@ -140,34 +165,27 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
         raise UsageError(f"Nothing of use is left of {result.name} once what leads back to a post is removed.")
     changed = {name: kinds[name] for name in kept if kinds[name] is not Kind.SAFE}
     typed = kept | {name: "string" for name in changed if kept[name] != "list"}
-    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores), has_domains)
+    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores))
     result.shape = replace(result.shape, columns=typed, pseudonyms=pseudonyms)
     dropped = [name for name in columns if name not in kept]
     return f"Left out, because they could lead back to a post: {', '.join(dropped)}." if dropped else None
 
 
 def _disguise(pseudonyms: Pseudonyms, connection: "DuckDBPyConnection", view: str) -> None:
-    """What SQL makes of a column cannot be told, so it is given nothing unsafe to begin with."""
+    """Replace a view with a table of its safe columns, pseudonymised, since SQL could make anything of the others."""
     import pyarrow as pa
 
     safe = ", ".join(quoted(name) for name in COLUMNS if name in POST_FIELDS)
     reader = connection.cursor().sql(f"SELECT {safe} FROM {view}").to_arrow_reader(_BATCH)
-
-    def changed(batch: pa.RecordBatch) -> pa.RecordBatch:
-        rows = batch.select(list(_CHANGED_FIELDS)).to_pylist()
-        pseudonyms(rows)
-        columns = {
-            name: [row[name] for row in rows] if name in _CHANGED_FIELDS else batch[name] for name in batch.column_names
-        }
-        return pa.record_batch(columns, reader.schema)
-
-    connection.register("changed", pa.RecordBatchReader.from_batches(reader.schema, map(changed, reader)))
+    changed = pa.RecordBatchReader.from_batches(reader.schema, map(pseudonyms.in_arrow, reader))
+    connection.register("changed", changed)
     connection.execute(
         f"CREATE TABLE disguised AS FROM changed; DROP VIEW {view}; ALTER TABLE disguised RENAME TO {view}"
     )
 
 
 def _accounts(stores: Stores) -> dict[str, str]:
+    """Each handle in lower case with its account's id, from every post that shows both."""
     pairs = [("author", "author_id"), ("unnest(mentions)", "unnest(_mention_ids)")]
     pairs += [(f"{link}_author", f"_{link}_author_id") for link in ("reply_to", "quote_of", "retweet_of")]
     shown = " UNION ALL ".join(f"SELECT {handle} AS handle, {key} AS id FROM _all_posts" for handle, key in pairs)

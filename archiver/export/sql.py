@@ -14,10 +14,6 @@ def table_name(result: Result, destination: Destination) -> str:
     return name
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def not_ours(table: str) -> ArchiveError:
     return ArchiveError(
         f"The table {table} exists and was not made by an export, so it was left alone. "

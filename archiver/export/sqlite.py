@@ -4,13 +4,15 @@ import sqlite3
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
+import pyarrow as pa
+
 from archiver.durable import replacing
 from archiver.errors import ArchiveError
-from archiver.export.destination import Destination, Exported
-from archiver.export.sql import MARK, not_ours, quoted, table_name
-from archiver.export.text import flattened
+from archiver.export.destination import Destination, Exported, python_rows
+from archiver.export.sql import MARK, not_ours, table_name
+from archiver.export.text import flattened, json_lists
+from archiver.mirror.sql import quoted
 from archiver.query.result import Result
-from archiver.query.rows import to_json
 
 _TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "float": "REAL"}
 
@@ -55,10 +57,15 @@ def _fill(connection: sqlite3.Connection, result: Result, destination: Destinati
     else:
         connection.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
         connection.execute(create)
-    insert = f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(result.columns))})"
     for batch in exported.batches(result):
-        values = flattened(batch, lists=False).to_pydict()
-        for column, kind in result.columns.items():
-            if kind == "list":
-                values[column] = [None if items is None else to_json(items) for items in values[column]]
-        connection.executemany(insert, zip(*values.values(), strict=True))
+        _insert(connection, name, flattened(batch, json_lists))
+
+
+def _insert(connection: sqlite3.Connection, table: str, batch: pa.RecordBatch) -> None:
+    """Python's sqlite3 is slow to bind None and bool, so empty columns are left out, and booleans become integers."""
+    filled = [name for name in batch.column_names if batch[name].null_count < len(batch)] or batch.column_names
+    columns = [batch[name].cast(pa.int8()) if batch[name].type == pa.bool_() else batch[name] for name in filled]
+    connection.executemany(
+        f"INSERT INTO {quoted(table)} ({', '.join(map(quoted, filled))}) VALUES ({', '.join('?' * len(filled))})",
+        python_rows(pa.RecordBatch.from_arrays(columns, names=filled)),
+    )

@@ -1,5 +1,6 @@
 """An Excel workbook. Text is always a text cell, so ids keep their digits and nothing is a formula."""
 
+import math
 import re
 import tempfile
 from typing import Any
@@ -9,12 +10,15 @@ import pyarrow.compute as pc
 import xlsxwriter
 
 from archiver.durable import replacing
+from archiver.errors import UsageError, plural
 from archiver.export.destination import Destination, Exported, python_rows
 from archiver.export.text import flattened
 from archiver.query.result import Result
 
 SHEET_ROWS = 1_048_576
-CELL_CHARACTERS = 32_767
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767  # in UTF-16, where an emoji counts twice
+EXACT_INTEGERS = 10**15  # Excel keeps 15 digits of a number
 
 _DAYS_TO_1970 = 25_569
 _TIMES = {"timestamp": 'yyyy-mm-dd hh:mm:ss "UTC"', "period": "yyyy-mm-dd hh:mm:ss"}
@@ -22,6 +26,8 @@ _WIDTHS = {"string": 22, "list": 22, "timestamp": 23, "period": 19}
 
 
 def write(result: Result, destination: Destination, exported: Exported) -> None:
+    if len(result.columns) > SHEET_COLUMNS:
+        raise UsageError(f"Excel takes {SHEET_COLUMNS:,} columns, and this has {len(result.columns):,}. Use .csv.")
     with replacing(destination.path) as draft, tempfile.TemporaryDirectory() as scratch:
         book = xlsxwriter.Workbook(draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheets = _Sheets(book, result)
@@ -33,7 +39,9 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     if sheets.shortened:
-        exported.notes.append(f"{sheets.shortened:,} cells were cut to Excel's {CELL_CHARACTERS:,} characters.")
+        exported.notes.append(
+            f"Excel's limit of {CELL_CHARACTERS:,} characters cut {plural(sheets.shortened, 'cell')}."
+        )
 
 
 def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -46,7 +54,7 @@ def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 class _Sheets:
-    """Rows go on to a new sheet at Excel's limit."""
+    """Writes rows to a workbook, and starts a new sheet when one is full."""
 
     def __init__(self, book: Any, result: Result) -> None:
         self._book, self._columns = book, result.columns
@@ -71,15 +79,24 @@ class _Sheets:
             self._next_sheet()
         sheet, row = self._sheet, self._row
         for column, value in enumerate(values):
+            if value is None or value == "":
+                continue
             if type(value) is str:
-                self.shortened += len(value) > CELL_CHARACTERS
-                value = value[:CELL_CHARACTERS]
-                if value.startswith("<r>") and value.endswith("</r>"):  # XlsxWriter would take it for its own XML
-                    sheet.write_rich_string(row, column, value[0], value[1], value[2:])
-                elif value:
-                    sheet.write_string(row, column, value)
+                self._write_text(column, value)
             elif type(value) is bool:
                 sheet.write_boolean(row, column, value)
-            elif value is not None:
+            elif abs(value) < EXACT_INTEGERS or (type(value) is float and math.isfinite(value)):
                 sheet.write_number(row, column, value, self._formats[column])
+            else:  # Excel would round it, or has no such number
+                self._write_text(column, str(value))
         self._row += 1
+
+    def _write_text(self, column: int, text: str) -> None:
+        if len(text) > CELL_CHARACTERS // 2:
+            fitting = text.encode("utf-16-le")[: 2 * CELL_CHARACTERS].decode("utf-16-le", "ignore")
+            self.shortened += fitting != text
+            text = fitting
+        if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML
+            self._sheet.write_rich_string(self._row, column, text[0], text[1], text[2:])
+        else:
+            self._sheet.write_string(self._row, column, text)

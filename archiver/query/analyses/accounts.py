@@ -14,11 +14,15 @@ def add_accounts(connection: DuckDBPyConnection) -> None:
         WHERE author_id IS NOT NULL AND _author IN (SELECT _author FROM _all_posts WHERE author_id IS NULL)
         GROUP BY _author
     """)
+    # Most archives have every author's id, and even a join to an empty table costs time.
+    if connection.sql("FROM ids_of_handles LIMIT 1").fetchall():
+        known_id, join = "known_id", "LEFT JOIN ids_of_handles USING (_author)"
+    else:
+        known_id, join = "NULL", ""
     for view, posts in (("authored", "_posts"), ("all_authored", "_all_posts")):
         connection.execute(f"""
             CREATE VIEW {view} AS
-            SELECT *, coalesce(author_id, known_id, '@' || _author) AS account
-            FROM {posts} LEFT JOIN ids_of_handles USING (_author)
+            SELECT *, coalesce(author_id, {known_id}, '@' || _author) AS account FROM {posts} {join}
         """)
 
 

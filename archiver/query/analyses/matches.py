@@ -30,21 +30,24 @@ _PLAIN_TEXT = f"regexp_replace({_WITHOUT_MENTIONS}, '{_ODD_SPACE}', ' ', 'g')"
 
 @dataclass(frozen=True)
 class Kind:
-    posts: str  # a condition: which posts share anything of this kind
-    things: str  # the list of what a post shares
+    """A kind of thing that posts can share, in SQL."""
+
+    posts: str  # the condition that a post has such a thing
+    thing: str
+    is_list: bool = False  # whether `thing` is a list of them
 
 
 KINDS = {
     # Takeouts and some tables do not name the original, so its author and text stand for it.
     "retweet": Kind(
         "kind = 'retweet' AND (retweet_of_id IS NOT NULL OR (retweet_of_author IS NOT NULL AND text <> ''))",
-        "[coalesce(retweet_of_id, '@' || lower(retweet_of_author) || ': ' || text)]",
+        "coalesce(retweet_of_id, '@' || lower(retweet_of_author) || ': ' || text)",
     ),
-    "link": Kind("kind <> 'retweet' AND len(urls) > 0", "coalesce(destinations, urls)"),
-    "text": Kind("kind <> 'retweet' AND text <> ''", f"[{_PLAIN_TEXT}]"),
-    "reply": Kind("kind <> 'retweet' AND reply_to_id IS NOT NULL", "[reply_to_id]"),
-    "hashtags": Kind("kind <> 'retweet' AND len(hashtags) > 1", "['#' || array_to_string(list_sort(hashtags), ' #')]"),
-    SIMILAR_TEXT: Kind("kind <> 'retweet' AND text <> ''", "[text]"),
+    "link": Kind("kind <> 'retweet' AND len(urls) > 0", "coalesce(destinations, urls)", is_list=True),
+    "text": Kind("kind <> 'retweet' AND text <> ''", _PLAIN_TEXT),
+    "reply": Kind("kind <> 'retweet' AND reply_to_id IS NOT NULL", "reply_to_id"),
+    "hashtags": Kind("kind <> 'retweet' AND len(hashtags) > 1", "'#' || array_to_string(list_sort(hashtags), ' #')"),
+    SIMILAR_TEXT: Kind("kind <> 'retweet' AND text <> ''", "text"),
 }
 
 # X gives times in whole seconds, and the id has the milliseconds. An id that tells another time is not trusted.
@@ -87,17 +90,16 @@ class Matches:
             SELECT
                 id, '{name}' AS matched_by, trim(thing) AS shared,
                 {"NULL" if name == SIMILAR_TEXT else _item(name, "thing")} AS item
-            FROM (SELECT _id AS id, unnest({kind.things}) AS thing FROM _posts WHERE {kind.posts} AND _id IN ({posts}))
+            FROM (
+                SELECT _id AS id, {f"unnest({kind.thing})" if kind.is_list else kind.thing} AS thing
+                FROM _posts WHERE {kind.posts} AND _id IN ({posts})
+            )
             """
             for name, kind in self._kinds.items()
         )
 
     def _add_sharers(self) -> None:
-        items = [
-            f"CASE WHEN {kind.posts} THEN [{_item(name, 'thing')} FOR thing IN {kind.things}] ELSE [] END"
-            for name, kind in self._kinds.items()
-            if name != SIMILAR_TEXT
-        ]
+        items = [self._items_of(name) for name in self._kinds if name != SIMILAR_TEXT]
         words = "NULL"
         if SIMILAR_TEXT in self._kinds:
             words = f"CASE WHEN {KINDS[SIMILAR_TEXT].posts} THEN {words_of('text')} END"
@@ -114,17 +116,29 @@ class Matches:
             CREATE VIEW accounts AS SELECT rowid AS who, * FROM counted
         """)
 
+    def _items_of(self, name: str) -> str:
+        """An expression for the list of a post's items of that kind."""
+        kind = KINDS[name]
+        items = (
+            f"[{_item(name, 'thing')} FOR thing IN {kind.thing}]" if kind.is_list else f"[{_item(name, kind.thing)}]"
+        )
+        return items if len(self._kinds) == 1 else f"CASE WHEN {kind.posts} THEN {items} ELSE [] END"
+
     def _add_crowded(self) -> None:
         items = "SELECT rowid AS post, ms, unnest(items) AS item, false AS is_word FROM sharers"
         if SIMILAR_TEXT in self._kinds:
             items += f" UNION ALL ({self._rarest_words()})"
         self._connection.execute(f"""
             CREATE TABLE crowded AS
-            WITH near_others AS (
+            WITH with_a_neighbour AS (
+                -- Most items have none, and looking at the two nearest is twice as quick as counting.
+                FROM ({items}) WINDOW same AS (PARTITION BY item ORDER BY ms)
+                QUALIFY least(ms - lag(ms) OVER same, lead(ms) OVER same - ms) <= {self._window}
+            ), near_others AS (
                 SELECT *, count(*) OVER (
                     PARTITION BY item ORDER BY ms RANGE BETWEEN {self._window} PRECEDING AND {self._window} FOLLOWING
                 ) - 1 AS others
-                FROM ({items}) QUALIFY others > 0
+                FROM with_a_neighbour
             )
             SELECT
                 who, post, item, near_others.ms, near_others.ms // {self._window + 1} AS slot, others,

@@ -118,12 +118,11 @@ def test_a_match_that_only_mongodb_understands_still_exports(held, tmp_path):
 
 
 def test_a_users_own_edges_may_be_anything(held, tmp_path):
-    edges = (
-        "FROM (VALUES (1, 'b', '2'), (1, 'b<', 'many'), (2, 'b', '-1'), (3, NULL, '1')) edges(source, target, weight)"
-    )
-    held.export(held.sql(edges), tmp_path / "a.graphml")
+    edges = "FROM (VALUES (1, 'b', '2'), (2, 'b<', 'inf'), (1, 'b<', 'many'), (2, 'b', '-1'), (3, NULL, '1')) edges(source, target, weight)"
+    exported = held.export(held.sql(edges), tmp_path / "a.graphml")
+    assert exported.notes == ["The graph has 4 nodes and 4 edges.", "It leaves out 1 row with no source or no target."]
     graph = nx.read_graphml(tmp_path / "a.graphml")
-    assert dict(graph.nodes(data="weighted_degree")) == {"1": 3, "2": 0, "b": 2, "b<": 1}
+    assert dict(graph.nodes(data="weighted_degree")) == {"1": 3, "2": 1, "b": 2, "b<": 2}
     assert not any("posts" in node or "handle" in node for node in graph.nodes.values())
 
 
