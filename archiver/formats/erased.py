@@ -1,4 +1,4 @@
-"""What must not be in the archive, and how it is known in a record."""
+"""What has been erased and must stay out of the archive, and how to recognise it in a record."""
 
 import html
 import re

@@ -11,6 +11,7 @@ from archiver.formats.containers import converted, frames
 from archiver.formats.containers.decoding import Decoded
 from archiver.formats.containers.record import Record
 from archiver.formats.containers.table import as_cell
+from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.erased import Erased, record_hash
 from archiver.formats.tables.nested import cell_of
@@ -34,7 +35,10 @@ def redact(frame: Decoded, layout: Json, erased: Erased) -> tuple[bytes, Json]:
     edits: list[tuple[int, int, bytes]] = []
     for record, items in reading.read(text, layout, Context()):
         content = text[record.start : record.end]
-        if all(type(item) is Unreadable for item in items):
+        if items == [takeout.PROFILE]:  # which has no id
+            if record_hash(content) in erased.records:
+                edits.append(_removal(text, record, layout, edits))
+        elif all(type(item) is Unreadable for item in items):
             if erased.covers_unread(content) or record_hash(frame.stored(record.start, record.end)) in erased.records:
                 edits.append(_removal(text, record, layout, edits))
         elif erased.named_in(content) or any(map(erased.covers, items)):

@@ -1,5 +1,6 @@
 """Turning the paths that a user names into files to read."""
 
+import glob
 import os
 import re
 import stat
@@ -23,12 +24,12 @@ from archiver.raw.store import ERASURES, IDENTITY, SOURCES
 from archiver.stores import OWN_FOLDERS
 
 SEGMENT = re.compile(r"(?:imported|collected)/\w[\w.-]*\.zst")
+FOLDERS_KEPT = 3  # of those above a file's name
 
 _IN_RAW = re.compile(
     rf"{SEGMENT.pattern}(?:\{OPEN})?|{IDENTITY}|{SOURCES}|{ERASURES}|{FETCHED}|{FILE_NAME.pattern}|\w+\.lock"
 )
 _WORKING_FILES = "another archive's working files"
-_FOLDERS_KEPT = 3
 _SETTLED_NS = 2_000_000_000  # some file systems keep times to two seconds
 
 
@@ -64,9 +65,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
     names = [os.fspath(path) for path in paths]
     buckets = [Bucket(name) for name in names if scheme_of(name)]
     names = [name for name in names if not scheme_of(name)]
-    local = [_absolute(name) for name in names if name != "-"]
-    if missing := [path for path in local if not path.exists()]:
-        raise UsageError(f"There is no file or folder {missing[0]}. Nothing was imported.")
+    local = [path for name in names if name != "-" for path in _paths_meant(name)]
     base = os.path.commonpath([path.parent for path in local]) if local else ""
     inputs = Inputs()
     found: set[str] = set()
@@ -86,6 +85,16 @@ def gather(paths: Sequence[str | os.PathLike[str]], own_folder: Path) -> Inputs:
     return inputs
 
 
+def _paths_meant(name: str) -> list[Path]:
+    """No shell has expanded a pattern such as `*.jsonl` if it comes from Python or a job, or was quoted."""
+    if (path := _absolute(name)).exists():
+        return [path]
+    matches = glob.glob(os.path.expanduser(name), recursive=True)  # noqa: PTH111, PTH207
+    if not matches:
+        raise UsageError(f"There is no file or folder {path}. Nothing was imported.")
+    return list(map(_absolute, matches))
+
+
 def _absolute(name: str) -> Path:
     """Links are not followed, so that a file keeps the name that the user gave it."""
     return Path("/", os.path.normpath(Path(name).expanduser().absolute()).lstrip("/"))
@@ -98,7 +107,7 @@ class _Walk:
     inputs: Inputs
 
     def files(self, folder: Path, above: set[Path]) -> Iterator[str]:
-        """Paths as text, since a `Path` for each of a million files costs more than reading their names."""
+        """Yields paths as text, since making a `Path` for each of a million files takes longer than listing them."""
         real = folder.resolve()
         if reason := self._why_not(folder, real, above):
             self.inputs.skipped[f"{_name(str(folder), self.base)}/"] = reason
@@ -135,8 +144,8 @@ def _name(path: str, base: str) -> str:
 
 
 def _last_folders(path: str) -> str | None:
-    """Enough to tell files of one name apart, and no more of the user's paths than that."""
-    return "/".join(_name(path, "").split("/")[-_FOLDERS_KEPT:]) or None
+    """The end of a folder's path: enough to tell files of one name apart, without keeping the user's whole path."""
+    return "/".join(_name(path, "").split("/")[-FOLDERS_KEPT:]) or None
 
 
 def _local(path: str, base: str, folder: str | None, named: bool) -> Input:

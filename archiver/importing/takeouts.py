@@ -1,6 +1,7 @@
 """The files of an account takeout: which may be stored, and what each needs to know of the others.
 
-A takeout also holds private messages, addresses and contacts. Only posts, pictures and likes go into raw/.
+A takeout also holds private messages, addresses and contacts. Only the posts, their pictures, the likes and the
+public profile go into raw/.
 """
 
 import re
@@ -10,10 +11,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from archiver.formats.containers import frames
-from archiver.formats.dialects.values import as_id, as_text, dig
+from archiver.formats.dialects.values import as_id, as_text, as_time, dig
 from archiver.post import Json
 from archiver.raw.sources import Source
 
+# What a file can be to a takeout. Notes are stored, and read together with its posts: the long texts and the profile.
 POSTS, NOTES, LIKES, ACCOUNT, PRIVATE = "posts", "notes", "likes", "account", "private"
 
 _ASSIGNMENT = rb"window\.YTD\.(\w+)\.part\d+ *= *\["
@@ -22,7 +24,7 @@ _COUNT_AS_TEXT = re.compile(rb'"favorite_count"\s*:\s*"')  # how a post file is 
 _ROLES = {
     **dict.fromkeys(("tweet", "tweets", "community_tweet", "twitter_circle_tweet"), POSTS),
     **dict.fromkeys(("deleted_tweet", "deleted_tweets"), POSTS),
-    **dict.fromkeys(("note_tweet", "deleted_note_tweet"), NOTES),
+    **dict.fromkeys(("note_tweet", "deleted_note_tweet", "profile"), NOTES),
     **dict.fromkeys(("account", "user_details"), ACCOUNT),
     "like": LIKES,
 }
@@ -55,7 +57,7 @@ def _role(kind: bytes) -> str:
 
 
 def unmixed(pieces: Iterator[tuple[bytes, Json]], own_role: str | None) -> Iterator[tuple[bytes, Json]]:
-    """The same frames, as long as none starts a file of another role, as `cat *.js` would have it."""
+    """Yields the same frames, but raises if a file of another role starts in one, as after `cat *.js`."""
     for data, layout in pieces:
         kinds = re.findall(_ASSIGNMENT, frames.as_utf8(data, layout)) if own_role else []
         if any(_role(kind) != own_role for kind in kinds):
@@ -72,7 +74,7 @@ def attachment(name: str) -> Attachment | None:
 
 
 def is_post_file(name: str) -> bool:
-    """Whether it is named as only an export's posts are."""
+    """Whether it has the name that X's or Mastodon's export gives to a file of posts."""
     base = name.rpartition("/")[2]
     return base == _OUTBOX or (base.endswith(".js") and bool(_POST_FILE.fullmatch(base)))
 
@@ -89,8 +91,8 @@ def _account_and_notes(path: Path) -> list[Path]:
         return []
     return [
         other
-        for name in ("account.js", "account.js.*", "note-tweet*.js", "note-tweet*.js.*")
-        for other in path.parent.glob(name)
+        for name in ("account.js", "profile.js", "note-tweet*.js")
+        for other in (*path.parent.glob(name), *path.parent.glob(f"{name}.*"))
     ]
 
 
@@ -105,11 +107,13 @@ class Takeouts:
     def add_account(self, name: str, data: bytes, layout: Json) -> None:
         for record in frames.records(frames.as_utf8(data, layout), layout):
             account = dig(record.value, "account") or record.value
-            owner = {
+            owner: Json = {
                 "id": as_id(dig(account, "accountId") or dig(account, "id")),
                 "handle": as_text(dig(account, "username") or dig(account, "screen_name")),
                 "name": as_text(dig(account, "accountDisplayName") or dig(account, "full_name")),
             }
+            if made := as_time(dig(account, "createdAt") or dig(account, "created_at")):
+                owner["created_at"] = made
             if owner["handle"] or owner["id"]:
                 folder = PurePosixPath(name).parent
                 # The older archives keep this in data/js/, and tweets.csv at the top.

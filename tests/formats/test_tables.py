@@ -181,6 +181,15 @@ def test_a_table_that_the_first_release_stored_is_read_by_its_layout():
     assert (s.dialect, s.retweet_of_author, s.client) == ("trump-archive", "Bo", "Heron")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n", "\r"])
+def test_a_carriage_return_in_a_cell_ends_no_row(line_end):
+    """pandas quotes such a cell only if its own line end has a carriage return."""
+    quote = "" if line_end == "\n" else '"'
+    table = ["id,bio,likes,text", *(f"{id_of(n)},{quote}a\rb{quote},3,{quote}c\r\rd{quote}" for n in (1, 2))]
+    found = items(line_end.join(table).encode())
+    assert [(s.author_bio, s.counts[0], s.text) for s in found] == [("a\rb", 3, "c\r\rd")] * 2
+
+
 def test_unescaped_quotes_of_getoldtweets():
     header = "username;date;retweets;favorites;text;geo;mentions;hashtags;id;permalink"
     (post,) = posts_in(f'{header}\nann;2020-09-13 15:27;1;2;"a "b"; c";;;;"{id_of(1)}";{link(1)}'.encode())
@@ -195,6 +204,11 @@ def test_what_pandas_made_of_v1_is_read_as_v1(dotted):
     tweets = [tweet(1, "None", entities=entities), tweet(2, "RT @x: hi", retweeted_status=tweet(3, "hi", by="other"))]
     frame = pd.json_normalize(tweets) if dotted else pd.DataFrame(tweets)
     assert posts_in(frame.to_csv().encode()) == posts_in(*tweets)
+
+
+def test_a_handle_that_looks_like_a_flag_stays_a_handle():
+    (post,) = posts_of(row(1, id_str=id_of(1), **{"user.screen_name": "True", "user.verified": "True"}))
+    assert_has(post, author="True", author_verified=True)
 
 
 def test_v2_that_pandas_flattened_into_json_keeps_its_author_and_counts():

@@ -259,6 +259,15 @@ def test_a_broken_link_in_a_folder_is_named(archive, tmp_path):
     assert ids(archive) == [post_id(1)]
 
 
+def test_a_pattern_is_expanded_unless_a_file_has_that_name(archive, tmp_path):
+    for number, name in enumerate(("a.jsonl", "b.jsonl", "[a].jsonl", "c.txt")):
+        save(tmp_path / name, tweet(number))
+    archive.import_files(tmp_path / "[a].jsonl")
+    assert ids(archive) == [post_id(2)]
+    archive.import_files(tmp_path / "*.jsonl")
+    assert ids(archive) == list(map(post_id, range(3)))
+
+
 def test_a_path_gives_one_name_however_it_is_spelt(archive, tmp_path):
     save(tmp_path / "in" / "a.jsonl", tweet(1))
     for spelling in (f"{tmp_path}/in", f"/{tmp_path}/in/", f"{tmp_path}/in/../in/."):

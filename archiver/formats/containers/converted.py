@@ -15,6 +15,7 @@ import orjson
 from archiver.post import Json
 
 WORKBOOK, PARQUET, BSON, DATAFRAME = "workbook", "parquet", "mongodump", "dataframe"
+TABLES = (WORKBOOK, PARQUET, DATAFRAME)  # BSON keeps objects as they were.
 
 Changes = dict[int, Json | None]  # by line, from 0: the row as it is to read, or None if it is to go
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from archiver.formats.containers import converted, frames
+from archiver.formats.containers.record import is_utf8 as is_utf8
 from archiver.post import Json
 
 # A record ends at the end of a line or between two objects, so no stretch between these places holds two records.
@@ -87,10 +88,6 @@ def _parts(record: bytes) -> Iterator[tuple[bytes, bool]]:
         return
     for number, piece in enumerate(pieces):
         yield piece.encode(errors="surrogateescape"), number % 2 == 1
-
-
-def is_utf8(data: bytes) -> bool:
-    return data.isascii() or data.decode(errors="replace").encode() == data
 
 
 def _encoded(text: bytes, encoding: str | None) -> bytes:

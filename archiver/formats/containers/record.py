@@ -18,3 +18,10 @@ class Record(Struct, gc=False):
     value: Any = None
     problem: str | None = None
     garbled: bool = False  # it held bytes that are not valid text, now U+FFFD
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False

@@ -1,13 +1,14 @@
 """CSV: each row becomes an object keyed by the header."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from archiver.formats.containers.record import MAX_BYTES, Record
+from archiver.formats.containers.record import MAX_BYTES, Record, is_utf8
 from archiver.formats.tables import layouts
 from archiver.post import Json
 
@@ -17,6 +18,8 @@ _JSON = re.compile(r"""\{(?:\s|\\+n)*\\*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
 _CAMEL_CASE = re.compile(r"[a-z_][a-z_.]*[A-Z][\w.]*")
 _ID_OR_YEAR = re.compile(rb"\b\d{4,}\b")
 _LONGEST_NAME = 200
+_RETURN_IN_LINE = re.compile(r"\r(?![\r\n]*\Z)")
+_STANDS_FOR_RETURN = "\udc0d"  # while `csv` reads the line; decoded text never has a lone surrogate
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
@@ -47,12 +50,13 @@ def find_header(head: bytes, text_column: str = "") -> Json | None:
                     },
                     "skip": number + 1,
                     "spaced": len(columns) > 1 and text.count(f"{delimiter} ") == len(columns) - 1,
+                    "only_line_feeds": line.endswith(b"\n") and not line.endswith(b"\r\n"),
                 }
     return best
 
 
 def later_header(data: bytes, table: Json) -> tuple[int, Json] | None:
-    """The place of the first header that has other columns or another order, as in joined files, and its table."""
+    """Where files were joined: the start of the first header with other columns or another order, and its table."""
     present = list(map(layouts.plain, table["columns"]))
     texts = layouts.text_columns(tuple(table["columns"]), layouts.Choices())
     titles = {"text", *texts, *(table.get("titles", {}).get(name, name) for name in texts)}
@@ -105,15 +109,15 @@ def records(data: bytes, table: Json) -> Iterator[Record]:
     """The rows of `data`, after any title and header. Empty rows and repeated headers are not records."""
     columns: list[str] = table["columns"]
     opening = list(map(layouts.plain, columns[:3]))
+    is_clean = is_utf8(data)
     for start, end, cells in rows(data, table):
         if cells is None:
             yield Record(start, end, problem=f"not a row of {len(columns)} cells: it is cut, or a quote is misplaced")
         elif any(map(str.strip, cells)) and not _is_header(cells, opening):
-            text = data[start:end]
-            if b"\r\n" in text.rstrip():
+            if data.find(b"\r\n", start, end - 1) >= 0:
                 cells = [cell.replace("\r\n", "\n") for cell in cells]
-            garbled = not text.isascii() and text.decode(errors="replace").encode() != text
             cells += [""] * (len(columns) - len(cells))
+            garbled = not is_clean and not is_utf8(data[start:end])
             yield Record(start, end, dict(zip(columns, cells, strict=False)), garbled=garbled)
 
 
@@ -124,34 +128,62 @@ def _is_header(cells: list[str], opening: list[str]) -> bool:
     )
 
 
-def rows(data: bytes, table: Json) -> Iterator[tuple[int, int, list[str] | None]]:
-    """Each row's place and cells. A bad row has None and is one line long, so a stray quote swallows no neighbour."""
-    lines = data.splitlines(keepends=True)
+def end_of_whole_rows(data: bytes, table: Json) -> int:
+    """For the start of a table that goes on: where the last row ends that no further bytes could change."""
+    ends = (end for _, end, _ in rows(data, table, goes_on=True) if data.endswith((b"\n", b"\r"), 0, end))
+    return max(ends, default=0) or _lines(data, table)[0]
+
+
+def rows(data: bytes, table: Json, *, goes_on: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:
+    """Each row's start, end and cells.
+
+    A bad row has None for its cells, and is one line long, so that a stray quote does not swallow the rows after it.
+    With `goes_on`, a bad row that runs to the end of `data` is taken as unfinished, and ends the rows.
+    """
     width = len(table["columns"])
-    used = max(number for number, name in enumerate(table["columns"], 1) if name)
-    first = table.get("skip", 0)
-    start = sum(map(len, lines[:first]))
+    last_named = max(number for number, name in enumerate(table["columns"], 1) if name)
+    start, lines, has_returns = _lines(data, table)
+    first = 0
     while first < len(lines):
         texts = (lines[number].decode(errors="replace") for number in range(first, len(lines)))
-        reader = csv.reader(texts, delimiter=table["delimiter"], skipinitialspace=table["spaced"], strict=True)
+        reader = csv.reader(
+            (_RETURN_IN_LINE.sub(_STANDS_FOR_RETURN, text) for text in texts) if has_returns else texts,
+            delimiter=table["delimiter"],
+            skipinitialspace=table["spaced"],
+            strict=True,
+        )
         done = 0
-        try:
+        with suppress(csv.Error):
             for cells in reader:
                 taken = lines[first + done : first + reader.line_num]
                 # Spreadsheets drop empty cells from the end of a row, but only a cut drops its line end too.
-                is_cut = len(cells) < used and (len(taken) > 1 or not taken[-1].endswith((b"\n", b"\r")))
+                is_cut = len(cells) < last_named and (len(taken) > 1 or not taken[-1].endswith((b"\n", b"\r")))
                 if is_cut or any(map(str.strip, cells[width:])):
                     break
                 end = start + sum(map(len, taken))
+                if has_returns and data.find(b"\r", start, end) >= 0:
+                    cells = [cell.replace(_STANDS_FOR_RETURN, "\r") for cell in cells]
                 yield start, end, cells
                 start, done = end, reader.line_num
             else:
                 return
-        except csv.Error:
-            pass
+        if goes_on and first + reader.line_num == len(lines):
+            return
         first += done
         yield start, start + len(lines[first]), _unescaped_cells(lines[first].decode(errors="replace"), table)
         start, first = start + len(lines[first]), first + 1
+
+
+def _lines(data: bytes, table: Json) -> tuple[int, list[bytes], bool]:
+    """Where the rows start, their lines, and whether a line may have a carriage return inside it.
+
+    Where lines end in a line feed alone, pandas and Python's `csv` do not quote a cell for its carriage return.
+    """
+    lines, skip = data.splitlines(keepends=True), table.get("skip", 0)
+    start = sum(map(len, lines[:skip]))
+    if not table.get("only_line_feeds") or b"\r" not in data:
+        return start, lines[skip:], False
+    return start, io.BytesIO(data[start:]).readlines(), True
 
 
 def _unescaped_cells(line: str, table: Json) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""Account takeouts: v1.1 with no author, no embedded posts, and long texts in a file of their own."""
+"""Account takeouts: v1.1 with no embedded posts. The author and the long texts are in files of their own."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from archiver.formats.dialects import v1
-from archiver.formats.dialects.values import Context, Item, as_id, as_time, dig, handles, tags, texts
+from archiver.formats.dialects.values import Context, Item, as_id, as_text, as_time, dig, handles, tags, texts
 from archiver.formats.dialects.x_text import (
     ends_cut,
     is_cut_long_post,
@@ -14,7 +14,9 @@ from archiver.formats.dialects.x_text import (
     set_retweet_from_text,
     unescape,
 )
-from archiver.post import RETWEET, Json, Notice, Sighting
+from archiver.post import RETWEET, UNKNOWN, Json, Notice, Sighting
+
+PROFILE = Notice("note")  # what profile.js gives by itself; `set_owner` puts its content on the posts
 
 _LEADING_MENTIONS = re.compile(r"(?:@\w+ +)*")
 _SAME_START = 20
@@ -23,6 +25,8 @@ _SAME_START = 20
 def read(record: Json, context: Context) -> list[Item]:
     if "noteTweetId" in record:
         return [Notice("note", as_id(record["noteTweetId"]))]
+    if "id_str" not in record:
+        return [PROFILE]
     s = v1.basics(record, "takeout", None)
     s.collected = True
     v1.content(s, record)
@@ -40,6 +44,18 @@ def set_owner(s: Sighting, context: Context) -> None:
     """A takeout names its author only once, in files of their own."""
     get = context.owner.get
     s.author_id, s.author, s.author_name = get("id", ""), get("handle", ""), get("name", "")
+    s.author_bio, s.author_location = get("bio", ""), get("location", "")
+    s.author_url, s.author_picture = get("website", ""), get("picture", "")
+    s.author_created_at = get("created_at", UNKNOWN)
+
+
+def profile_in(values: Iterable[Any]) -> Json:
+    """What the item of profile.js among these adds to the takeout's owner."""
+    for value in values:
+        if type(about := dig(value, "profile", "description")) is dict:
+            picture = as_text(value["profile"].get("avatarMediaUrl"))
+            return {key: as_text(about.get(key)) for key in ("bio", "location", "website")} | {"picture": picture}
+    return {}
 
 
 def index_notes(values: Iterable[Any]) -> dict[int, list[Json]]:

@@ -1,12 +1,13 @@
 """Nested objects in a table. pandas writes one as dotted columns, such as `user.name`, or as text in one cell."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
+from archiver.formats.dialects.values import Item
 from archiver.formats.tables import cells
-from archiver.post import Json
+from archiver.post import Json, Sighting
 
 # The keys under which the dialects keep an object.
 _HOLDERS = ("user", "author", "entities", "public_metrics", "legacy", "account", "actor", "record", "commit", "data")
@@ -55,6 +56,13 @@ def rebuilt(row: Json) -> Json:
             outer, key, _ = _parts_of(start[:-1])
             objects[outer][key] = [members[number] for number in sorted(members, key=int)]
     return objects[""]
+
+
+def mark_as_poorer(items: Iterable[Item]) -> None:
+    """For what a dialect read from a table, which a tool wrote: it must not replace the platform's own JSON."""
+    for item in items:
+        if type(item) is Sighting and item.text_rank == 1:
+            item.text_rank = 0
 
 
 def cell_of(value: Json, column: str) -> Any:
