@@ -3,16 +3,15 @@
   "remarks": [{"if": {"_author": null, "author_id": null}, "say": "No row counts the {posts} with no known author."}]
 } */
 WITH
--- A post that has only a handle belongs to the account with that handle, unless several have had it.
-named AS (
-    SELECT author_id AS id, _author AS handle, created_at FROM _all_posts
-    UNION ALL
-    SELECT _retweet_of_author_id, lower(retweet_of_author), created_at FROM _all_posts WHERE kind = 'retweet'
+-- Each id and handle that a post shows together. It is read twice, each time for only the accounts in question.
+named AS NOT MATERIALIZED (
+    FROM (
+        SELECT author_id AS id, _author AS handle, created_at FROM _all_posts
+        UNION ALL
+        SELECT _retweet_of_author_id, lower(retweet_of_author), created_at FROM _all_posts WHERE kind = 'retweet'
+    )
+    WHERE id IS NOT NULL AND handle IS NOT NULL
 ),
-pairs AS (SELECT id, handle, min(created_at) AS since FROM named WHERE id IS NOT NULL AND handle IS NOT NULL GROUP BY ALL),
-owners AS (SELECT handle, min(id) AS id FROM pairs GROUP BY handle HAVING count(*) = 1),
-handles AS (SELECT id, list(handle ORDER BY since, handle) AS handles FROM pairs GROUP BY id),
-
 retweets AS (
     SELECT
         retweet_of_id,
@@ -24,6 +23,18 @@ retweets AS (
     FROM _posts
     WHERE kind = 'retweet'
     GROUP BY ALL
+),
+-- A post that has only a handle belongs to the account with that handle, unless several have had it.
+owners AS (
+    SELECT handle, min(id) AS id
+    FROM named
+    WHERE handle IN (
+        SELECT _author FROM _all_posts WHERE author_id IS NULL
+        UNION
+        SELECT lower(author) FROM retweets WHERE id IS NULL
+    )
+    GROUP BY handle
+    HAVING min(id) = max(id)
 ),
 appearances AS (
     SELECT
@@ -72,6 +83,11 @@ accounts AS (
         max(last_seen) AS last_seen
     FROM keyed
     GROUP BY 1, 2
+),
+handles AS (
+    SELECT id, list(handle ORDER BY since, handle) AS handles
+    FROM (SELECT id, handle, min(created_at) AS since FROM named WHERE id IN (SELECT account_id FROM accounts) GROUP BY ALL)
+    GROUP BY id
 )
 SELECT
     account_id AS author_id,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from archiver.describing import markdown, provenance
 from archiver.integrity import fingerprint
 from archiver.post import Json
+from archiver.query import account_ids
 from archiver.query.filter import Filter, FilterOptions
 from archiver.query.times import zone
 
@@ -16,13 +17,12 @@ if TYPE_CHECKING:
     from archiver.archive import Archive
 
 # One statement, so that its figures agree with each other even while a collector runs.
-_FIGURES = """
+_FIGURES = f"""
     WITH known_ids AS (
-        SELECT _author, min(author_id) AS known_id FROM _all_posts
-        WHERE _author IN (SELECT _author FROM _posts WHERE author_id IS NULL) GROUP BY _author
+        {account_ids.of_handles("SELECT _author FROM _posts WHERE author_id IS NULL")}
     ), authors AS (
-        SELECT coalesce(author_id, known_id, _author) AS account, count(*) AS posts
-        FROM _posts LEFT JOIN known_ids USING (_author) GROUP BY account HAVING account IS NOT NULL
+        SELECT coalesce(author_id, _known_id, _author) AS account, count(*) AS posts
+        FROM _posts LEFT JOIN known_ids ON _author = _known_handle GROUP BY account HAVING account IS NOT NULL
     ), groups AS (
         SELECT kind, lang, platform, dialect, datasets, _segments AS pieces, count(*) AS posts FROM _posts GROUP BY ALL
     )
@@ -35,7 +35,7 @@ _FIGURES = """
         count(*) FILTER (deleted) AS deleted,
         count(*) FILTER (NOT collected) AS embedded,
         count(*) FILTER (author_id IS NULL AND author IS NULL) AS without_author,
-        (SELECT {count: count(*), mean: avg(posts), median: median(posts), most: max(posts)} FROM authors) AS authors,
+        (SELECT {{count: count(*), mean: avg(posts), median: median(posts), most: max(posts)}} FROM authors) AS authors,
         (SELECT list(groups) FROM groups) AS groups
     FROM _posts
 """

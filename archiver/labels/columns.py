@@ -16,7 +16,7 @@ _NAMING = (
     "twitter_handle", "username", "user_name", "screen_name", "user_screen_name",
 )  # fmt: skip
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # the row numbers that R and pandas write
-_AN_EXPORT = 8  # of the post's columns
+_AN_EXPORT = 8  # A table with this many of the post's columns is taken for an export.
 
 
 class Columns(NamedTuple):
@@ -44,7 +44,7 @@ def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
             continue
         if index >= len(names) or _UNNAMED.fullmatch(table.header[index]):
             left_out.append(f"column {index + 1}, which has no name")
-        elif names[index] in not_labels and names.index(names[index]) == index:  # a second of that name is the coder's
+        elif names[index] in not_labels and names.index(names[index]) == index:  # A coder added any later namesake.
             left_out.append(table.header[index])
         else:
             labels.append(index)
@@ -54,5 +54,7 @@ def choose(name: str, table: Table, entries: list[Entry]) -> Columns:
             "field of a post has. To give every row the same label, use `archive label add` with --ids or --authors. "
             "A formula counts only once a spreadsheet has saved its value."
         )
+    # An export has our own column `sentiment`, which is empty until the posts are scored.
+    not_labels |= {"sentiment"} if "vader" in names else set()
     named = (index for index, each in enumerate(names) if each and each not in not_labels)
     return Columns(labels, coder, left_out, [table.header[index] for index in named if index not in filled])

@@ -68,7 +68,10 @@ def _labelled(db: Database, ids: Iterable[str]) -> Iterator[Json]:
 
 
 def _from_accounts(db: Database, losing: list[Json], removal: Label, value: str) -> Iterator[Given]:
-    """An account's label goes too once none of its collected posts has it, or it would come back with the next."""
+    """The removals of the label from each account that has no collected post left with it.
+
+    Otherwise the account's next post would get the label again.
+    """
     ids = {post["_id"] for post in losing}
     names = {name for post in losing for name in codings.account_names(post["author_id"], post["_author"])}
     latest: dict[tuple[str, str], Json] = {}

@@ -15,6 +15,8 @@ from archiver.mirror import files
 from archiver.mirror.sql import literal, quoted
 from archiver.workers import CORES
 
+ROW_BITS = 32  # of `_row`, the lowest, which hold a row's position in its file
+
 _SQL_TYPES = {
     "integer": "BIGINT",
     "float": "DOUBLE",
@@ -50,18 +52,26 @@ def numbered_rows(paths: list[Path]) -> str:
     if not paths:
         columns = (f"NULL::{_SQL_TYPES.get(kind, 'VARCHAR')} AS {quoted(name)}" for name, kind in files.COLUMNS.items())
         return f"SELECT {', '.join(columns)}, 0 AS _row WHERE false"
-    return f"SELECT *, (file_index::BIGINT << 32) + file_row_number AS _row FROM {scan(paths)}"
+    return f"SELECT *, (file_index::BIGINT << {ROW_BITS}) + file_row_number AS _row FROM {scan(paths)}"
 
 
 def current_rows(paths: list[Path], superseded: Path | None, *, with_words: bool = False) -> str:
     """A query of each post's newest row."""
+    rows = f"SELECT * EXCLUDE (_row) FROM {_rows(paths, with_words)}"
+    return f"{rows} ANTI JOIN {scan([superseded])} USING (_row)" if superseded else rows
+
+
+def listed_rows(paths: list[Path], table: str, *, with_words: bool = False) -> str:
+    """A query of the rows whose `_row` is in a table."""
+    return f"SELECT * EXCLUDE (_row) FROM {_rows(paths, with_words)} SEMI JOIN {table} USING (_row)"
+
+
+def _rows(paths: list[Path], with_words: bool) -> str:
     rows = f"({numbered_rows(paths)})"
-    if with_words:
-        words = [files.words_of(path) for path in paths]
-        rows = f"(FROM {rows} POSITIONAL JOIN {scan(words)})" if paths else f"(SELECT *, '' AS _words FROM {rows})"
-    return f"SELECT * EXCLUDE (_row) FROM {rows}" + (
-        f" ANTI JOIN {scan([superseded])} USING (_row)" if superseded else ""
-    )
+    if not with_words:
+        return rows
+    words = [files.words_of(path) for path in paths]
+    return f"(FROM {rows} POSITIONAL JOIN {scan(words)})" if paths else f"(SELECT *, '' AS _words FROM {rows})"
 
 
 def scan(paths: list[Path]) -> str:

@@ -52,9 +52,16 @@ class Snapshot(NamedTuple):
     posts: list[Path]
     superseded: Path | None  # lists the rows of `posts` that a later row replaces, as `numbered_rows` numbers them
 
+    def lacking_words(self) -> list[Path]:
+        return [path for path in self.posts if not files.is_sound(files.words_of(path))]
+
     def lacking_indexes(self) -> list[Path]:
         paths = filter(None, [*self.posts, self.superseded])
         return [path for path in paths if not files.is_sound(files.word_index_of(path))]
+
+
+AddWords = Callable[[list[Path]], None]
+AddIndexes = Callable[[Snapshot], None]
 
 
 class Mirror:
@@ -62,51 +69,44 @@ class Mirror:
         self.folder, self.db, self.progress, self._memory = folder, db, progress, memory
 
     @contextmanager
-    def opened(self, add_words: Callable[[list[Path]], None] | None = None) -> Iterator["DuckDBPyConnection"]:
+    def opened(self, add_words: AddWords | None = None) -> Iterator["DuckDBPyConnection"]:
         """A connection whose view `_all_posts` has every post that was loaded before the call, with its working fields.
 
         `add_words` is given the files whose posts' words are not yet known. The view then has `_words` too.
         """
+        with self.opened_with_files(add_words) as (connection, _):
+            yield connection
+
+    @contextmanager
+    def opened_with_files(
+        self, add_words: AddWords | None = None, add_indexes: AddIndexes | None = None
+    ) -> Iterator[tuple["DuckDBPyConnection", Snapshot]]:
+        """As `opened`, with the files that the view reads. `add_indexes` is called if any lacks its word index."""
         from archiver.mirror.connection import connected, current_rows
 
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._tidy()
         with locked(self.folder / _READERS, shared=True), connected(self.folder, self._memory) as connection:
             with self._alone():
-                manifest = self._refreshed(connection)
-                paths = self._paths(manifest.names)
-                if add_words and (lacking := [path for path in paths if not files.is_sound(files.words_of(path))]):
+                snapshot = self._snapshot(self._refreshed(connection))
+                if add_words and (lacking := snapshot.lacking_words()):
                     add_words(lacking)
-            rows = current_rows(paths, self._superseded(manifest), with_words=add_words is not None)
+                if add_indexes and snapshot.lacking_indexes():
+                    add_indexes(snapshot)
+            rows = current_rows(snapshot.posts, snapshot.superseded, with_words=add_words is not None)
             connection.execute(f"CREATE VIEW _all_posts AS {rows}")
-            yield connection
+            yield connection, snapshot
 
     @contextmanager
-    def word_indexes(self, build: Callable[["DuckDBPyConnection", list[Path]], None]) -> Iterator[list[Path]]:
-        """Indexes that cover every post that was loaded before the call. `build` is given the files that lack one."""
-
-        def lacking(manifest: _Manifest) -> list[Path]:
-            return [path for path in self._paths(manifest.names) if not files.is_sound(files.word_index_of(path))]
-
+    def indexed(self, add_indexes: AddIndexes) -> Iterator[Snapshot]:
+        """The files, each with its word index. If all is up to date, this does without DuckDB."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with locked(self.folder / _READERS, shared=True):
             manifest = self._read()
-            if not manifest.names or manifest.seen != changes.last(self.db) or lacking(manifest):
-                with self.opened() as connection, self._alone():
-                    build(connection, lacking(manifest := self._refreshed(connection)))
-            yield list(map(files.word_index_of, self._paths(manifest.names)))
-
-    @contextmanager
-    def indexed(self, build: Callable[[Snapshot], None]) -> Iterator[Snapshot]:
-        """The files with every post that was loaded before the call. `build` is called if any lacks its word index."""
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        with locked(self.folder / _READERS, shared=True):
-            manifest = self._read()
-            snapshot = Snapshot(self._paths(manifest.names), self._superseded(manifest))
+            snapshot = self._snapshot(manifest)
             if not manifest.names or manifest.seen != changes.last(self.db) or snapshot.lacking_indexes():
-                with self.opened() as connection, self._alone():
-                    manifest = self._refreshed(connection)
-                    build(snapshot := Snapshot(self._paths(manifest.names), self._superseded(manifest)))
+                with self.opened_with_files(add_indexes=add_indexes) as (_, refreshed):
+                    snapshot = refreshed
             yield snapshot
 
     def discard(self) -> None:
@@ -133,8 +133,9 @@ class Mirror:
     def _paths(self, names: Iterable[str]) -> list[Path]:
         return [self.folder / (name + files.KEPT) for name in names]
 
-    def _superseded(self, manifest: _Manifest) -> Path | None:
-        return self.folder / (manifest.superseded + files.KEPT) if manifest.superseded else None
+    def _snapshot(self, manifest: _Manifest) -> Snapshot:
+        superseded = self.folder / (manifest.superseded + files.KEPT) if manifest.superseded else None
+        return Snapshot(self._paths(manifest.names), superseded)
 
     def _read(self) -> _Manifest:
         try:
@@ -219,7 +220,7 @@ class Mirror:
         connection.register("_fresh", pa.Table.from_batches(batches, schema))
         rows = f"""
             SELECT held.* REPLACE ({", ".join(f"_fresh.{name} AS {name}" for name in map(quoted, fields))})
-            FROM ({current_rows(self._paths(manifest.names), self._superseded(manifest))}) held
+            FROM ({current_rows(*self._snapshot(manifest))}) held
             LEFT JOIN _fresh USING (_id)
         """
         merged = files.write_query(self.folder, connection, rows)
@@ -236,11 +237,11 @@ class Mirror:
             loose > _UNTIDY * sum(manifest.merged.values()) or len(manifest.staged) > _MOST_FILES
         ):
             self.progress.start("Preparing for queries", None)
-            rows = current_rows(self._paths(manifest.names), self._superseded(manifest))
+            rows = current_rows(*self._snapshot(manifest))
             manifest.merged = files.write_query(self.folder, connection, rows)
             manifest.staged, manifest.read_back, manifest.superseded = {}, {}, None
         elif len(manifest.read_back) > _MOST_FILES:
-            rows = current_rows(self._paths(manifest.names), self._superseded(manifest))
+            rows = current_rows(*self._snapshot(manifest))
             newer = f"SELECT _id FROM ({current_rows(self._paths(manifest.read_back), None)})"
             manifest.read_back = files.write_query(self.folder, connection, f"FROM ({rows}) WHERE _id IN ({newer})")
             self._list_superseded(connection, manifest)

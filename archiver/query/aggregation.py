@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import bson
@@ -13,7 +14,7 @@ from archiver.post import COLUMNS, HIDDEN, Json
 from archiver.query import template
 from archiver.query.filter import Filter
 from archiver.query.filter.to_mongo import to_mongo
-from archiver.query.filter.tree import All, Match, all_of, equals
+from archiver.query.filter.tree import All, Match, Node, all_of, equals
 from archiver.query.saved import SavedQuery
 from archiver.raw.sources import Source
 
@@ -37,6 +38,9 @@ class Aggregation:
     raw_match: Json  # for a query of `tweets`, what the post's raw JSON must meet
     hides_deleted: bool
     remarks: tuple[str, ...] = ()  # on what the names in its filter turned out to stand for
+    coverage_counts: tuple[int, ...] | None = None  # what `coverage.to_count` asks for, if the word index knew it
+    is_cut_to_its_limit: bool = False  # the word index has left in `scope` only the first few posts by time
+    indexed_terms: tuple[Node, ...] = ()  # those of `scope` that DuckDB looks up in the word index
 
     @property
     def passing(self) -> All:
@@ -48,11 +52,11 @@ class Aggregation:
         columns = self.query.columns
         if columns and "interval" in self.values and not self.values["interval"]:
             columns = {name: kind for name, kind in columns.items() if kind != "period"}
-        return columns | {"group": "string"} if columns and self.split_by else columns
+        return {"group": "string", **columns} if columns and self.split_by else columns
 
     @property
     def split_by(self) -> str | None:
-        """What its groups are, if it has any."""
+        """The parameter `by`, if the query splits its posts into groups by it."""
         return self.values.get("by") if "$splitBy" in template.keys_in(self.query.pipeline) else None
 
     @property
@@ -67,7 +71,7 @@ class Aggregation:
 
     @cached_property
     def stages(self) -> list[Json]:
-        """For MongoDB."""
+        """The stages that MongoDB runs, with the filter and the limit."""
         if self.query.sql is not None:
             raise UsageError(f"The query {self.query.name} is SQL, so it has no pipeline.")
         before, condition = [], to_mongo(self.scope if self.query.collection == "notices" else self.passing)
@@ -80,7 +84,7 @@ class Aggregation:
 
     @property
     def pipeline(self) -> list[Json]:
-        """The stages for use elsewhere, where nothing picks the columns out of a whole post."""
+        """The stages for a view or another program, which also drop the working fields from whole posts."""
         declared = self.query.columns
         gives_whole_posts = declared == COLUMNS or (not declared and self.query.collection == "all_posts")
         return [*self.stages, {"$unset": list(HIDDEN)}] if gives_whole_posts else self.stages
@@ -93,9 +97,13 @@ class Aggregation:
 def build(
     query: SavedQuery, given: Mapping[str, Any], chosen: Filter, limit: int | None, sources: Callable[[], list[Source]]
 ) -> Aggregation:
-    query = query.for_parameters(given)
-    if limit is not None and not 0 < limit < 2**63:
-        raise UsageError("The limit must be a whole number from 1 up.")
+    if not isinstance(given, Mapping):
+        raise UsageError(
+            f'Parameters go in a dict, such as {{"interval": "week"}}. For a search, give where={given!r}.'
+        )
+    if limit is not None and not (isinstance(limit, Integral) and 0 < limit < 2**63):
+        raise UsageError(f"The limit must be a whole number from 1 up, not {limit!r}.")
+    query, limit = query.for_parameters(given), limit and int(limit)
     if query.collection == "notices" and (chosen.where or chosen.has_lists):
         raise UsageError(f"The query {query.name} is of notices, not posts: it takes --since, --until and --match.")
     is_raw = query.collection == "tweets"

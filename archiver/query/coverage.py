@@ -1,14 +1,17 @@
 """What a result says about itself: which posts it is drawn from, and what its reader might get wrong."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from archiver.errors import plural
 from archiver.mongo.database import Database
 from archiver.post import Json
+from archiver.query import grouping
 from archiver.query.aggregation import COLLECTED, NOT_DELETED, Aggregation
-from archiver.query.engines import Engine
+from archiver.query.engines import Engine, long_lists
 from archiver.query.filter import checks
 from archiver.query.filter.tree import All, Match, Node, all_of, equals
+from archiver.query.template import FILTER
 
 _DELETED, _EMBEDDED = equals("deleted", True), equals("collected", False)
 
@@ -31,38 +34,64 @@ class Coverage:
         return f"{covered} {more} would match with --include-embedded."
 
 
+def to_count(aggregation: Aggregation) -> tuple[Node, list[Node]]:
+    """A filter, and the conditions to count among its posts.
+
+    They give the posts that are covered, the deleted ones, the embedded ones, and then those of each remark.
+    """
+    terms = aggregation.scope.terms
+    covered, within = (COLLECTED, All(terms[1:])) if _hides_embedded(aggregation) else (All(()), All(terms))
+    shown = NOT_DELETED if aggregation.hides_deleted else All(())
+    remarked = [all_of(covered, shown, condition) for condition, _ in _remarks(aggregation) if condition]
+    return within, [all_of(covered, shown), all_of(covered, _DELETED), all_of(_EMBEDDED, shown), *remarked]
+
+
 def count(db: Database, engine: Engine, aggregation: Aggregation) -> tuple[Coverage | None, list[str]]:
-    """The coverage, which a query of notices lacks, and the remarks."""
-    said, remarks = [*aggregation.filter.hints(), *aggregation.remarks], aggregation.query.remarks
-    if aggregation.query.collection == "notices":
-        return None, said + [remark["say"] for remark in remarks]
-    hides_embedded = aggregation.scope.terms[:1] == (COLLECTED,)
-    covered = All(aggregation.scope.terms[:hides_embedded])
-    live: Node = NOT_DELETED if aggregation.hides_deleted else All(())
-    tests = [all_of(covered, live, Match(remark["if"])) for remark in remarks if "if" in remark]
-    posts, deleted, embedded, *meeting = engine.counts(
-        All(aggregation.scope.terms[hides_embedded:]),
-        [all_of(covered, live), all_of(covered, _DELETED), all_of(_EMBEDDED, live), *tests],
-    )
-    for remark in remarks:
-        if number := meeting.pop(0) if "if" in remark else 1:
-            said.append(remark["say"].replace("{posts}", plural(number, "post")))
+    """The coverage, which is None for a query of notices, and the remarks."""
+    query, remarks = aggregation.query, [*aggregation.filter.hints(), *aggregation.remarks]
+    if query.collection == "notices":
+        return None, remarks + [remark["say"] for remark in query.remarks]
+    posts, deleted, embedded, *remarked = aggregation.coverage_counts or engine.counts(*to_count(aggregation))
+    for condition, sentence in _remarks(aggregation):
+        if number := remarked.pop(0) if condition else 1:
+            remarks.append(sentence.replace("{posts}", plural(number, "post")))
     if aggregation.raw_match:
-        posts, deleted = _count_raw_json(db, aggregation)
-        said += [] if posts else _absent_fields(db, aggregation.raw_match)
-    could_include = hides_embedded and aggregation.query.collection == "all_posts"  # only collected posts have raw JSON
+        posts, deleted = _count_at_the_filter(db, aggregation, [], "$_archive.deleted")
+        if not posts:
+            remarks += _absent_fields(db, aggregation.raw_match)
+    elif query.is_of_a_thread and FILTER in query.pipeline:
+        finding_the_thread = query.pipeline[: query.pipeline.index(FILTER) + 1]
+        posts, deleted = _count_at_the_filter(db, aggregation, finding_the_thread, "$deleted")
+    # Only collected posts have raw JSON, so --include-embedded adds nothing to a query of `tweets`.
+    could_include = _hides_embedded(aggregation) and query.collection == "all_posts"
     left_out = deleted if aggregation.hides_deleted else 0
-    return Coverage(posts, left_out, aggregation.filter.tz, embedded if could_include else 0), said
+    return Coverage(posts, left_out, aggregation.filter.tz, embedded if could_include else 0), remarks
 
 
-def _count_raw_json(db: Database, aggregation: Aggregation) -> tuple[int, int]:
-    """How many posts pass a filter that tests their raw JSON too, and how many deleted ones match it."""
-    by_deleted: Json = {"$group": {"_id": {"$eq": ["$_archive.deleted", True]}, "posts": {"$sum": 1}}}
-    counting = replace(aggregation.query, pipeline=[by_deleted])
-    stages = replace(aggregation, query=counting, limit=None, hides_deleted=False).stages
-    counts = {group["_id"]: group["posts"] for group in db[aggregation.collection].aggregate(stages)}
-    live, deleted = counts.get(False, 0), counts.get(True, 0)
-    return live if aggregation.hides_deleted else live + deleted, deleted
+def _remarks(aggregation: Aggregation) -> list[tuple[Node | None, str]]:
+    """Each sentence that the query may say, with the condition that some post must meet for it, if it has one."""
+    declared = [(Match(each["if"]) if "if" in each else None, each["say"]) for each in aggregation.query.remarks]
+    if not aggregation.split_by:
+        return [*declared]
+    return [*declared, grouping.remark_on_the_ungrouped(aggregation.split_by)]
+
+
+def _hides_embedded(aggregation: Aggregation) -> bool:
+    return aggregation.scope.terms[:1] == (COLLECTED,)
+
+
+def _count_at_the_filter(db: Database, aggregation: Aggregation, stages: list[Json], flag: str) -> tuple[int, int]:
+    """The covered and the deleted posts, where the filter's tree does not say which posts the query is about.
+
+    `stages` lead up to the filter, and `flag` is the field that then marks a post as deleted.
+    """
+    counts = Counter[bool]()
+    by_deleted: Json = {"$group": {"_id": {"$eq": [flag, True]}, "posts": {"$sum": 1}}}
+    counting = replace(aggregation.query, pipeline=[*stages, by_deleted])
+    for scope in long_lists.conditions(aggregation.scope):
+        part = replace(aggregation, query=counting, scope=scope, limit=None, hides_deleted=False)
+        counts.update({group["_id"]: group["posts"] for group in db[part.collection].aggregate(part.stages)})
+    return counts[False] if aggregation.hides_deleted else counts.total(), counts[True]
 
 
 def _absent_fields(db: Database, match: Json) -> list[str]:

@@ -2,6 +2,8 @@
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
+from archiver.query.filter import patterns
+from archiver.query.filter.tree import HasItems, IsNull, Node, Not, Pattern
 
 _FIELDS = ("lang", "kind", "platform")
 _LABEL = "label:"
@@ -20,7 +22,20 @@ def stages(by: str | None) -> list[Json]:
         return [{"$set": {"group": _values_of(label)}}, _EACH_GROUP, null_if_missing]
     if by.rstrip(":") == "label":
         raise UsageError("Say which label, as in by=label:stance. `archive query labels` lists them.")
-    raise unknown("value of by", by, ["dataset", "label:NAME", *_FIELDS])
+    raise unknown("way to group posts called", by, ["dataset", "label:NAME", *_FIELDS])
+
+
+def remark_on_the_ungrouped(by: str) -> tuple[Node, str]:
+    """The test for the posts that are in no group, and what to say if there are any."""
+    if label := label_in(by):
+        return Not(with_label(label)), f"The group with no name has the {{posts}} without the label {label}."
+    test = Not(HasItems("datasets")) if by == "dataset" else IsNull(by)
+    return test, f"The group with no name has the {{posts}} with no {'known language' if by == 'lang' else by}."
+
+
+def with_label(name: str) -> Pattern:
+    """The test for the posts that have a label, with any value or none."""
+    return Pattern("labels", rf"^{patterns.literal(name)}(?:=|\z)")
 
 
 def label_in(by: str | None) -> str:
@@ -31,6 +46,6 @@ def label_in(by: str | None) -> str:
 def _values_of(label: str) -> Json:
     """A post's labels are written `name=value`. One that has no value is a group under its own name."""
     name = {"$literal": label}
-    own = {"$filter": {"input": "$labels", "cond": {"$eq": [{"$first": {"$split": ["$$this", "="]}}, name]}}}
+    its_values = {"$filter": {"input": "$labels", "cond": {"$eq": [{"$first": {"$split": ["$$this", "="]}}, name]}}}
     value = {"$cond": [{"$eq": ["$$this", name]}, name, {"$substrCP": ["$$this", len(label) + 1, _TO_THE_END]}]}
-    return {"$setUnion": [{"$map": {"input": own, "in": value}}]}
+    return {"$setUnion": [{"$map": {"input": its_values, "in": value}}]}

@@ -1,10 +1,11 @@
-"""`--ids` and `--authors` as terms of a filter. Each is narrowed to what is held, which shows what is not."""
+"""`--ids` and `--authors` as terms of a filter. A term names only what is held, and a remark counts the rest."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from archiver.errors import UsageError
 from archiver.query import lists, lookup, renames
 from archiver.query.engines import FEW, Engine
 from archiver.query.engines.mongo import MongoEngine
@@ -18,37 +19,49 @@ _EXAMPLES = 3
 
 def posts(stores: Stores, given: Listing) -> tuple[Node, str]:
     """The term, and a remark that says how many entries matched nothing."""
-    entries = _entries(given, lists.read_ids, lists.ids_among)
-    engine = _engine(stores, entries)
-    found = {post_id: post_id for (post_id,) in engine.distinct(["_id"], OneOf("_id", entries))}
-    # A link to Mastodon or Bluesky is not the post's id.
-    if links := tuple(entry for entry in entries if entry not in found and entry.startswith("http")):
-        found |= dict(engine.distinct(["url", "_id"], OneOf("url", links)))
-    for entry in entries:
-        if (
-            entry.startswith("at://")
-            and not entry.startswith("at://did:")
-            and (post := lookup.find(stores.database(), entry))
-        ):
-            found[entry] = post["_id"]
+    entries = _entries(given, "ids", lists.read_ids, lists.ids_among)
+    found = held_posts(stores, entries)
     unmatched = [entry for entry in entries if entry not in found]
     return OneOf("_id", tuple(found.values())), _remark(given, "ids", entries, unmatched, "post")
 
 
+def held_posts(stores: Stores, entries: tuple[str, ...]) -> dict[str, str]:
+    """For each id or link whose post is held, that post's id."""
+    engine = _engine(stores, entries)
+    absent = engine.absent(OneOf("_id", entries))
+    found = {entry: entry for entry in entries if entry not in absent}
+    # A link to Mastodon is not the post's id, and one to Bluesky can have a handle where the id has the account's.
+    if links := [entry for entry in absent if entry.startswith("http")]:
+        by_url = engine.distinct(["url", "_id"], OneOf("url", (*links, *(f"{link}/" for link in links))))
+        found |= {url.removesuffix("/"): post_id for url, post_id in by_url}
+    for entry in absent:
+        has_handle = entry.startswith("at://") and not entry.startswith("at://did:")
+        if has_handle and (post := lookup.find(stores.database(), entry)):
+            found[entry] = post["_id"]
+    return found
+
+
 def authors(stores: Stores, given: Listing) -> tuple[Node, str]:
-    entries = _entries(given, lists.read_accounts, lists.accounts_among)
+    entries = _entries(given, "authors", lists.read_accounts, lists.accounts_among)
     found = renames.follow(_engine(stores, entries), entries)
     unmatched = [entry for entry in entries if entry not in found.handles_by_id and entry not in found.named_handles]
     return found.as_authors, _remark(given, "authors", entries, unmatched, "author")
 
 
 def _entries(
-    given: Listing, read: Callable[[str], Iterator[str]], among: Callable[[Iterable[object]], Iterator[str]]
+    given: Listing,
+    option: str,
+    read: Callable[[str], Iterator[str]],
+    among: Callable[[Iterable[object]], Iterator[str]],
 ) -> tuple[str, ...]:
-    """Each once, in their order."""
+    """Each entry once, in the list's order."""
     if not isinstance(given, str | os.PathLike):
         return tuple(dict.fromkeys(among(given)))
     name = os.fspath(given)
+    if name != "-" and not Path(name).expanduser().exists():
+        raise UsageError(
+            f"There is no file {name}. --{option} takes a file with one entry a line or, from Python, a list too."
+        )
     is_pipe = name == "-" or Path(name).is_fifo()
     return _from_pipe(name, read) if is_pipe else tuple(dict.fromkeys(read(name)))
 

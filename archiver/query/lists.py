@@ -10,12 +10,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from archiver.errors import UsageError, unknown
-from archiver.formats.tables.ids import MADE
+from archiver.formats.tables.ids import EXACT_DIGITS, MADE, digits_in
+from archiver.formats.tables.rounding import Damage, damage_in, is_rounded
 from archiver.query.lookup import handle_in, id_in
 from archiver.query.sheets import HEAD, Cells, Rows, rows_of
 
 _NUMBER = re.compile(r"""(?:ID:|'|=)?"?([0-9]{1,20})"?""")  # with the marks that keep spreadsheets from rounding it
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d\d|\d{16,}[.,]0+")
 _OTHER_POST = re.compile(
     r"at://\S+/app\.bsky\.feed\.(?:re)?post/\w+"
     r"|https?://\S+/(?:statuses|objects|notes|notice|(?:@|users/)[\w@.-]+)/[\w-]+(?:/activity)?"
@@ -23,7 +23,6 @@ _OTHER_POST = re.compile(
 )
 _HANDLE = re.compile(r"[\w.-]+(?:@[\w.:-]+)?|did:\w+:[\w.:%-]+|https?://\S+/users/[\w.-]+")
 _MASTODON_PROFILE = re.compile(r"https?://([\w.:-]+)/@([\w.-]+)(?:@([\w.-]+))?/?")
-_EXACT_DIGITS = 15  # A spreadsheet keeps no more, and a post's id has had more since 2010.
 
 # Columns' names, in lower case and without punctuation, the likeliest first.
 _POST_COLUMNS = ("tweetid", "postid", "statusid", "tweetidstr", "idstr", "tweetids", "id", "ids")
@@ -140,15 +139,15 @@ def _entries(
     what: str,
 ) -> Iterator[Entry]:
     """A row's key comes from the first of the columns that has a sound one."""
-    padded = {index for index in columns if _is_padded([_number(_cell(cells, index)) for _, cells in body])}
+    damages = [(index, damage_in(_cell(cells, index) for _, cells in body)) for index in columns]
     for line, cells in chain(body, rest):
         if cells == header:  # files that were joined repeat their header
             continue
         key, problem = "", ""
-        for index in columns:
+        for index, damage in damages:
             if not (cell := _cell(cells, index)):
                 continue
-            if _ROUNDED.fullmatch(cell) or (index in padded and _is_padded([_number(cell)], least_zeros=1)):
+            if is_rounded(cell, damage):
                 problem = (
                     f"the id {cell} was rounded by a spreadsheet or script, so it names something else or nothing. "
                     "Export the ids again from the original, as text."
@@ -163,7 +162,7 @@ def _entries(
 
 
 def _one_a_row(head: list[tuple[int, Cells]], key_of: Callable[[str], str]) -> list[tuple[int, Cells]]:
-    """A list that is typed on one line is not a table."""
+    """If the whole list is typed on one line, give each entry a row of its own."""
     if len(head) == 1 and all(map(key_of, entries := " ".join(head[0][1]).split())):
         return [(head[0][0], [entry]) for entry in entries]
     return head
@@ -180,11 +179,7 @@ def _post_column(name: str, header: Cells, body: list[Cells], column: str | None
     columns = [[cell for cells in body if (cell := _cell(cells, index))] for index in range(width)]
     of_accounts = _columns_named(header, _ACCOUNT_COLUMNS)
     filled = [index for index, cells in enumerate(columns) if cells and index not in of_accounts]
-    long = [
-        index
-        for index in filled
-        if any(len(_post(cell)) > _EXACT_DIGITS or _ROUNDED.fullmatch(cell) for cell in columns[index])
-    ]
+    long = [index for index in filled if any(map(_is_like_long_id, columns[index]))]
     # A column named "id" may hold only row numbers, which would name posts of 2006.
     named = [index for index in _columns_named(header, _POST_COLUMNS) if index in long or not long]
     if chosen := named or [index for index in _columns_named(header, _LINK_COLUMNS) if index in long]:
@@ -202,6 +197,8 @@ def _post_column(name: str, header: Cells, body: list[Cells], column: str | None
 def _post(cell: str) -> str:
     if number := _number(cell):
         return number
+    if len(digits := digits_in(cell)) > EXACT_DIGITS:  # A shorter one, such as X1, is more likely a column's name.
+        return digits
     name = id_in(cell)
     return name if _NUMBER.fullmatch(name) or _OTHER_POST.fullmatch(name) or MADE.fullmatch(name) else ""
 
@@ -209,6 +206,8 @@ def _post(cell: str) -> str:
 def _account(cell: str) -> str:
     if number := _number(cell):
         return cell if cell.isdigit() else number  # a handle may begin with 0
+    if cell.isidentifier() and cell.isascii():  # a bare handle, as most entries are
+        return cell.lower()
     name = cell.removeprefix("'")  # which a CSV for spreadsheets has before an @
     name = handle_in(f"https://{name}" if "/" in name and "://" not in name else name)
     if profile := _MASTODON_PROFILE.fullmatch(name):
@@ -223,18 +222,17 @@ def _number(cell: str) -> str:
     return match[1].lstrip("0") or "0" if match else ""
 
 
-def _is_padded(numbers: list[str], least_zeros: int = 6) -> bool:
-    """Whether the long numbers all end in the zeros that a spreadsheet puts in place of the digits that it lost."""
-    endings = "".join(number[_EXACT_DIGITS:] for number in numbers if len(number) > _EXACT_DIGITS + 1)
-    return len(endings) >= least_zeros and not endings.strip("0")
-
-
 def _is_like_post(cell: str) -> bool:
-    return bool(_post(cell) or _ROUNDED.fullmatch(cell))
+    return bool(_post(cell)) or is_rounded(cell, Damage.NONE)
+
+
+def _is_like_long_id(cell: str) -> bool:
+    """Whether it is a link, or an id too long to be a row's number or a count, even if it was rounded."""
+    return len(_post(cell)) > EXACT_DIGITS or is_rounded(cell, Damage.NONE)
 
 
 def _names_posts(cells: Cells) -> bool:
-    return bool(_columns_named(cells, _POST_COLUMNS)) or any(len(_post(cell)) > _EXACT_DIGITS for cell in cells)
+    return bool(_columns_named(cells, _POST_COLUMNS)) or any(len(_post(cell)) > EXACT_DIGITS for cell in cells)
 
 
 def _names_accounts(cells: Cells) -> bool:

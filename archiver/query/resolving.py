@@ -1,10 +1,13 @@
-"""Looking up what the names in a question stand for: accounts, links to posts, datasets and labels."""
+"""Looking up what the names in a query and its filter stand for: accounts, links to posts, datasets and labels.
+
+`listed` and `lookup` are imported only where they are needed, since they bring the file readers with them.
+"""
 
 from dataclasses import replace
 
 from archiver.errors import UsageError, unknown
 from archiver.post import Json
-from archiver.query import grouping, listed, lookup, renames
+from archiver.query import grouping, renames
 from archiver.query.aggregation import Aggregation
 from archiver.query.engines.mongo import MongoEngine
 from archiver.query.filter import checks, patterns
@@ -16,21 +19,24 @@ _LINKS_IN_A_THREAD = ("_id", "reply_to_id", "conversation_id")
 
 
 def resolve(stores: Stores, aggregation: Aggregation) -> Aggregation:
-    """The same question in terms of the posts' fields. Raises UsageError for a name that the archive does not know."""
+    """The same query in terms of the posts' fields. Raises UsageError for a name that the archive does not know."""
     resolver, values = _Resolver(stores), dict(aggregation.values)
     terms = list(map(resolver.term, aggregation.scope.terms))
     for name, parameter in aggregation.query.parameters.items():
         if parameter.get("names") == "thread":
             values[name] = resolver.post_in_thread(values[name])
         elif parameter.get("names") == "author":
-            terms.append(resolver.author(lookup.handle_in(values[name]), must_be_held=True))
+            terms.append(resolver.held_author(values[name]))
         elif parameter.get("names") == "label" and values[name] is not None:
             values[name] = resolver.label_name(values[name])
-    for given, narrowed in ((aggregation.filter.ids, listed.posts), (aggregation.filter.authors, listed.authors)):
-        if given is not None:
-            term, remark = narrowed(stores, given)
-            terms.append(term)
-            resolver.remarks.append(remark)
+    if aggregation.filter.has_lists:
+        from archiver.query import listed
+
+        for given, look_up in ((aggregation.filter.ids, listed.posts), (aggregation.filter.authors, listed.authors)):
+            if given is not None:
+                term, remark = look_up(stores, given)
+                terms.append(term)
+                resolver.remarks.append(remark)
     if label := grouping.label_in(aggregation.split_by):
         values["by"] = f"label:{resolver.label_name(label)}"
     if aggregation.query.collection == "notices":
@@ -54,7 +60,7 @@ class _Resolver:
             case Not(term):
                 return Not(self.term(term))
             case Named("from", name):
-                return self.author(name)
+                return self._author(name)
             case Named("to" | "retweets_of" as operator):
                 return self._linked_account(node, _ACCOUNT_FIELDS[operator])
             case Named("id" | "conversation_id" as operator, link):
@@ -65,7 +71,12 @@ class _Resolver:
                 return self._label(label)
         return node
 
-    def author(self, name: str, *, must_be_held: bool = False) -> Node:
+    def held_author(self, name_or_link: str) -> Node:
+        from archiver.query import lookup
+
+        return self._author(lookup.handle_in(name_or_link), must_be_held=True)
+
+    def _author(self, name: str, *, must_be_held: bool = False) -> Node:
         accounts = self._accounts(name)
         if not accounts.ids and not accounts.named_handles:
             absence = f"The archive holds no post by {name!r}."
@@ -76,7 +87,9 @@ class _Resolver:
         return accounts.as_authors
 
     def post_in_thread(self, id_or_link: str) -> str:
-        """A thread can be held without the post that it is asked for by."""
+        """The post's id. The post itself need not be held, as long as some of its thread is."""
+        from archiver.query import lookup
+
         found = lookup.find(self._db, id_or_link)
         post_id = str(found["_id"]) if found else lookup.id_in(id_or_link)
         if not self._posts.find_one({"$or": [{field: post_id} for field in _LINKS_IN_A_THREAD]}):
@@ -84,14 +97,14 @@ class _Resolver:
         return post_id
 
     def label_name(self, name: str) -> str:
-        """As the archive spells it."""
-        if not (post := self._first_with(_any_value_of(name))):
+        """The label's name as the archive spells it."""
+        if not (post := self._first_with(grouping.with_label(name))):
             raise _unknown("label", name, {label.partition("=")[0] for label in self._labels()}, "archive label add")
         names = (label.partition("=")[0] for label in post["labels"])
         return next((each for each in names if each.lower() == name.lower()), name)
 
     def _linked_account(self, term: Named, field: str) -> Node:
-        """An earlier handle counts only where the post does not say which account it means."""
+        """The test for `to:` or `retweets_of:`. The account's other handles count only in posts that lack its id."""
         accounts = self._accounts(term.value)
         ids, handles = accounts.ids, sorted(accounts.other_handles)
         by_handle = (all_of(IsNull(f"_{field}_id"), Pattern(field, patterns.whole(handle))) for handle in handles)
@@ -114,6 +127,8 @@ class _Resolver:
 
     def _post_id(self, link: str) -> str:
         """Only a link to Bluesky or Mastodon has to be looked up."""
+        from archiver.query import lookup
+
         found = lookup.find(self._db, link) if ":" in link else None
         return str(found["_id"]) if found else link
 
@@ -127,7 +142,7 @@ class _Resolver:
         name, has_value, value = (part.strip() for part in label.partition("="))
         name = self.label_name(name)
         if not has_value:
-            return _any_value_of(name)
+            return grouping.with_label(name)
         with_value = Pattern("labels", patterns.whole(f"{name}={value}"))
         if not self._first_with(with_value):
             values = (each.removeprefix(f"{name}=") for each in self._labels() if each.startswith(f"{name}="))
@@ -140,10 +155,6 @@ class _Resolver:
 
     def _labels(self) -> list[str]:
         return self._posts.distinct("labels", {"labels": {"$gt": ""}})
-
-
-def _any_value_of(name: str) -> Pattern:
-    return Pattern("labels", rf"^{patterns.literal(name)}(?:=|\z)")
 
 
 def _with_at(handles: list[str]) -> str:

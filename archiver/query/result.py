@@ -22,6 +22,7 @@ from archiver.post import Json
 from archiver.query import coverage, engines, needs, resolving, rows, word_index
 from archiver.query.aggregation import Aggregation
 from archiver.query.coverage import Coverage
+from archiver.query.engines import long_lists
 from archiver.query.engines.mongo import MongoEngine
 from archiver.query.rows import Batch, Shape
 from archiver.stores import Stores
@@ -53,7 +54,7 @@ class Result:
         if self.choice.engine == engines.DUCKDB:
             from archiver.query.engines import duckdb
 
-            self._engine = duckdb.DuckDBEngine(stores)
+            self._engine = duckdb.DuckDBEngine(stores, aggregation.indexed_terms)
         is_raw_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
         self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_raw_json)
         self._spool: IO[bytes] | None = None
@@ -86,8 +87,8 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{notes}</p></div>'
 
     def __iter__(self) -> Iterator[Json]:
-        for batch in self._batches():
-            yield from rows.rows(self.shape, batch)
+        for some in self._rows():
+            yield from some
 
     async def __aiter__(self) -> AsyncIterator[Json]:
         client: AsyncMongoClient[Json]
@@ -97,8 +98,8 @@ class Result:
 
     async def on(self, client: "AsyncMongoClient[Json]") -> AsyncIterator[Json]:
         """The rows, through an asynchronous client that the caller keeps."""
-        if not isinstance(self._engine, MongoEngine):
-            converted = (rows.rows(self.shape, batch) for batch in self._batches())
+        if not isinstance(self._engine, MongoEngine) or len(long_lists.parts(self.aggregation)) > 1:
+            converted = self._rows()
             while (some := await asyncio.to_thread(next, converted, None)) is not None:
                 for row in some:
                     yield row
@@ -133,16 +134,16 @@ class Result:
         return rows.arrow_schema(replace(self.shape, columns=self.columns))
 
     def map(self, convert: Callable[[Shape, Batch], Converted], *, in_arrow: bool = False) -> Iterator[Converted]:
-        """`convert` of each batch in turn; on all cores once the result has proved large.
+        """Convert each batch in turn, on all cores once the result has proved large.
 
-        `in_arrow` says that, given Arrow, it works outside Python's lock, so that threads are enough.
+        `in_arrow` says that `convert` handles Arrow's batches outside Python's lock, so that threads are enough.
         """
         function, batches, size = partial(convert, self.shape), self._batches(), 0
         if in_arrow and self.choice.engine == engines.DUCKDB and not self.shape.pseudonyms:
             with ThreadPoolExecutor(CORES) as threads:
                 yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
             return
-        if self.shape.pseudonyms:  # which know every account, and so are too large to send with each batch
+        if self.shape.pseudonyms:  # They hold every account, which is too much to send to a worker with each batch.
             yield from map(function, batches)
             return
         with Workers() as workers:
@@ -174,6 +175,13 @@ class Result:
             if kind == "list":
                 frame[name] = pd.Series(table[name].to_pylist(), dtype=object)
         return frame
+
+    def count_rows(self) -> int:
+        """How many rows the query would have without its limit. They are counted where they are, and not read."""
+        if self.aggregation.is_cut_to_its_limit and self.coverage:
+            return self.coverage.posts
+        with plain_errors():
+            return self._engine.count_rows(replace(self.aggregation, limit=None))
 
     def start_counting(self) -> None:
         """Work out `coverage` on another core while the rows are read."""
@@ -219,6 +227,11 @@ class Result:
         limited.aggregation = replace(self.aggregation, limit=limit)
         return limited
 
+    def _rows(self) -> Iterator[list[Json]]:
+        if isinstance(self._engine, MongoEngine):
+            return (rows.rows(self.shape, batch) for batch in self._batches())
+        return (rows.rows(self.shape, batch) for batch in self._checked(self._engine.tuples(self.aggregation)))
+
     def _batches(self) -> Iterator[Batch]:
         if self._spool:
             size = self._spool.seek(0, 2)
@@ -226,8 +239,11 @@ class Result:
             while self._spool.tell() < size:
                 yield pickle.load(self._spool)
             return
+        yield from self._checked(self._engine.batches(self.aggregation))
+
+    def _checked(self, batches: Iterator[Converted]) -> Iterator[Converted]:
         with plain_errors():
-            yield from self._engine.batches(self.aggregation)
+            yield from batches
             self._check_whole(self._db.about())
 
     def _check_whole(self, about: Json) -> None:

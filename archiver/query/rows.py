@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Batch: TypeAlias = "bytes | pa.RecordBatch"
+Tuples = list[tuple[Any, ...]]  # rows as DuckDB gives them to Python
 
 _JSON = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
 _KINDS = {str: "string", bool: "boolean", int: "integer", bson.Int64: "integer", float: "float", datetime: "timestamp"}
@@ -40,9 +41,9 @@ class Shape:
         return self.columns
 
 
-def documents(shape: Shape, batch: Batch) -> list[Json]:
+def documents(shape: Shape, batch: "Batch | Tuples") -> list[Json]:
     try:
-        found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_arrow(shape, batch)
+        found = bson.decode_all(batch) if isinstance(batch, bytes) else _from_duckdb(shape, batch)
     except (InvalidBSON, OverflowError) as error:
         raise ArchiveError(f"The query gives a value that Python cannot hold: {error}") from None
     if shape.is_raw_json:
@@ -58,7 +59,7 @@ def documents(shape: Shape, batch: Batch) -> list[Json]:
     return found
 
 
-def rows(shape: Shape, batch: Batch, *, aware: bool = True) -> list[Json]:
+def rows(shape: Shape, batch: "Batch | Tuples", *, aware: bool = True) -> list[Json]:
     """Each row with exactly the query's columns. Without `aware`, times in UTC carry no zone, which is faster."""
     found = documents(shape, batch)
     if shape.columns and (isinstance(batch, bytes) or shape.pseudonyms):
@@ -129,12 +130,15 @@ def widen(columns: dict[str, str | None], found: list[Json]) -> None:
                 columns[name] = kind if not known else "float" if {kind, known} == {"integer", "float"} else "string"
 
 
-def _from_arrow(shape: Shape, batch: "pa.RecordBatch") -> list[Json]:
-    """Twice as fast as its own `to_pylist`."""
-    columns = batch.to_pydict()
-    for name in (name for name, kind in shape.typed.items() if kind == "json" and name in columns):
-        columns[name] = [text and json.loads(text, parse_constant=lambda _: None) for text in columns[name]]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def _from_duckdb(shape: Shape, batch: "pa.RecordBatch | Tuples") -> list[Json]:
+    """For Arrow, this is twice as fast as its own `to_pylist`."""
+    tuples = batch if isinstance(batch, list) else zip(*batch.to_pydict().values(), strict=True)
+    names = list(shape.typed) if isinstance(batch, list) else batch.schema.names
+    found = [dict(zip(names, row, strict=True)) for row in tuples]
+    for name in (name for name in names if shape.typed.get(name) == "json"):
+        for row in found:
+            row[name] = row[name] and json.loads(row[name], parse_constant=lambda _: None)
+    return found
 
 
 def _kind(value: Any) -> str | None:
@@ -154,7 +158,7 @@ def _as(kind: str, value: Any) -> Any:
 
 
 def _raw_json(document: Json) -> Json:
-    """As the source had it, with an id, and with the `includes` that a v2 post names."""
+    """The post as its source had it. A v2 post gains the `includes` that it names."""
     post_id, ours = document.pop("_id", None), document.pop("_archive")
     document.update(ours.get("displaced", {}))
     if "includes" in ours:

@@ -38,7 +38,7 @@ class SavedQuery:
     parameters: dict[str, Json] = field(default_factory=dict)
     columns: dict[str, str] | None = None
     engine: str | None = None  # "mongo" for a shipped pipeline that has no translation
-    sql: str | None = None  # in the place of a pipeline
+    sql: str | None = None  # for a query that has no pipeline
     analysis: str | None = None  # the module of query/analyses/ that makes the tables which the SQL reads
     variant: Json | None = None  # an analysis and SQL that answer in the pipeline's place if a parameter is given
     folder: Path | None = None  # that holds its file
@@ -47,6 +47,10 @@ class SavedQuery:
     @property
     def needs_mongo(self) -> bool:
         return self.engine == "mongo" or self.collection != "all_posts"
+
+    @property
+    def is_of_a_thread(self) -> bool:
+        return any(parameter.get("names") == "thread" for parameter in self.parameters.values())
 
     @property
     def required(self) -> list[str]:
@@ -63,10 +67,9 @@ class SavedQuery:
         lines = []
         for name, parameter in self.parameters.items():
             choices = "|".join(map(str, parameter.get("enum", ()))) or parameter["type"].upper().replace("ANY", "VALUE")
-            default = parameter.get("default")
-            note = (
-                " (required)" if name in self.required else f" (default {str(default).lower()})" * (default is not None)
-            )
+            note = " (required)" if name in self.required else ""
+            if (default := parameter.get("default")) is not None:
+                note = f" (default {str(default).lower() if isinstance(default, bool) else default})"
             lines.append(f"  -p {name}={choices}{note}")
         return lines
 
@@ -198,7 +201,7 @@ def _typed(name: str, parameter: Json, value: Any, tz: str) -> Any:
         }.get(kind, f"a {kind}")
         raise UsageError(f"The parameter {name} must be {wanted}, not {value!r}.") from None
     if "enum" in parameter and value not in parameter["enum"]:
-        raise unknown(f"value of {name}", str(value), map(str, parameter["enum"]))
+        raise unknown(f"choice for the parameter {name} called", str(value), map(str, parameter["enum"]))
     if kind in ("integer", "float") and value < parameter.get("minimum", value):
         raise UsageError(f"The parameter {name} must be at least {parameter['minimum']}.")
     if kind in ("integer", "float") and value > parameter.get("maximum", value):

@@ -118,7 +118,7 @@ def _case(choice: Any, values: Json) -> Any:
     value = _value(choice.get("by"), values)
     case = json.dumps(value) if value is None or isinstance(value, bool) else str(value)
     if case not in choice["cases"] and "default" not in choice:
-        raise unknown(f"value of {choice['by']}", case, choice["cases"])
+        raise unknown(f"choice for the parameter {choice['by']} called", case, choice["cases"])
     return choice["cases"].get(case, choice.get("default"))
 
 
@@ -137,7 +137,7 @@ def _fill_periods(empty: Json, unit: str | None, zone: Json, ends: list[Any]) ->
 
 def _in_each_group(empty: Json, fill_periods: list[Json]) -> list[Json]:
     """The groups' rows are gathered into one for each period while the periods are filled, and then spread out."""
-    own = {"$first": {"$filter": {"input": "$rows", "cond": {"$eq": ["$$this.group", "$groups"]}}}}
+    own_row = {"$first": {"$filter": {"input": "$rows", "cond": {"$eq": ["$$this.group", "$groups"]}}}}
     row = {"$mergeObjects": [empty, {"period": "$period", "group": "$groups"}, "$own"]}
     return [
         {"$setWindowFields": {"output": {"groups": {"$addToSet": "$group"}}}},
@@ -152,7 +152,7 @@ def _in_each_group(empty: Json, fill_periods: list[Json]) -> list[Json]:
         *fill_periods,
         {"$setWindowFields": {"output": {"groups": {"$max": "$groups"}}}},
         {"$unwind": "$groups"},
-        {"$set": {"own": own}},
+        {"$set": {"own": own_row}},
         {"$match": {"$or": [{"period": {"$ne": None}}, {"own": {"$ne": None}}]}},
         {"$replaceWith": row},
         {"$sort": {"period": 1, "group": 1}},

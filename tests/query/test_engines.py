@@ -151,6 +151,8 @@ def test_a_search_at_the_limits(held):
 def test_limits(held, limit):
     for name in ("authors", "top-posts", "network"):
         assert len(agreed(held, name, limit=limit)) == limit
+        counted = {held.query(name, limit=limit, engine=engine).count_rows() for engine in ("mongo", "duckdb")}
+        assert counted == {len(list(held.query(name)))}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """`--ids` and `--authors`."""
 
+import asyncio
+
 import pandas as pd
 import pytest
 
 from archiver.errors import UsageError
 from archiver.query import engines, listed
+from archiver.query.engines import long_lists
 from benchmarks import dialects
 from benchmarks.tweets import Stream
 from tests.support.commands import run
@@ -76,12 +79,27 @@ def test_what_cannot_be_meant_is_refused(held, monkeypatch):
     for options, says in (
         ({"ids": [1.2e18]}, "keep ids as text"),
         ({"ids": iter(["1"])}, "path or a list"),
-        ({"authors": "absent.txt"}, "cannot be read"),
+        ({"authors": "absent.txt"}, "no file absent.txt"),
     ):
         with pytest.raises(UsageError, match=says):
             held.query("ids", **options)
     with pytest.raises(UsageError, match="notices"):
         held.query("gaps", ids=["1"])
     monkeypatch.setattr(engines, "_LONGEST_LISTS", 40)
-    with pytest.raises(UsageError, match="Split the list"):
-        held.query("tweets", ids=[post_id(1), post_id(2)])
+    with pytest.raises(UsageError, match="Label the list's posts"):
+        held.query("deleted", ids=[post_id(1), post_id(2)])
+
+
+def test_a_list_too_long_for_one_command_reaches_mongodb_in_parts(held, monkeypatch):
+    async def collected(result):
+        return [row async for row in result]
+
+    wanted = [each["id_str"] for each in STREAM[:50]]
+    retweets = sorted(each["id_str"] for each in STREAM[:50] if "retweeted_status" in each)
+    monkeypatch.setattr(long_lists, "IDS_IN_A_PART", 7)
+    monkeypatch.setattr(engines, "_LONGEST_LISTS", 8 * 32)
+    result = held.query("tweets", ids=[*wanted, post_id(99)], match={"retweeted_status": {"$exists": True}})
+    assert sorted(row["id_str"] for row in result) == retweets
+    assert asyncio.run(collected(result)) == list(result)
+    assert (result.coverage.posts, held.query("tweets", ids=wanted).coverage.posts) == (len(retweets), 50)
+    assert [len(list(held.query("tweets", ids=wanted, limit=limit))) for limit in (7, 16, 99)] == [7, 16, 50]

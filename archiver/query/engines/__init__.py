@@ -7,6 +7,7 @@ from archiver.errors import UsageError, unknown
 from archiver.mongo.database import Database
 from archiver.post import Json
 from archiver.query.aggregation import Aggregation
+from archiver.query.engines import long_lists
 from archiver.query.filter.from_mongo import Untranslatable
 from archiver.query.filter.to_mongo import to_mongo
 from archiver.query.filter.to_sql import to_sql
@@ -19,7 +20,10 @@ FEW = 20_000  # posts, which MongoDB gets through in about the time that it take
 _LONGEST_LISTS = 15 << 20  # bytes; MongoDB takes no command over 16 MB
 _BYTES_AN_ENTRY = 13  # beside its text
 
-_INDEXED = ("_id", "_author", "author_id", "hashtags", "datasets", "retweet_of_id", "reply_to_id", "conversation_id")
+_INDEXED = (
+    *("_id", "_author", "author_id", "hashtags", "datasets"),
+    *("retweet_of_id", "quote_of_id", "reply_to_id", "conversation_id"),
+)
 _IN_THE_TIME_INDEX = ("created_at", "collected", "deleted")
 
 
@@ -27,11 +31,17 @@ class Engine(Protocol):
     def batches(self, aggregation: Aggregation) -> Iterator[Batch]:
         """The query's rows."""
 
+    def count_rows(self, aggregation: Aggregation) -> int:
+        """How many rows the query has."""
+
     def counts(self, within: Node, conditions: list[Node]) -> list[int]:
         """Of the posts within a filter, how many meet each condition."""
 
     def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
         """The values that these fields have together in the posts that meet the condition."""
+
+    def absent(self, wanted: OneOf) -> set[str]:
+        """Those of the values that no post has in that field."""
 
     def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
         """Each distinct text of the posts that meet the condition, with their ids. A common one may come again."""
@@ -40,16 +50,17 @@ class Engine(Protocol):
 class Choice(NamedTuple):
     engine: str
     reason: str
-    is_surprising: bool = False  # so it is said with the result
+    is_surprising: bool = False  # then the result has a remark on it
 
 
 def choose(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
     """docs/querying.md states this rule. It depends on the query and on the posts, and on nothing else."""
     choice = _by_the_rule(db, aggregation, asked)
-    if choice.engine == MONGO and _list_bytes(aggregation.scope) > _LONGEST_LISTS:
+    if choice.engine == MONGO and _list_bytes(long_lists.parts(aggregation)[0].scope) > _LONGEST_LISTS:
         raise UsageError(
-            f"This query runs in MongoDB, because {choice.reason}. There a list can name about 450,000 of the "
-            "archive's posts or authors. Split the list, or label its posts and filter on the label."
+            f"This query runs in MongoDB, because {choice.reason}. There, a query that sorts or groups can take about "
+            "450,000 of the archive's posts from a list, and any query about 250,000 of its authors. Label the list's "
+            "posts with `archive label add`, and filter on the label."
         )
     return choice
 
@@ -57,7 +68,7 @@ def choose(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
 def _by_the_rule(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
     query = aggregation.query
     if asked:
-        return _as_asked(aggregation, MONGO if asked == "mongodb" else asked)
+        return _as_asked(aggregation, asked)
     if query.sql is not None:
         return Choice(DUCKDB, "it is SQL")
     if only_mongo := _why_only_mongo(aggregation):
@@ -130,7 +141,7 @@ def _is_indexed(term: Node) -> bool:
 
 
 def _index_scans(terms: list[Node]) -> list[Node]:
-    """Each is one scan of an index, so counting the first few posts that it finds is quick."""
+    """The terms, with those on time joined. Each takes one scan of an index, so it is quick to count its first few."""
     period = [term for term in terms if _tests(term, ("created_at",))]
     return [term for term in terms if term not in period] + ([all_of(*period)] if period else [])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from bson import MinKey
@@ -10,8 +11,9 @@ from pymongo import AsyncMongoClient
 from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 from archiver.query.aggregation import Aggregation
+from archiver.query.engines import long_lists
 from archiver.query.filter.to_mongo import to_mongo
-from archiver.query.filter.tree import All, Compare, Node, all_of
+from archiver.query.filter.tree import All, Compare, Node, OneOf, all_of
 
 _OPTIONS: Json = {"batchSize": 4000, "allowDiskUse": True}
 _PIECE_BYTES = 2 << 20
@@ -23,6 +25,66 @@ class MongoEngine:
         self._db = db
 
     def batches(self, aggregation: Aggregation) -> Iterator[bytes]:
+        wanted = aggregation.limit
+        for part in long_lists.parts(aggregation):
+            for batch in self._batches(replace(part, limit=wanted)):
+                yield batch
+                if wanted:
+                    wanted -= sum(1 for _ in _document_ends(batch))
+            if wanted == 0:
+                return
+
+    async def batches_on(self, client: "AsyncMongoClient[Json]", aggregation: Aggregation) -> AsyncIterator[Any]:
+        """For a query that is sent whole."""
+        collection = client[self._db.name][aggregation.collection]
+        async with await collection.aggregate_raw_batches(_stages(aggregation), **_OPTIONS) as cursor:
+            async for batch in cursor:
+                yield batch
+
+    def count_rows(self, aggregation: Aggregation) -> int:
+        parts, collection = long_lists.parts(aggregation), self._db[aggregation.collection]
+        counted = (collection.aggregate([*part.stages, {"$count": "rows"}], **_OPTIONS) for part in parts)
+        return sum(group["rows"] for groups in counted for group in groups)
+
+    def counts(self, within: Node, conditions: list[Node]) -> list[int]:
+        if _fields_compared(all_of(within)) <= {*_FLAGS, "created_at"}:
+            return [self._count(all_of(within, condition)) for condition in conditions]
+        # The posts themselves have to be read, so that is done once for all the conditions.
+        facets = {
+            str(number): [{"$match": to_mongo(each)}, {"$count": "posts"}] for number, each in enumerate(conditions)
+        }
+        counted = list(self._aggregate(within, {"$facet": facets}))
+        return [sum(group["posts"] for part in counted for group in part[name]) for name in facets]
+
+    def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
+        groups = self._aggregate(condition, {"$group": {"_id": {name: f"${name}" for name in fields}}})
+        return list(dict.fromkeys(tuple(map(group["_id"].get, fields)) for group in groups))
+
+    def absent(self, wanted: OneOf) -> set[str]:
+        return set(wanted.values).difference(value for (value,) in self.distinct([wanted.field], wanted))
+
+    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
+        for some in chunks(self._aggregate(condition, {"$project": {"text": 1}}, {"$sort": {"text": 1}})):
+            ids: dict[str, list[str]] = {}
+            for post in some:
+                ids.setdefault(post["text"], []).append(post["_id"])
+            yield from ids.items()
+
+    def explain(self, aggregation: Aggregation) -> Json:
+        """The indexes that it uses, and how much it reads."""
+        commands = (
+            {"aggregate": part.collection, "pipeline": _stages(part), "cursor": {}}
+            for part in long_lists.parts(aggregation)
+        )
+        plan = [self._db.mongo.command("explain", command, verbosity="executionStats") for command in commands]
+        indexes = {*_values(plan, "indexName"), *(name for used in _values(plan, "indexesUsed") for name in used)}
+        return {
+            "indexes": sorted(indexes),
+            "documents_examined": sum(_values(plan, "totalDocsExamined")),
+            "keys_examined": sum(_values(plan, "totalKeysExamined")),
+        }
+
+    def _batches(self, aggregation: Aggregation) -> Iterator[bytes]:
         cursor: Any = self._db[aggregation.collection].aggregate_raw_batches(_stages(aggregation), **_OPTIONS)
         # The server prepares the next batch while the caller works on this one.
         with cursor, ThreadPoolExecutor(1) as thread:
@@ -32,47 +94,10 @@ class MongoEngine:
                 yield from _pieces(batch)
                 batch = coming.result()
 
-    async def batches_on(self, client: "AsyncMongoClient[Json]", aggregation: Aggregation) -> AsyncIterator[Any]:
-        collection = client[self._db.name][aggregation.collection]
-        async with await collection.aggregate_raw_batches(_stages(aggregation), **_OPTIONS) as cursor:
-            async for batch in cursor:
-                yield batch
-
-    def counts(self, within: Node, conditions: list[Node]) -> list[int]:
-        if _fields_compared(all_of(within)) <= {*_FLAGS, "created_at"}:
-            return [self._count(all_of(within, condition)) for condition in conditions]
-        # The posts themselves have to be read, so that is done once for all the conditions.
-        facets = {
-            str(number): [{"$match": to_mongo(each)}, {"$count": "posts"}] for number, each in enumerate(conditions)
-        }
-        counted = next(self._db["all_posts"].aggregate([{"$match": to_mongo(within)}, {"$facet": facets}]))
-        return [sum(group["posts"] for group in counted[name]) for name in facets]
-
-    def distinct(self, fields: list[str], condition: Node) -> list[tuple[Any, ...]]:
-        stages: list[Json] = [
-            {"$match": to_mongo(condition)},
-            {"$group": {"_id": {name: f"${name}" for name in fields}}},
-        ]
-        return [tuple(map(group["_id"].get, fields)) for group in self._db["all_posts"].aggregate(stages, **_OPTIONS)]
-
-    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
-        stages: list[Json] = [{"$match": to_mongo(condition)}, {"$project": {"text": 1}}, {"$sort": {"text": 1}}]
-        for some in chunks(self._db["all_posts"].aggregate(stages, **_OPTIONS)):
-            ids: dict[str, list[str]] = {}
-            for post in some:
-                ids.setdefault(post["text"], []).append(post["_id"])
-            yield from ids.items()
-
-    def explain(self, aggregation: Aggregation) -> Json:
-        """The indexes that it uses, and how much it reads."""
-        command = {"aggregate": aggregation.collection, "pipeline": _stages(aggregation), "cursor": {}}
-        plan = self._db.mongo.command("explain", command, verbosity="executionStats")
-        indexes = {*_values(plan, "indexName"), *(name for used in _values(plan, "indexesUsed") for name in used)}
-        return {
-            "indexes": sorted(indexes),
-            "documents_examined": sum(_values(plan, "totalDocsExamined")),
-            "keys_examined": sum(_values(plan, "totalKeysExamined")),
-        }
+    def _aggregate(self, condition: Node, *stages: Json) -> Iterator[Json]:
+        """What the stages give for the posts that meet a condition. If it has a long list, they run on each part."""
+        for part in long_lists.conditions(condition):
+            yield from self._db["all_posts"].aggregate([{"$match": to_mongo(part)}, *stages], **_OPTIONS)
 
     def _count(self, condition: All) -> int:
         tests = [term for term in condition.terms if isinstance(term, Compare)]
@@ -86,7 +111,7 @@ class MongoEngine:
 
 
 def _fields_compared(condition: All) -> set[str]:
-    """Any other kind of term gives an empty name."""
+    """The fields that its terms compare with a value. Any other kind of term adds an empty name."""
     return {term.field if isinstance(term, Compare) else "" for term in condition.terms}
 
 
@@ -95,15 +120,23 @@ def _stages(aggregation: Aggregation) -> list[Json]:
 
 
 def _pieces(batch: bytes) -> Iterator[bytes]:
-    """A batch can take 16 MB, and ten times that once decoded. Each document begins with its size."""
-    start = end = 0
-    while len(batch) - start > _PIECE_BYTES:
-        while end - start < _PIECE_BYTES:
-            end += int.from_bytes(batch[end : end + 4], "little")
-        yield batch[start:end]
-        start = end
+    """A batch can take 16 MB, and ten times that once decoded, so a large one is cut between its documents."""
+    start = 0
+    if len(batch) > _PIECE_BYTES:
+        for end in _document_ends(batch):
+            if end - start >= _PIECE_BYTES:
+                yield batch[start:end]
+                start = end
     if start < len(batch):
         yield batch[start:]
+
+
+def _document_ends(batch: bytes) -> Iterator[int]:
+    """Each document begins with its size."""
+    end = 0
+    while end < len(batch):
+        end += int.from_bytes(batch[end : end + 4], "little")
+        yield end
 
 
 def _values(plan: Any, key: str) -> Iterator[Any]:

@@ -22,6 +22,7 @@ _NAME = re.compile(rb'"((?:[^"]|"")*)"|(\w+)')
 _WHOLE_NUMBER, _FRACTION = re.compile(r"-?\d{1,18}"), re.compile(r"-?\d+\.\d+")
 _AS_FLOAT = r"CAST\((?:\w*_)?id AS (?:DOUBLE|FLOAT)\)"
 _ID_AS_FLOAT = re.compile(f"{_AS_FLOAT} (?:=|IS NOT)|(?:=|FROM) {_AS_FLOAT}")  # in a query's plan
+_NO_TABLE = re.compile(r"Table with name (.+?) does not exist")
 _OPENINGS = ("select", "with", "from", "pivot")
 _KINDS = {
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint"), ("integer", "{}::BIGINT")),
@@ -124,11 +125,12 @@ def _bound(connection: DuckDBPyConnection, sql: str, aggregation: Aggregation, i
         except duckdb.Error:
             continue
     try:
-        connection.execute(
-            _filled_in(sql, as_text, aggregation.filter.tz)
-        )  # whose message, unlike theirs, has the line
+        # It is run once more for its error: unlike that of `sql`, the message of `execute` shows the faulty line.
+        connection.execute(_filled_in(sql, as_text, aggregation.filter.tz))
     except duckdb.Error as error:
         hint = "\nWith --pseudonymise, SQL sees only the columns that are safe, and no file." if is_disguised else ""
+        if missing := _NO_TABLE.search(str(error)):
+            raise UsageError(f"There is no table {missing[1]}. SQL has `posts` and `all_posts`.{hint}") from None
         raise UsageError(f"{error}{hint}") from None
     raise UsageError("The SQL gives no rows to read. Write one SELECT.")
 
@@ -155,7 +157,7 @@ def _names(text: bytes) -> Iterator[tuple[int, str, int]]:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A join can give one name twice."""
+    """The columns' names, with a number added to any that is repeated, as in a join."""
     distinct: list[str] = []
     for name in names:
         taken = {each.lower() for each in distinct}

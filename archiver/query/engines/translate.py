@@ -1,7 +1,7 @@
 """A shipped pipeline as SQL on the mirror, so that a query is written once.
 
-It knows only what the shipped queries use, for which the tests require both engines to give the same rows, and raises
-Untranslatable for anything else. A missing field and a null are one here.
+It knows only the stages and operators that the shipped queries use, and raises Untranslatable for any other. The tests
+require both engines to give the same rows for those queries. Unlike MongoDB, it treats a missing field as a null.
 """
 
 import string
@@ -12,6 +12,7 @@ from typing import Any
 from archiver.mirror.files import COLUMNS
 from archiver.mirror.sql import literal, quoted
 from archiver.post import Json
+from archiver.query import account_ids
 from archiver.query.aggregation import Aggregation
 from archiver.query.filter.from_mongo import Untranslatable
 from archiver.query.filter.to_sql import to_sql
@@ -64,7 +65,7 @@ class _Rows:
 
     sql: str
     types: dict[str, str | None]  # each column's, if it is known
-    order: tuple[tuple[str, str], ...] = ()  # hidden columns and their directions; no row moves until it must
+    order: tuple[tuple[str, str], ...] = ()  # hidden columns to sort by, once a limit or the result needs the order
 
     @property
     def columns(self) -> dict[str, str]:
@@ -272,10 +273,7 @@ class _Translation:
 def _with_account_ids(rows: _Rows, account_id: str, handle: str) -> _Rows:
     """The few handles that lack an id are found first, so that no table of every account is built."""
     lacks, lowered = f"{quoted(account_id)} IS NULL", _OPERATORS["$toLower"].format(quoted(handle))
-    known = f"""
-        SELECT _author AS _known_handle, min(author_id) AS _known_id FROM _all_posts
-        WHERE _author IN (SELECT {lowered} FROM ({rows.sql}) WHERE {lacks}) AND author_id IS NOT NULL GROUP BY 1
-    """
+    known = account_ids.of_handles(f"SELECT {lowered} FROM ({rows.sql}) WHERE {lacks}")
     joined = rows.then(f"LEFT JOIN ({known}) ON _known_handle = CASE WHEN {lacks} THEN {lowered} END")
     return joined.select(rows.columns | {account_id: f"coalesce({quoted(account_id)}, _known_id)"})
 

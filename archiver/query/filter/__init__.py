@@ -56,6 +56,9 @@ class Filter:
     authors: Listing | None = None
 
     def __post_init__(self) -> None:
+        for name, value in (("where", self.where or ""), ("tz", self.tz)):
+            if not isinstance(value, str):
+                raise UsageError(f"`{name}` takes one string, not {value!r}.")
         zone(self.tz)
         if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
             raise UsageError("No time is both on or after --since and before --until, which is exclusive.")
@@ -65,7 +68,8 @@ class Filter:
     @classmethod
     def of(cls, options: FilterOptions) -> Self:
         for name in options.keys() - FilterOptions.__annotations__.keys():
-            raise unknown("option", name, [*FilterOptions.__annotations__, "limit", "params"])
+            error = unknown("option", name, [*FilterOptions.__annotations__, "limit", "params"])
+            raise UsageError(f'{error} A query\'s own parameters go in a dict, as in params={{"{name}": ...}}.')
         return cls(**options)
 
     @property
@@ -102,7 +106,7 @@ class Filter:
         return checks.possible(all_of(*terms))
 
     def hints(self) -> list[str]:
-        """Where the search is valid, but has a habit from another search engine that means something else here."""
+        """Remarks on syntax from other search engines, which is valid here but means something else."""
         bare = re.sub(r'["“][^"”]*["”]', '""', self.where or "")
         return [hint for pattern, hint in _HABITS.items() if re.search(pattern, bare)]
 
@@ -122,7 +126,7 @@ class Filter:
         return typed
 
     def _typed(self, match: Json) -> Json:
-        """Compared with a number or text, an id or a time would silently match nothing."""
+        """With ids as text and times as dates. Given as numbers or as text, they would silently match nothing."""
         typed: Json = {}
         for key, value in match.items():
             if key in ("$and", "$or", "$nor") and isinstance(value, list):
@@ -142,7 +146,7 @@ def extended_json(text: str | bytes, what: str) -> Any:
 
 
 def select_sources(name: str, sources: list[Source]) -> list[Source]:
-    """By whole name, or any folder or file name in it, or pattern with *; compressed or not."""
+    """The sources that have this name, or a folder or file of that name, or that match it as a pattern with *."""
     wanted = re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower().strip("/"))
 
     def is_named(source: Source) -> bool:

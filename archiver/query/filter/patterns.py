@@ -31,17 +31,29 @@ def whole(text: str) -> str:
 
 
 def any_words(phrases: Iterable[str]) -> list[str]:
-    """As few patterns as find any of the phrases, as words: each is a pass over the text, and costly to compile."""
+    """Patterns that together find any of the phrases as words. They are few, since each is a pass over the text."""
     by_ends: dict[tuple[str, str], list[str]] = {}
-    for phrase in phrases:
-        phrase = unicodedata.normalize("NFC", accents.plain_i(phrase)).strip()
-        ends = _WORD_START * _is_letter(phrase[0]), _WORD_END * _is_letter(phrase[-1])
+    for phrase in map(normalised, phrases):
+        ends = _WORD_START * is_in_a_word(phrase[0]), _WORD_END * is_in_a_word(phrase[-1])
         by_ends.setdefault(ends, []).append(phrase)
     return [
         f"{start}(?:{'|'.join(map(_phrase, some))}){end}"
         for (start, end), alike in by_ends.items()
         for some in _fitting_one_pattern(alike)
     ]
+
+
+def normalised(phrase: str) -> str:
+    return unicodedata.normalize("NFC", accents.plain_i(phrase)).strip()
+
+
+def as_one_word(phrase: str) -> re.Pattern[str] | None:
+    """For a phrase that is a single word, a pattern that matches all of each word that the search would find.
+
+    None for any other phrase, and for a word with a dotless i, which Python takes for an i and the engines do not.
+    """
+    word = normalised(phrase)
+    return re.compile(_phrase(word), re.IGNORECASE) if all(map(is_in_a_word, word)) and "ı" not in word else None
 
 
 def _fitting_one_pattern(phrases: list[str]) -> Iterator[list[str]]:
@@ -55,7 +67,7 @@ def _fitting_one_pattern(phrases: list[str]) -> Iterator[list[str]]:
 
 
 def _phrase(phrase: str) -> str:
-    """With any space between its words. One too long to be given every accent has those that it was typed with."""
+    """Any white space may stand between its words. A very long phrase matches only with its accents as typed."""
 
     def character(typed: str) -> str:
         if typed in "'’":
@@ -69,12 +81,13 @@ def _phrase(phrase: str) -> str:
 
 
 def without_lookaround(pattern: str) -> str:
-    """For RE2, which has none. It finds a match in the same texts."""
+    """The pattern for DuckDB's RE2, which has no lookaround. It finds a match in the same texts."""
     between_words = f"[^{_IN_A_WORD}]|{_UNSPACED}"
     return pattern.replace(_WORD_START, f"(?:^|{between_words})").replace(_WORD_END, f"(?:$|{between_words})")
 
 
-def _is_letter(character: str) -> bool:
+def is_in_a_word(character: str) -> bool:
+    """Whether it is a letter, digit, mark or underscore, in a script that has spaces between its words."""
     return (character == "_" or unicodedata.category(character)[0] in "LNM") and not is_unspaced(character)
 
 

@@ -22,7 +22,7 @@ from archiver.query.filter.tree import (
     Words,
 )
 
-_MANY = 500  # values, past which DuckDB is far quicker to read them from one string
+_MANY = 500  # values, past which a join is quicker than a list of literals
 
 
 def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
@@ -50,9 +50,8 @@ def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
             return "false"
         case OneOf(field, values) if types[field] == "list":
             return f"list_has_any({quoted(field)}, {literal(values)})"
-        case OneOf(field, values) if len(values) > _MANY and _are_single_lines(values):
-            lines = literal("\n".join(values))
-            return f"({quoted(field)} IN (SELECT unnest(string_split({lines}, chr(10)))))"
+        case OneOf(field, values) if len(values) > _MANY:
+            return f"({quoted(field)} IN ({values_as_sql(node)}))"
         case OneOf(field, values):
             return f"({quoted(field)} IN ({', '.join(map(literal, values))}))"
         case IsNull(field):
@@ -72,5 +71,8 @@ def to_sql(node: Node, types: Mapping[str, str | None] = COLUMNS) -> str:
     assert_never(node)
 
 
-def _are_single_lines(values: tuple[object, ...]) -> bool:
-    return all(type(value) is str and "\n" not in value for value in values)
+def values_as_sql(listed: OneOf) -> str:
+    """A query with a row for each `value`. DuckDB splits one long string far sooner than it parses as many literals."""
+    if set(map(type, listed.values)) == {str} and (lines := "\n".join(listed.values)).count("\n") < len(listed.values):
+        return f"SELECT unnest(string_split({literal(lines)}, chr(10))) AS value"
+    return f"SELECT unnest({literal(listed.values)}) AS value"

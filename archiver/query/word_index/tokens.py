@@ -1,11 +1,11 @@
-"""The tokens by which the word index knows a text.
+"""How the word index splits a text into words.
 
-Whenever a search's pattern finds a phrase in a text, each of the phrase's tokens must be one of the text's. So tokens
-ignore all that a pattern may ignore, and more: case, every mark, and the order of the words.
+A *form* is a word as it was written, such as `También`. Its *token* ignores case and every mark, as in `tambien`.
+Whenever a search's pattern finds a phrase in a text, each of the phrase's tokens must be one of the text's.
 """
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from archiver.query.filter import accents, patterns
 
@@ -13,39 +13,43 @@ from archiver.query.filter import accents, patterns
 _LEFT_OUT = "ι"
 
 
-class _Folding(dict[int, str]):
+class _Table(dict[int, str]):
     """A table for `str.translate`, which is filled as characters are met."""
 
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
     def __missing__(self, code: int) -> str:
-        parts = unicodedata.normalize("NFD", unicodedata.normalize("NFD", chr(code)).casefold())
-        self[code] = "".join(map(_folded, parts))
+        self[code] = self._convert(chr(code))
         return self[code]
 
 
-_FOLDING = _Folding()
+def forms_in(text: str) -> list[str]:
+    """The text's words, with ASCII letters in lower case. An emoji or a Chinese character is a word by itself."""
+    return text.translate(_SPLITTING).split()
 
 
-def folded(text: str) -> str:
-    """The text's tokens, set apart by spaces."""
-    return text.translate(_FOLDING)
+def token_of(form: str) -> str:
+    return form.translate(_FOLDING)
 
 
-def expression(searches: Iterable[tuple[str, ...]]) -> str:
-    """For SQLite's MATCH: a text must have a phrase of each search. Empty if no search has tokens to go by."""
-    needed = []
-    for phrases in searches:
-        alternatives = [" AND ".join(f'"{token}"' for token in folded(phrase).split()) for phrase in phrases]
-        if all(alternatives):
-            needed.append(" OR ".join(f"({each})" for each in alternatives))
-    return " AND ".join(f"({each})" for each in needed)
+def _split(character: str) -> str:
+    if patterns.is_in_a_word(character):
+        return character.lower() if character.isascii() else character
+    return "".join(f" {part} " if _stands_alone(part) else " " for part in _decomposed(character))
 
 
-def _folded(character: str) -> str:
-    category = unicodedata.category(character)
-    if category[0] == "Z":
-        return " "
-    if category == "So" or patterns.is_unspaced(character):  # an emoji, or a character of a script without spaces
-        return f" {character} "
-    if category[0] == "M" or character == _LEFT_OUT:
-        return ""
-    return accents.without_stroke(character) if category[0] in "LN" else " "
+def _fold(character: str) -> str:
+    kept = (part for part in _decomposed(character) if _stands_alone(part) or unicodedata.category(part)[0] != "M")
+    return "".join(map(accents.without_stroke, kept)).replace(_LEFT_OUT, "")
+
+
+def _decomposed(character: str) -> str:
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", character).casefold())
+
+
+def _stands_alone(character: str) -> bool:
+    return unicodedata.category(character) == "So" or patterns.is_unspaced(character)
+
+
+_SPLITTING, _FOLDING = _Table(_split), _Table(_fold)
