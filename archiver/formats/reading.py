@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from archiver.formats.containers import frames, json_text
+from archiver.formats.containers import converted, frames, json_text
 from archiver.formats.containers.record import Record
 from archiver.formats.dialects import dialects
 from archiver.formats.dialects.values import Context, Item, Unreadable, as_object
-from archiver.formats.tables import layouts, nested, rows
+from archiver.formats.tables import layouts, nested, row_ids, rows
 from archiver.formats.tables.ids import MADE_PREFIX
 from archiver.formats.tables.layouts import Choices
 from archiver.formats.tables.neighbours import Neighbours
@@ -84,6 +84,8 @@ def _runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Re
         if "alone" not in layout:
             place.neighbours = Neighbours((record.value for record in run), place.neighbours)
         found = [(record, read_record(record, context, place)) for record in run]
+        if place.is_row or layout.get("converted") in converted.TABLES:
+            nested.mark_as_poorer(item for _, items in found for item in items)
         if not place.neighbours.were_asked:
             place.neighbours = Neighbours()
         return found
@@ -117,7 +119,7 @@ def read_record(record: Record, context: Context, place: _Place | None = None) -
         item
         for item in found
         if type(item) is not Unreadable
-        or not (_is_about_other_things(item.reason) or (has_dialect and item.reason == rows.NO_ID))
+        or not (_is_about_other_things(item.reason) or (has_dialect and item.reason == row_ids.NO_ID))
     ]
 
 
@@ -193,8 +195,9 @@ def _read_flat(node: Json, context: Context, found: list[Item], depth: int, plac
         return None
     match = layouts.match(tuple(node), place.choices)
     if (not match or (match.name == layouts.GENERAL and not match.mapped)) and nested.is_nested(node):
-        whole, items = nested.rebuilt(rows.without_rounded_ids(node, place.neighbours)), list[Item]()
+        whole, items = nested.rebuilt(row_ids.without_rounded_ids(node, place.neighbours)), list[Item]()
         if _read_by_dialect(whole, context, items) and any(type(item) is Sighting for item in items):
+            nested.mark_as_poorer(items)
             found += items
             return whole
     flat = nested.flattened(node)

@@ -13,13 +13,14 @@ from itertools import chain, islice
 from typing import IO, Any, cast
 
 from archiver.formats.containers import bundles, captures, frames, streams, workbook
-from archiver.formats.containers.decoding import is_utf8
+from archiver.formats.containers.record import is_utf8
 from archiver.formats.containers.streams import ENDS_EARLY, Damaged, Stream
 from archiver.importing import converting, outboxes, pairs, takeouts
 from archiver.importing.attachments import Attachments
 from archiver.importing.inputs import Input
 from archiver.importing.pieces import Cut, PieceWriter, Written
 from archiver.importing.probing import Probe, probe
+from archiver.importing.versions import FirstNames
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.raw.sources import Source
@@ -73,7 +74,7 @@ class Intake:
         """Each source gets the template's context, dataset and import id."""
         self._raw, self._staging, self._progress, self._template = raw, staging, progress, template
         self._takeouts, self._attachments = takeouts.Takeouts(), attachments
-        self._pairs = pairs.Pairs()
+        self._pairs, self._names = pairs.Pairs(), FirstNames(raw.sources())
         self._ready: list[Source] = []
         self._commit_at = time.monotonic() + _COMMIT_SECONDS
         self._lock = threading.Lock()
@@ -95,7 +96,7 @@ class Intake:
             self._stopping.set()
             for pool in (self._files, self._members, self._frames):
                 pool.shutdown()
-            self.added += self._raw.add_sources(sorted(self._ready, key=lambda source: source.name), self._staging)
+            self._commit(sorted(self._ready, key=lambda source: source.name))
         return stored
 
     def _input(self, file: Input) -> Stored:
@@ -325,9 +326,12 @@ class Intake:
             else:
                 (self._takeouts.waiting if role == takeouts.POSTS else self._ready).extend(sources)
             if (start := time.monotonic()) > self._commit_at:
-                self.added += self._raw.add_sources(self._ready, self._staging)
+                self._commit(self._ready)
                 self._ready, end = [], time.monotonic()
                 self._commit_at = end + max(_COMMIT_SECONDS, 10 * (end - start))
+
+    def _commit(self, sources: list[Source]) -> None:
+        self.added += self._raw.add_sources(self._names.given_to(sources), self._staging)
 
     def _count(self, stored: Stored, unpacked: int) -> None:
         if self._stopping.is_set():

@@ -49,7 +49,6 @@ class _Place(NamedTuple):
     where: Json  # the frame's reading, segment and number
     piece: str
     offset: int  # of the piece within the frame
-    in_csv: bool = False
 
 
 @dataclass
@@ -110,7 +109,7 @@ class Batcher:
             tally = {name: sum(each[name] for each in members.values()) for name in TALLIES}
             checkpoint["members"] = json.encode({key: list(each.values()) for key, each in members.items()})
         else:
-            place = _Place(where, where["segment"], 0, "table" in layout)
+            place = _Place(where, where["segment"], 0)
             tally = self._add_piece(place, text, layout, context, entries)
         for number, notice in enumerate(frame.note.get("notices", ())):
             tally["notices"] += 1
@@ -138,7 +137,7 @@ class Batcher:
             ]
             if any(type(item) is Sighting and item.text_rank == 0 for _, items in run for item in items):
                 return False  # how a table's row reads depends on its neighbours
-            place = _Place(where, piece, start, "table" in layout)
+            place = _Place(where, piece, start)
             self._add_run(run, text, place, dict.fromkeys(TALLIES, 0), entries)
         return entries == listed
 
@@ -147,7 +146,8 @@ class Batcher:
         reading, frame = part
         self._batch.datasets |= reading.datasets
         self._deleted, self._handles = [], {}
-        context = Context(frame.note.get("received"), reading.context.get("owner", {}), *self._notes(reading))
+        profile, notes, includes = self._notes(reading)
+        context = Context(frame.note.get("received"), reading.context.get("owner", {}) | profile, notes, includes)
         return context, {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
 
     def _add_piece(
@@ -176,7 +176,7 @@ class Batcher:
         entries: list[sightings.Entry],
     ) -> list[tuple[Record, str]]:
         """Returns the records to set aside, each with the reason."""
-        states, view, (where, piece, offset, in_csv) = self._batch.states, memoryview(text), place
+        states, view, (where, piece, offset) = self._batch.states, memoryview(text), place
         better: list[tuple[Sighting, str]] = []
         unread: dict[int, tuple[Record, str]] = {}
         for record, items in run:
@@ -184,7 +184,7 @@ class Batcher:
             digest = xxhash.xxh3_64_hexdigest(view[start:end])
             for item in items:
                 if type(item) is Sighting:
-                    rank = documents.rank(item, digest, in_csv=in_csv) if item.collected else ""
+                    rank = documents.rank(item, digest) if item.collected else ""
                     state = state_of(item, piece, rank)
                     if end - start > _LARGEST_POST // 8 and len(pack(state)) > _LARGEST_POST:
                         unread[start] = record, "a post whose text and lists take more than 2 MiB"
@@ -253,9 +253,11 @@ class Batcher:
             "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),
         })  # fmt: skip
 
-    def _notes(self, reading: Reading) -> tuple[dict[int, list[Json]], dict[str, Json]]:
+    def _notes(self, reading: Reading) -> tuple[Json, dict[int, list[Json]], dict[str, Json]]:
         segments, encoding = tuple(reading.context.get("notes", ())), reading.context.get("encoding")
-        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids)) if segments else ({}, {})
+        if not segments:
+            return {}, {}, {}
+        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids))
 
 
 def read_part(raw: RawStore, part: Part, erased: Erased) -> tuple[Decoded, Json, bool]:
@@ -284,8 +286,8 @@ def part_of(raw: RawStore, reading: Reading, number: int) -> Part:
 @lru_cache(maxsize=2)
 def _notes_in(
     folder: Path, segments: tuple[str, ...], encoding: str | None, erased: frozenset[str]
-) -> tuple[dict[int, list[Json]], dict[str, Json]]:
-    """What a source's reader needs from another file: a takeout's long texts, or a page's `includes`."""
+) -> tuple[Json, dict[int, list[Json]], dict[str, Json]]:
+    """What a source's reader needs from another file: a takeout's profile and long texts, or a page's `includes`."""
     values, without = [], Erased(set(erased))
     try:
         for segment in segments:
@@ -294,4 +296,5 @@ def _notes_in(
                 values += [record.value for record in frames.records(decode(data, layout, encoding).text, layout)]
     except DamageError as error:
         raise DamageError(f"its long texts or authors, in raw/{segments[0]}, cannot be read: {error}") from error
-    return takeout.index_notes(values), v2.index_includes(as_object(next(iter(values), None)))
+    includes = v2.index_includes(as_object(next(iter(values), None)))
+    return takeout.profile_in(values), takeout.index_notes(values), includes

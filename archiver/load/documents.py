@@ -14,18 +14,18 @@ _LARGEST = 15 << 20  # under MongoDB's 16 MiB, with room for the command around 
 _OURS = ("_id", "_archive")
 
 
-def rank(s: Sighting, record_hash: str, *, in_csv: bool = False) -> str:
+def rank(s: Sighting, record_hash: str) -> str:
     """Orders copies of one post as text: by their source, then the richest, the latest, the highest hash.
 
-    v1.1 comes first, then the other dialects, then the rows of tables, and last those that we exported.
-    An object that was rebuilt from the cells of a CSV is a row too, whichever dialect read it.
+    v1.1 comes first, then the other dialects, then poorer copies such as the rows of tables, and last the rows that
+    we exported.
     """
     is_whole = not s.text_cut and "\ufffd" not in (s.text or "")
     richness = 2 * is_whole + (s.author != "")
     if is_of_a_row(s):
         grade = max(1, richness) if layouts()[s.dialect].is_ours else 4 + richness
     else:
-        grade = (4 if in_csv else 12 if s.dialect == "v1" else 8) + richness
+        grade = (4 if s.text_rank == 0 else 12 if s.dialect == "v1" else 8) + richness
     # As hexadecimal of a fixed width: a digit for the grade, two for the number of fields, twelve for the time.
     return hex(grade << 56 | min(len(s.json), 255) << 48 | max(s.seen_at or 0, 0))[2:] + record_hash
 

@@ -116,11 +116,13 @@ def ends_between_records(data: bytes, layout: Json) -> bool:
     text = as_utf8(data, layout)
     if layout.keys() & {"overlong", "converted"} or ("table" in layout and text and not text.endswith((b"\n", b"\r"))):
         return False
+    if "table" in layout:
+        return table.end_of_whole_rows(text, layout["table"]) == len(text)
     last = deque(records(text, layout), 1)
     if not last or not last[0].problem:
         return True
     line = text[last[0].start :]  # a bad line is over once it has ended, unless it may be part of a longer record
-    return "table" not in layout and line.endswith(b"\n") and line.count(b"\n") == 1 and len(line.strip()) > 1
+    return line.endswith(b"\n") and line.count(b"\n") == 1 and len(line.strip()) > 1
 
 
 def records(text: bytes, layout: Json) -> Iterator[Record]:
@@ -185,11 +187,9 @@ def sniff(head: bytes, text_column: str = "") -> Json:
 def _boundary(text: bytes, layout: Json, more: bool) -> int:
     """A place between two records, about a frame into `text`; 0 if the first record does not end in it."""
     if "table" in layout:
-        # The last rows may be parts of one that the buffer cuts in two, so only the end of a good row will do.
         for size in (FRAME_BYTES // 4, 2 * FRAME_BYTES):  # rows are short, so a smaller frame is as much work
-            ends = [end for _, end, cells in table.rows(text[:size], layout["table"]) if cells]
-            if len(ends) > 1:
-                return ends[-2]
+            if end := table.end_of_whole_rows(text[:size], layout["table"]):
+                return end
         return text.rfind(b"\n") + 1 if more else len(text)
     includes = split_pages.INCLUDES_LINE.search(text, FRAME_BYTES * 3 // 4)
     if includes and (page_end := _BETWEEN_LINES.search(text, includes.end())):

@@ -6,7 +6,7 @@ from typing import Any
 
 from archiver.formats.dialects.values import as_object, as_text, dig, handles, objects, own_id, tags, texts
 from archiver.formats.dialects.x_attachments import set_media_items, set_no_media, set_poll
-from archiver.post import QUOTE, RETWEET, Json, Sighting
+from archiver.post import QUOTE, RETWEET, Sighting
 
 _RETWEET = re.compile(r"RT @(\w{1,50}): ?", re.ASCII)
 _ELLIPSIS = re.compile(r"…(?: https?://t\.co/\w+)*$")
@@ -169,10 +169,6 @@ def set_quote_from_links(s: Sighting) -> None:
         handle, post_id = status_link(link)
         if post_id not in ("", s.id) and not _PART_OF_POST.search(link):
             s.quote_of_author, s.quote_of_id = handle, post_id
-
-
-def set_owner(s: Sighting, owner: Json) -> None:
-    s.author_id, s.author, s.author_name = owner.get("id", ""), owner.get("handle", ""), owner.get("name", "")
 
 
 @cache
