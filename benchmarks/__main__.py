@@ -1,4 +1,4 @@
-"""python -m benchmarks [SECTION]... [--posts N | --file TWEETS.jsonl]
+"""python -m benchmarks [SECTION]... [--posts N] [--file TWEETS.jsonl]
 
 Peers run beside us on the same server and input. Run it with nothing else running.
 """
@@ -10,6 +10,7 @@ from benchmarks import (
     collecting,
     commands,
     dashboard,
+    everything,
     exporting,
     fetching,
     formats,
@@ -28,14 +29,12 @@ SECTIONS = {
     "scale": importing.scale,
     "formats": formats.every_format,
     "queries": querying.against_duckdb,
-    "others": querying.other_queries,
     "searching": searching.searches,
     "words": commands.searches,
     "lists": commands.lists,
     "coordination": networks.against_toolkit,
     "campaigns": networks.planted_campaigns,
     "growth": importing.growth,
-    "latency": querying.latency,
     "sentiment": querying.sentiment,
     "exports": exporting.destinations,
     "collect": collecting.collectors,
@@ -44,20 +43,22 @@ SECTIONS = {
     "v2": exporting.against_twarc,
     "study": studying.study,
     "large": importing.into_large,
-    "erase": commands.erasure,
+    "answers": everything.answers,
+    "changes": everything.changes,
 }
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
-parser.add_argument("--posts", type=int, default=100_000, help="how many tweets to generate")
-parser.add_argument("--file", help="v1.1 JSON Lines to use instead")
+parser.add_argument("--posts", type=int, default=100_000, help="how many tweets the input has")
+parser.add_argument("--file", help="real v1.1 tweets as JSON Lines, to repeat under new ids")
 parser.add_argument("--folder", help="keep inputs and archives here, for another run")
 parser.add_argument("--repeats", type=int, default=1, help="report the median of this many runs")
+parser.add_argument("--only", default="", help="in answers and changes, only the commands that match this pattern")
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
-    bench = Bench(arguments.folder or scratch, arguments.posts, arguments.file, arguments.repeats)
+    bench = Bench(arguments.folder or scratch, arguments.posts, arguments.file, arguments.repeats, arguments.only)
     try:
         for name in arguments.sections or SECTIONS:
             SECTIONS[name](bench)
     finally:
-        bench.server.stop()
+        bench.stop()

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import orjson
 import psutil
 from pymongo import MongoClient
 
@@ -17,7 +18,11 @@ from archiver import Archive
 from archiver.mongo.access import DATABASE
 from archiver.mongo.server import Server
 from archiver.progress import LOGGED
-from benchmarks import tweets
+from archiver.zstd import zstd
+from benchmarks import real, tweets
+
+HELD = "held"  # how the names start of the archives that have an embedded server of their own, as a user's has
+LARGEST_PLAIN = 1_000_000  # posts. A larger input is compressed, to save the disk.
 
 FETCH_TOOLS = """
 import asyncio, os, sys
@@ -35,8 +40,9 @@ class Run(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder, posts, file, repeats):
+    def __init__(self, folder, posts, file, repeats, only=""):
         self.folder, self.posts, self.file, self.repeats = Path(folder).absolute(), posts, file, repeats
+        self.only = only
         self.folder.mkdir(parents=True, exist_ok=True)
         self.server = Server(self.folder / "db")
         self._uri = self.server.start(LOGGED, keep=True)
@@ -46,13 +52,15 @@ class Bench:
         return self._uri.replace(f"/{DATABASE}", f"/{name}")
 
     def archive(self, name):
-        return Archive(self.folder / name, self.uri(name))
+        return Archive(self.folder / name, None if name.startswith(HELD) else self.uri(name))
 
     def command(self, name, *arguments):
-        return [sys.executable, "-m", "archiver", "--dir", self.folder / name, "--mongo", self.uri(name), *arguments]
+        server = [] if name.startswith(HELD) else ["--mongo", self.uri(name)]
+        return [sys.executable, "-m", "archiver", "--dir", self.folder / name, *server, *arguments]
 
     def clear(self, name):
         """Drop it, and wait until the server has written all that earlier runs left it."""
+        Server(self.folder / name / "db").stop()
         self.client.drop_database(name)
         shutil.rmtree(self.folder / name, ignore_errors=True)
         self.settle()
@@ -60,23 +68,45 @@ class Bench:
     def settle(self):
         self.client.admin.command("fsync")
 
+    def stop(self):
+        for folder in (self.server.folder, *self.folder.glob(f"{HELD}*/db")):
+            Server(folder).stop()
+
     def generated(self, name, records):
-        """An input file, made once."""
-        path = self.folder / f"{name}.jsonl"
-        if not path.exists():
-            tweets.write(path.with_suffix(".part"), records()).rename(path)
-        return path
+        """An input file of these records, made once."""
+        return self._written(f"{name}.jsonl", lambda: (orjson.dumps(record) + b"\n" for record in records()))
 
     def input(self, posts=None):
+        """Generated tweets or, if a file was given, its tweets, repeated under new ids."""
         posts = posts or self.posts
-        return Path(self.file) if self.file else self.generated(f"stream-{posts}", lambda: tweets.Stream(posts))
+        name = f"{self._kind}-{posts}.jsonl{'.zst' if posts > LARGEST_PLAIN else ''}"
+        if self.file:
+            return self._written(name, lambda: real.repeated(Path(self.file), posts))
+        return self._written(name, lambda: (orjson.dumps(tweet) + b"\n" for tweet in tweets.Stream(posts)))
+
+    @property
+    def _kind(self):
+        return Path(self.file).stem if self.file else "stream"
+
+    def _written(self, name, lines):
+        path, draft = self.folder / name, self.folder / f"{name}.part"
+        if not path.exists():
+            with zstd.open(draft, "wb", level=1) if name.endswith(".zst") else draft.open("wb") as file:
+                file.writelines(lines())
+            draft.rename(path)
+        return path
 
     @cached_property
     def loaded(self):
         """The name of an archive that holds the input."""
-        name = f"held{self.posts}"
-        measure(self.command(name, "import", self.input()))
-        self.settle()
+        name = f"{HELD}-{self._kind}-{self.posts}"
+        is_new = not (self.folder / name).exists()
+        run = measure(self.command(name, "import", self.input()))
+        if is_new:
+            print(f"\nImporting {self.posts:,} tweets took {run.seconds:,.1f} s and {run.megabytes:,.0f} MB.")
+        with self.archive(name) as archive:
+            archive.server.start(LOGGED, keep=True)
+            archive.database().client.admin.command("fsync")
         return name
 
     def tool(self, name):

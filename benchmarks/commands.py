@@ -1,11 +1,7 @@
-"""What people wait for on a large archive: a search, a count, a list, an export and an erasure."""
-
-import shutil
-import sys
+"""What people wait for on a large archive: a search, and a count that is limited to a list."""
 
 import duckdb
 
-from archiver import Archive
 from benchmarks.bench import measure, table, timed
 
 LISTED = 100_000
@@ -64,15 +60,3 @@ def lists(bench):
         ("", "Unfiltered", "`--ids`", "`--authors`"),
         map(row, ("hashtags", "overview", "authors")),
     )
-
-
-def erasure(bench):
-    """On an embedded server of its own, whose files an erasure also has to clear."""
-    with Archive(bench.folder / "erasing") as archive:
-        command = [sys.executable, "-m", "archiver", "--dir", archive.folder]
-        measure([*command, "import", bench.input()])
-        (post,) = archive.query("newest", where="is:original", limit=1)
-        erased = measure([*command, "erase", post["id"], "--yes"])
-        print(f"\nErasing one post among {archive.status()['posts']:,} took {erased.seconds:,.1f} s.")
-    archive.server.stop()
-    shutil.rmtree(archive.folder)

@@ -128,7 +128,7 @@ def small_files(bench):
 def scale(bench):
     def rows():
         for posts in sorted({100, bench.posts // 10, bench.posts}):
-            run = bench.median(partial(ours, bench, bench.input(posts), f"held{posts}"))
+            run = bench.median(partial(ours, bench, bench.input(posts), "ours"))
             yield f"{posts:,} tweets", run.seconds, posts / run.seconds, run.megabytes
 
     table("Import at each size", ("", "Seconds", "Tweets a second", "Peak MB"), rows())

@@ -1,12 +1,10 @@
-"""Shipped queries beside hand-written SQL on a plain Parquet export; small queries; sentiment beside a plain loop."""
+"""Shipped queries beside hand-written SQL on a plain Parquet export; sentiment beside a plain loop."""
 
-import statistics
 import sys
 
 import duckdb
 from pymongo import UpdateOne
 
-from archiver.query.rows import json_lines
 from benchmarks.bench import measure, table, timed
 
 _RETWEETS = "count(*) FILTER (kind = 'retweet')"
@@ -70,68 +68,6 @@ def against_duckdb(bench):
     header = ("", "Engine", "Seconds", "Hand-written SQL", "Times as long", "Within twice, plus 0.1 s")
     table(f"Counting queries on {archive.status()['posts']:,} posts, all rows", header, map(row, COUNTING))
     print(f"\nThe first query took {first:,.1f} s, and the first `words` {words:,.1f} s.")
-
-
-def other_queries(bench):
-    """Every other shipped query, once and to its last row. The first that needs scores works them out."""
-    archive = bench.archive(bench.loaded)
-    (first,) = archive.query("posts", limit=1)
-    required = {"thread": {"id": first["id"]}, "account-history": {"account": first["author"]}}
-
-    def row(name):
-        params, found = required.get(name, {}), []
-
-        def run():
-            result = archive.query(name, params)
-            batches = result.map(json_lines) if name == "tweets" else result.arrow_batches()
-            rows = sum(count for _, count in batches) if name == "tweets" else _rows_in(batches)
-            found.extend([result.choice.engine, f"{rows:,}"])
-
-        seconds = timed(run)
-        return f"`{name}`", *found, seconds
-
-    names = [name for name in archive.queries() if name not in COUNTING]
-    table(
-        f"The other queries on {archive.status()['posts']:,} posts", ("", "Engine", "Rows", "Seconds"), map(row, names)
-    )
-
-
-def latency(bench):
-    archive = bench.archive(bench.loaded)
-    (post,) = archive.query("sample", {"size": 1}, where="has:hashtags")
-    rare = list(archive.query("hashtags", limit=300))[-1]["hashtag"]
-    calls = {
-        "`show(id)`": lambda: archive.show(post["id"]),
-        "20 posts by an author": lambda: list(archive.query("posts", where=f"from:{post['author']}", limit=20)),
-        "20 posts with a common hashtag": lambda: list(
-            archive.query("posts", where=f"#{post['hashtags'][0]}", limit=20)
-        ),
-        "20 posts with a rare word": lambda: list(archive.query("posts", where="zebra", limit=20)),
-        "`hashtags` to pandas": lambda: archive.query("hashtags").to_pandas(),
-        "`history(id)`": lambda: archive.history(post["id"]),
-        "20 posts with a rare hashtag": lambda: list(archive.query("posts", where=f"#{rare}", limit=20)),
-    }
-    commands = {
-        "`archive --help`": ["--help"],
-        "`archive show ID`": ["show", post["id"]],
-        "`archive query hashtags --where from:NAME`": ["query", "hashtags", "--where", f"from:{post['author']}"],
-        "`archive query posts --limit 5`": ["query", "posts", "--limit", "5"],
-        "`archive query hashtags`": ["query", "hashtags"],
-        "`archive query authors`": ["query", "authors"],
-        "`archive search the`": ["search", "the"],
-        "`archive sources`": ["sources"],
-        "`archive status`": ["status"],
-    }
-    rows = [(name, 1000 * statistics.median(timed(call) for _ in range(9))) for name, call in calls.items()]
-    for name, arguments in commands.items():
-        rows.append(
-            (name, 1000 * statistics.median(measure(bench.command(bench.loaded, *arguments)).seconds for _ in range(5)))
-        )
-    table(
-        f"Small requests on {archive.status()['posts']:,} posts, from Python and the command line",
-        ("", "Milliseconds"),
-        rows,
-    )
 
 
 def plain_loop(uri):
