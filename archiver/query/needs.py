@@ -22,7 +22,7 @@ def meet(stores: Stores, engine: Engine, aggregation: Aggregation, *, in_mongo: 
         lacking = all_of(*terms, _UNSCORED)
         sentiment.log_interrupted(stores.database())
         if posts := engine.counts(lacking, [all_of()])[0]:
-            sentiment.score(stores.database(), engine.texts(lacking), posts, stores.progress)
+            sentiment.add_scores(stores.database(), engine.texts(lacking), posts, stores.progress)
     if "words" in aggregation.query.needs and in_mongo:
         from archiver.enrich import words
 

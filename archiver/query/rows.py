@@ -100,8 +100,8 @@ def arrow(shape: Shape, batch: Batch) -> "pa.RecordBatch":
     import pyarrow as pa
 
     schema = arrow_schema(shape)
-    if not isinstance(batch, bytes) and not shape.pseudonyms:
-        return batch.cast(schema)
+    if not isinstance(batch, bytes):
+        return (shape.pseudonyms.in_arrow(batch.select(schema.names)) if shape.pseudonyms else batch).cast(schema)
     found = documents(shape, batch)
     if "json" not in shape.typed.values():
         try:

@@ -12,11 +12,11 @@ EXAMPLE = {"A": "123321412...", "B": "1233224125.3", "C": ".3332342251.", "D": "
 @pytest.fixture(scope="module")
 def coded(new_module_archive, tmp_path_factory):
     archive, folder = new_module_archive(), tmp_path_factory.mktemp("agreement")
-    archive.import_files(save(folder / "a.jsonl", *map(tweet, range(12))))
+    archive.import_files(save(folder / "a.jsonl", *map(tweet, range(1, 13))))
     rows = [
         f"{post_id(unit)},{coder},{value},same,{'alone' * (coder == 'A')}"
         for coder, values in EXAMPLE.items()
-        for unit, value in enumerate(values)
+        for unit, value in enumerate(values, 1)
         if value != "."
     ]
     (folder / "codes.csv").write_text("\n".join(["id,coder,score,constant,single", *rows]))

@@ -43,8 +43,8 @@ class Engine(Protocol):
     def absent(self, wanted: OneOf) -> set[str]:
         """Those of the values that no post has in that field."""
 
-    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
-        """Each distinct text of the posts that meet the condition, with their ids. A common one may come again."""
+    def texts(self, condition: Node) -> Iterator[tuple[str, str]]:
+        """The id and text of each post that meets the condition, in about the order that they are stored."""
 
 
 class Choice(NamedTuple):

@@ -67,11 +67,9 @@ class DuckDBEngine:
             )
             return {value for (value,) in connection.execute(query).fetchall()}
 
-    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
+    def texts(self, condition: Node) -> Iterator[tuple[str, str]]:
         with self._opened(condition) as (connection, posts):
-            groups = connection.execute(f"SELECT text, list(_id) FROM ({posts}) GROUP BY text")
-            while some := groups.fetchmany(BATCH):
-                yield from some
+            yield from connection.sql(f"SELECT _id, text FROM ({posts})").iter_rows(BATCH)
 
     @contextmanager
     def _query(self, aggregation: Aggregation) -> Iterator[tuple[DuckDBPyRelation, dict[str, str]]]:

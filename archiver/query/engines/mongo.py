@@ -8,7 +8,7 @@ from typing import Any
 from bson import MinKey
 from pymongo import AsyncMongoClient
 
-from archiver.mongo.database import Database, chunks
+from archiver.mongo.database import Database
 from archiver.post import Json
 from archiver.query.aggregation import Aggregation
 from archiver.query.engines import long_lists
@@ -63,12 +63,8 @@ class MongoEngine:
     def absent(self, wanted: OneOf) -> set[str]:
         return set(wanted.values).difference(value for (value,) in self.distinct([wanted.field], wanted))
 
-    def texts(self, condition: Node) -> Iterator[tuple[str, list[str]]]:
-        for some in chunks(self._aggregate(condition, {"$project": {"text": 1}}, {"$sort": {"text": 1}})):
-            ids: dict[str, list[str]] = {}
-            for post in some:
-                ids.setdefault(post["text"], []).append(post["_id"])
-            yield from ids.items()
+    def texts(self, condition: Node) -> Iterator[tuple[str, str]]:
+        return ((post["_id"], post["text"]) for post in self._aggregate(condition, {"$project": {"text": 1}}))
 
     def explain(self, aggregation: Aggregation) -> Json:
         """The indexes that it uses, and how much it reads."""
