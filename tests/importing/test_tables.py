@@ -231,8 +231,18 @@ def test_a_later_header_holds_for_the_rows_under_it_also_as_the_file_grows(archi
     assert archive.verify().problems == []
 
 
-def test_an_object_rebuilt_from_csv_does_not_displace_the_json(archive, tmp_path):
+def test_an_object_from_a_table_does_not_displace_the_json(archive, tmp_path):
     archive.import_files(written(tmp_path, "a.jsonl", lines({"data": row(1, edit_history_tweet_ids=[id_of(1)])})))
-    cells = row(1, id_str=id_of(1), **{"user.screen_name": "ann", "user.id_str": "7"})
-    archive.import_files(written(tmp_path, "a.csv", as_csv([cells])))
-    assert [(post["dialect"], post["author"]) for post in posts(archive).values()] == [("v2", "ann")]
+    whole = row(1, id_str=id_of(1), text="post number 1, as a tool changed it", user={"screen_name": "ann"})
+    dotted = pd.json_normalize([whole])
+    tables = {
+        "a.csv": dotted.to_csv().encode(),
+        "a.xlsx": as_workbook(s=with_header(dotted.to_dict("records"))),
+        "dotted.parquet": dotted.to_parquet(),
+        "nested.parquet": pd.DataFrame([tweet(1) | whole]).to_parquet(),
+        "dotted.jsonl": dotted.to_json(orient="records", lines=True).encode(),
+    }
+    for name, content in tables.items():
+        assert archive.import_files(written(tmp_path, name, content)).repeats == 1
+        found = [(post["dialect"], post["author"], post["text"]) for post in posts(archive).values()]
+        assert found == [("v2", "ann", "post number 1")], name
