@@ -1,12 +1,13 @@
 """Loading raw/fetched.jsonl into `fetched`, and giving each post the files and destinations of its addresses.
 
-Records go by address, so they serve posts that come later too. The fields are no part of a post's state: they are set
-after each load, on the posts that `changes` names.
+A record belongs to an address, so it also serves posts that come later. The fields that it gives a post are not part
+of the post's state. They are set after each load, on the posts that were written and on those that show a new record.
 """
 
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,8 @@ BATCH = 1000
 
 _SEPARATOR = "\x1f"  # in `_files`, between an address and its file's hash
 _CHECKPOINT = {"_id": "loaded"}  # the one document in `fetched` that is not a record
-_READ = [*ADDRESSES[FILE], *ADDRESSES[LINK], *FIELDS]
+_ADDRESS_FIELDS = (*ADDRESSES[FILE], *ADDRESSES[LINK])  # each has an index of the same name
+_READ = [*_ADDRESS_FIELDS, *FIELDS]
 _TAIL = 32  # bytes, which hold a line's checksum
 
 
@@ -65,7 +67,10 @@ def addresses_of(post: Json, kind: str) -> list[str]:
 
 
 def with_records(db: Database, posts: Iterable[Json]) -> Iterator[tuple[Json, list[Fetched]]]:
-    """Each post, with the records of its addresses and those that name it, since a better copy can show others."""
+    """Each post, with the records of its addresses, oldest first.
+
+    Records that name the post count too, because a better copy of it may since have brought other addresses.
+    """
     for some in chunks(posts, BATCH):
         shown = [[(kind, address) for kind in ADDRESSES for address in addresses_of(post, kind)] for post in some]
         addresses = sorted({address for keys in shown for _, address in keys})
@@ -88,7 +93,7 @@ def keep(stores: Stores, found: list[tuple[Fetched, Draft | None]]) -> None:
 
 
 def new_entries(db: Database, records: list[Fetched]) -> list[Json]:
-    """The lines for those records that say something which no loaded record does."""
+    """The lines to write for these records, leaving out any that only repeat a loaded record."""
     known = {each.finding for each in find(db, {"address": {"$in": [record.address for record in records]}})}
     distinct = {record.finding: record for record in records}
     return [record.entry() for finding, record in distinct.items() if finding not in known]
@@ -100,9 +105,9 @@ def loading_turn(stores: Stores) -> AbstractContextManager[None]:
 
 
 def catch_up(stores: Stores, db: Database, *, is_whole: bool = False) -> None:
-    """Load the new records, and bring the posts in line with them. The caller has a turn at the database.
+    """Load the new records, and update the posts to match. The caller holds raw/load.lock.
 
-    `is_whole` says that it has just loaded all of raw/, so that a post which is not there was erased or removed.
+    `is_whole` says that all of raw/ has just been loaded, so that a post which is missing was erased or removed.
     """
     store = MediaStore(stores.raw)
     if not store.list.exists() and not db["fetched"].find_one(_CHECKPOINT):
@@ -116,13 +121,11 @@ def catch_up(stores: Stores, db: Database, *, is_whole: bool = False) -> None:
 
 
 def tied_to_posts(db: Database, records: list[Fetched]) -> list[Fetched]:
-    """Those records that a post in the archive shows. One that names a post which is not there is made anew."""
+    """The records whose address some post shows. One whose own post is missing is tied to another that shows it."""
     held = _held_posts(db, records)
-    loose = {(record.kind, record.address) for record in records if record.post not in held}
     shown_by: dict[tuple[str, str], str] = {}
-    for post in every_post(db) if loose else ():
-        keys = loose.intersection((kind, address) for kind in ADDRESSES for address in addresses_of(post, kind))
-        shown_by.update(dict.fromkeys(keys, str(post["_id"])))
+    for post in _posts_showing(db, (record for record in records if record.post not in held)):
+        shown_by |= {(kind, address): post["_id"] for kind in ADDRESSES for address in addresses_of(post, kind)}
     return [
         record if record.post in held else record.renewed(shown_by[record.kind, record.address])
         for record in records
@@ -136,7 +139,7 @@ def _held_posts(db: Database, records: Iterable[Fetched]) -> set[str]:
 
 
 def _sweep(stores: Stores, db: Database) -> None:
-    """After an erasure or a removal, and only then, let go of what no post shows any more."""
+    """Delete the records and files that no post shows any more. This is done only after an erasure or a removal."""
     store, folder = MediaStore(stores.raw), stores.raw.folder
     withdrawals = sum("withdraws" in entry for entry in journal.entries(folder / SOURCES))
     retractions = withdrawals + len(list(journal.entries(folder / ERASURES)))
@@ -160,25 +163,44 @@ def apply(store: MediaStore, db: Database) -> None:
     if not before and not path.exists():
         return
     is_appended = bool(before) and _tail(path, before["length"]) == before["tail"]
-    has_news = not is_appended or before["busy"] or _size(path) > before["length"]
+    was_killed = bool(before.get("busy"))
+    has_news = not is_appended or was_killed or _size(path) > before["length"]
     if not has_news and before["seen"] == newest:
         return
-    if before.get("busy"):  # it was killed, perhaps between writing posts and saying so
+    if was_killed:  # perhaps between writing posts and logging that
         changes.log_everything(db)
     start = before["length"] if is_appended else 0
     _checkpoint(db, busy=True, length=start, tail=_tail(path, start), seen=newest)
+    if not is_appended:
+        db.index("fetched")
+        _drop_unlisted(store, db)
     length = _load(db, path, start)
-    posts = every_post(db) if has_news else _changed_posts(db, before["seen"], newest)
-    for some in chunks(outdated(db, posts), BATCH):
-        db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], ordered=False)
-        changes.log(db, (key for key, _ in some))
+    if before:
+        _update(db, every_post(db) if was_killed else _written_posts(db, before["seen"], newest))
     if has_news:
         db.record(fetched=secrets.token_hex(8))  # a part of the database's version
     _checkpoint(db, busy=False, length=length, tail=_tail(path, length))
 
 
+def _update(db: Database, posts: Iterable[Json]) -> None:
+    for some in chunks(outdated(db, posts), BATCH):
+        db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], ordered=False)
+        changes.log(db, (key for key, _ in some))
+
+
+def _posts_showing(db: Database, records: Iterable[Fetched]) -> Iterator[Json]:
+    """The posts that show these records' addresses, or that the records name. A post may come more than once."""
+    for some in chunks(records, BATCH):
+        db.index("all_posts", *_ADDRESS_FIELDS)  # built on demand, so that an archive with no records does not pay
+        conditions: list[Json] = [{"_id": {"$in": [record.post for record in some]}}]
+        for kind, names in ADDRESSES.items():
+            if addresses := [record.address for record in some if record.kind == kind and record.address]:
+                conditions += [{name: {"$in": addresses}} for name in names]
+        yield from every_post(db, {"$or": conditions})
+
+
 def every_post(db: Database, condition: Json | None = None) -> Iterator[Json]:
-    """With the fields that this module reads and sets."""
+    """The posts that match, with only the fields that this module reads and sets."""
     return db["all_posts"].find(condition or {}, _READ, batch_size=BATCH)
 
 
@@ -191,7 +213,7 @@ def outdated(db: Database, posts: Iterable[Json]) -> Iterator[tuple[str, Json]]:
 
 
 def _destinations(post: Json, records: list[Fetched]) -> list[str] | None:
-    """Of a link's records, the last that reached a page stands, or else the last."""
+    """For each link, the last record that reached a page is used. If none did, the last record is."""
     links = sorted((each for each in records if each.destination), key=lambda each: not each.failure)
     leads_to, urls = {each.address: each.destination for each in links}, addresses_of(post, LINK)
     destinations = [leads_to.get(url, url) for url in urls]
@@ -199,12 +221,12 @@ def _destinations(post: Json, records: list[Fetched]) -> list[str] | None:
 
 
 def _files(records: list[Fetched]) -> list[Fetched]:
-    """Of several files for one address, such as an export's copy and then the original, the last stands."""
+    """Of several files for one address, such as an export's copy and then the original, the last is used."""
     return list({each.address: each for each in records if each.sha256}.values())
 
 
 def _file_entries(post: Json, records: list[Fetched]) -> list[str] | None:
-    """What the query `media` counts in the place of the post's `media`, once any of its files is held."""
+    """The post's `_files`. Once any of its files is held, the query `media` counts these instead of its `media`."""
     if not (files := _files(records)):
         return None
     held = {each.address for each in files}
@@ -212,28 +234,44 @@ def _file_entries(post: Json, records: list[Fetched]) -> list[str] | None:
     return [f"{each.address}{_SEPARATOR}{each.sha256}" for each in files] + lacking
 
 
-def _changed_posts(db: Database, seen: Json, newest: Json) -> Iterator[Json]:
+def _written_posts(db: Database, seen: Json, newest: Json) -> Iterable[Json]:
+    """The posts that loads have written between these two entries of `changes`, as far as a record may concern them.
+
+    A load names each post that it writes. An entry that names none is about other fields, such as sentiment.
+    """
     entries = changes.between(db, seen, newest)
-    if entries is None or any("file" in entry or "rows" not in entry for entry in entries):
-        yield from every_post(db)
-        return
-    for entry in db["changes"].find({"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}}, batch_size=10):
-        yield from db["all_posts"].find({"_id": {"$in": entry["ids"]}}, _READ)
+    if entries is None:
+        return every_post(db)
+    between = {"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}, "ids": {"$exists": True}}
+    named = (every_post(db, {"_id": {"$in": entry["ids"]}}) for entry in db["changes"].find(between, batch_size=10))
+    # A large load lists its new posts in files, which the mirror may have merged by now.
+    staged = _posts_showing(db, find(db, {})) if any("file" in entry for entry in entries) else ()
+    return chain(chain.from_iterable(named), staged)
+
+
+def _drop_unlisted(store: MediaStore, db: Database) -> None:
+    """Delete the loaded records that the list has lost, as it does when an erasure writes it again."""
+    listed = {record.id for record in store.records()}
+    for some in chunks((record for record in find(db, {}) if record.id not in listed), BATCH):
+        db["fetched"].delete_many({"_id": {"$in": [record.id for record in some]}})
+        _update(db, _posts_showing(db, some))
 
 
 def _load(db: Database, path: Path, start: int) -> int:
-    """Returns where the last whole line ends. Damaged lines are passed over, for `verify` to name."""
-    if not start:
-        db["fetched"].delete_many({"kind": {"$exists": True}})
-        db.index("fetched")
+    """Load the list from `start` on, and update the posts that its new records concern.
+
+    Returns where the last whole line ends. Damaged lines are skipped, and `verify` names them.
+    """
     if not path.exists():
         return 0
     with path.open("rb") as file:
         file.seek(start)
         for lines in chunks(file, BATCH):
             whole = b"".join(line for line in lines if line.endswith(b"\n"))
-            entries = [record.entry() for record in records_in(journal.parse(whole).entries)]
-            insert_new(db["fetched"], [{"_id": entry.pop("id"), **entry} for entry in entries])
+            records = list(records_in(journal.parse(whole).entries))
+            documents = [{"_id": entry.pop("id"), **entry} for entry in map(Fetched.entry, records)]
+            present = set(insert_new(db["fetched"], documents))
+            _update(db, _posts_showing(db, (each for position, each in enumerate(records) if position not in present)))
             start += len(whole)
     return start
 
@@ -247,7 +285,7 @@ def _size(path: Path) -> int:
 
 
 def _tail(path: Path, length: int) -> bytes:
-    """The bytes before this place. They are the same for as long as the list has only been appended to."""
+    """The last bytes before this offset. They stay the same for as long as the list is only appended to."""
     if not path.exists():
         return b""
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Verifying, erasing and removing, each of which needs the database level with raw/ and to itself."""
+"""Verifying, erasing and removing. Each first brings the database up to date with raw/, and then has it alone."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from archiver.errors import ArchiveError, UsageError, plural
 from archiver.formats.tables.ids import MADE
 from archiver.integrity import verify as verifying
 from archiver.mongo.database import plain_errors
-from archiver.query.lookup import id_in
+from archiver.query.lookup import handle_in, id_in
 from archiver.raw.store import STRAYS
 from archiver.retract import erase as erasing
 from archiver.retract import remove as removing
@@ -33,6 +33,8 @@ def verify(stores: Stores) -> verifying.Verified:
 def erase(
     stores: Stores, named: list[str], author: str | None, deleted: bool, confirm: Callable[[Erasure], bool]
 ) -> Erasure:
+    if author is not None and not handle_in(author):  # as from a shell variable that is not set
+        raise UsageError("--author is empty. Give a handle, an account's id or a link to its profile.")
     if not (named or author or deleted):
         raise UsageError("Say what to erase: post ids, --author NAME or --deleted.")
     if odd := [each for each in named if not (id_in(each).isdigit() or ":" in each or MADE.fullmatch(each))]:
@@ -42,7 +44,7 @@ def erase(
     if strays := stores.raw.list_strays():
         stores.progress.say(
             f"An import left {plural(len(strays), 'file')} in raw/ with no name. "
-            f"To be searched, each is now a source under {STRAYS}/."
+            f"Each is now a source under {STRAYS}/, so that it is searched too."
         )
     loading.load_what_is_sound(stores)  # damage is reported once all that can be erased has been
     with Workers() as workers, plain_errors():

@@ -3,12 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from archiver import fetched
+from archiver.integrity.faults import REBUILD_MENDS, described
 from archiver.mongo.database import Database, chunks
 from archiver.progress import Progress
 from archiver.raw.media import MediaStore, name_of
 from archiver.workers import CORES, in_order
-
-_NAMED = 20  # of each kind of fault; the rest are counted
 
 
 def check_files(store: MediaStore, progress: Progress) -> tuple[int, list[str]]:
@@ -22,9 +21,9 @@ def check_files(store: MediaStore, progress: Progress) -> tuple[int, list[str]]:
             progress.advance(size)
             if not is_intact:
                 damaged.append(f"raw/{name_of(sha256)}")
-    mend = "Import a backup or the export that had it, or run `archive fetch media --retry`."
-    strays = [f"raw/{name}" for name in store.strays()]
-    problems = _listed(damaged, "damaged or missing", mend) + _listed(strays, "of no post", "Move it out of raw/.")
+    remedy = "Import a backup or the export that had it, or run `archive fetch media --retry`."
+    problems = described("damaged or missing", damaged, remedy)
+    problems += described("of no post", (f"raw/{name}" for name in store.strays()), "Move it out of raw/.")
     return len(sizes), problems
 
 
@@ -36,12 +35,8 @@ def check_database(store: MediaStore, db: Database) -> list[str]:
         count += len(held)
     if db["fetched"].count_documents({"kind": {"$exists": True}}) > count:
         differing.append("records that raw/ does not have")
+    problems = described("altered in fetched", differing, REBUILD_MENDS)
+    # With no records, only a post that has one of the fields can be wrong.
     posts = fetched.every_post(db, {} if count else {"$or": [{name: {"$ne": None}} for name in fetched.FIELDS]})
-    altered = [post_id for post_id, _ in fetched.outdated(db, posts)]
-    mend = "`archive rebuild` mends that."
-    return _listed(differing, "altered in fetched", mend) + _listed(altered, "altered in all_posts", mend)
-
-
-def _listed(names: list[str], fault: str, mend: str) -> list[str]:
-    more = " and more" * (len(names) > _NAMED)
-    return [f"{len(names):,} {fault}: {', '.join(names[:_NAMED])}{more}. {mend}"] if names else []
+    altered = (post_id for post_id, _ in fetched.outdated(db, posts))
+    return problems + described("altered in all_posts", altered, REBUILD_MENDS)

@@ -22,8 +22,9 @@ from archiver.raw.staging import STAGING
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, belongs
 from archiver.workers import CORES, Workers, in_order
 
+_WORTH_WORKERS = 2 << 20  # bytes of segments
 _LISTS = (IDENTITY, SOURCES, ERASURES, FETCHED)
-_OURS = {*_LISTS, IMPORTED, COLLECTED, MEDIA, STAGING, "lists.lock", "load.lock", ".DS_Store"}
+_OWN_NAMES = {*_LISTS, IMPORTED, COLLECTED, MEDIA, STAGING, "lists.lock", "load.lock", ".DS_Store"}
 
 
 @dataclass
@@ -39,11 +40,11 @@ class Verified:
 def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progress: Progress) -> Verified:
     """The caller has the database alone."""
     (store := MediaStore(raw)).recover()
-    if sum(map(raw.size, raw.catalog().segments())) > 2 << 20:
+    if sum(map(raw.size, raw.catalog().segments())) > _WORTH_WORKERS:
         workers.warm_up("archiver.integrity.compare")
     verified, parts = _check_raw(raw, progress)
-    verified.media, of_files = media.check_files(store, progress)
-    verified.problems += of_files
+    verified.media, file_problems = media.check_files(store, progress)
+    verified.problems += file_problems
     if verified.problems:  # posts that came from what is now damaged would only seem to be extra
         return verified
     try:
@@ -59,13 +60,13 @@ def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progres
     loaded = {frame["_id"] for frame in db["frames"].find({}, {"_id": 1})}
     parts = [part for part in parts if part.key in loaded]
     verified.posts, verified.problems = compare(raw, db, parts, scratch, workers, progress)
-    fetched.apply(store, db)  # what a fetch that was killed had kept
+    fetched.apply(store, db)  # a fetch that was killed may have kept records without loading them
     verified.problems += media.check_database(store, db)
     return verified
 
 
 def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]:
-    """Also returns the frames that are sound, under every reading of them."""
+    """What is found, and the frames that are sound. A frame is listed once for each reading of its segment."""
     verified = Verified()
     files = [f"{kind}/{path.name}" for kind in (IMPORTED, COLLECTED) for path in sorted((raw.folder / kind).glob("*"))]
     readings: dict[str, list[Reading]] = {}
@@ -99,6 +100,7 @@ def _check_raw(raw: RawStore, progress: Progress) -> tuple[Verified, list[Part]]
 
 
 def _check_segment(raw: RawStore, reading: Reading, progress: Progress) -> tuple[list[Part], list[str], str]:
+    """Its sound frames, its faults, and the SHA-256 of its content."""
     parts, digest = [], hashlib.sha256()
     with raw.open(reading.segment) as file:
         found = outline(file)
@@ -134,12 +136,12 @@ def _list_problems(raw: RawStore) -> list[str]:
 
 
 def _foreign(raw: RawStore, files: list[str], listed: set[str]) -> list[str]:
-    """Files that no source names. Those of a writer at work, which recovery has left, are not foreign."""
-    names = files + [path.name for path in sorted(raw.folder.iterdir()) if path.name not in _OURS]
+    """Files that no source names. Drafts and open segments do not count: after recovery, their writers are alive."""
+    names = files + [path.name for path in sorted(raw.folder.iterdir()) if path.name not in _OWN_NAMES]
     names = [name for name in names if name not in listed and not name.endswith((f".zst{OPEN}", ".draft", ".DS_Store"))]
     problems = [f"raw/{name} belongs to no source. Move it out of raw/." for name in names if not name.endswith(".zst")]
     if segments := [name for name in names if name.endswith(".zst")]:
-        others = f", like {len(segments) - 1:,} more" * (len(segments) > 1)
+        others = f", like {len(segments) - 1:,} more" if len(segments) > 1 else ""
         problems.append(
             f"raw/{segments[0]} belongs to no source{others}. If an import was interrupted, run it again. "
             "Otherwise move each out, and import it if you want it."

@@ -33,7 +33,8 @@ def erased_in(raw: RawStore) -> Erased:
 
 
 @lru_cache(maxsize=1)
-def _erased(folder: Path, size: int, changed: int) -> Erased:
+def _erased(folder: Path, size: int, modified: int) -> Erased:
+    """The list's size and time are arguments only so that the cache is not used once it has changed."""
     entries = listed(RawStore(folder))
     return Erased(
         *({each for entry in entries for each in entry.get(key, ())} for key in ("ids", "records", "strings"))

@@ -1,13 +1,14 @@
-"""Searching raw/ for copies of posts. An erasure does it to learn what must go, and again to prove that it went."""
+"""Searching raw/ for copies of posts. An erasure does this to learn what must go, and again to prove that it went."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from archiver.errors import DamageError
 from archiver.formats.containers import frames
 from archiver.formats.containers.record import Record
+from archiver.formats.dialects import takeout
 from archiver.formats.dialects.values import Context, Item, Unreadable, as_text, as_time, dig
 from archiver.formats.erased import ACCOUNT, Erased, record_hash, string_hash
 from archiver.formats.pruning import loose_strings
@@ -15,12 +16,11 @@ from archiver.formats.reading import read
 from archiver.formats.redaction import may_hold, record_without
 from archiver.load.batch import Part, parts_of, read_part
 from archiver.load.task import grouped
-from archiver.mongo.database import Database
 from archiver.post import Json, Notice, Sighting
-from archiver.progress import Progress
 from archiver.raw.sources import Reading, segment_key
 from archiver.raw.store import RawStore
 from archiver.retract.texts import Texts, unescaped
+from archiver.stores import Stores
 from archiver.workers import Workers, report
 
 _WORTH_WORKERS = 100 << 20  # bytes to search
@@ -31,6 +31,8 @@ _EMBEDS = re.compile(r"RT @\w+:|retweeted|quoted|includes")
 
 @dataclass
 class Sought:
+    """What a search looks for."""
+
     erased: Erased
     texts: Texts
     handle: str = ""  # of the account whose every post is sought
@@ -39,15 +41,16 @@ class Sought:
 
 @dataclass
 class Copy:
-    """A record that holds something of the sought posts, and how an erasure must name that beside their ids."""
+    """A record that holds something of the sought posts, with what an erasure must list to take that out."""
 
     reading: Reading
     frame: int
     piece: str
     line: int = 0  # within the piece
-    record: str | None = None  # its hash, if it could not be parsed
-    note_id: str | None = None
-    strings: set[str] = field(default_factory=set)  # hashes
+    record: str | None = None  # its hash, if it could not be parsed or is a takeout's profile
+    is_profile: bool = False
+    note_id: str | None = None  # if it is a takeout's long text
+    strings: set[str] = field(default_factory=set)  # the hashes of its strings that repeat a sought text
     neighbours: set[str] = field(default_factory=set)  # the other posts in it
 
 
@@ -60,12 +63,16 @@ class _Search:
 
 
 def find_copies(
-    raw: RawStore, db: Database, sought: Sought, readings: list[Reading], workers: Workers, progress: Progress,
+    stores: Stores, workers: Workers, sought: Sought, readings: Iterable[Reading],
     to_parse: frozenset[tuple[str, int]] = frozenset(),
 ) -> list[Copy]:  # fmt: skip
-    """What cannot be read is passed over: the loader reports damage."""
+    """A frame is parsed if it names a sought id, has set-aside records or is in `to_parse`.
+
+    Damaged frames are skipped here, and the loader reports them.
+    """
+    raw, progress = stores.raw, stores.progress
     parts = [part for reading in readings for part in _parts(raw, reading)]
-    with_rejects = db["frames"].find({"set_aside": {"$gt": 0}}, ["segment", "frame"])
+    with_rejects = stores.database()["frames"].find({"set_aside": {"$gt": 0}}, ["segment", "frame"])
     wanted = {*to_parse, *((each["segment"], each["frame"]) for each in with_rejects)}
     progress.start("Looking for copies", size := sum(part.frame.length for part in parts))
     groups = grouped(parts) if size > _WORTH_WORKERS else [parts]
@@ -100,6 +107,7 @@ def _search(search: _Search) -> list[Copy]:
             continue
         text = decoded.text
         is_wanted = (segment_key(part.reading.segment), part.frame.number) in search.to_parse or "overlong" in layout
+        is_wanted |= part.reading.segment in search.sought.authors_notes
         if is_wanted or b"noteTweetId" in text or may_hold(text, layout, search.sought.erased):
             if "members" in layout:
                 for key, start, end in frames.members(layout):
@@ -110,13 +118,17 @@ def _search(search: _Search) -> list[Copy]:
 
 
 def _in_piece(part: Part, piece: str, text: bytes, layout: Json, sought: Sought) -> Iterator[Copy]:
-    records: list[tuple[Record, list[Item]]] = [(Record(0, len(text)), [Unreadable("")])]
+    unparsed: list[tuple[Record, list[Item]]] = [(Record(0, len(text)), [Unreadable("")])]
+    records = unparsed if "overlong" in layout else read(text, layout, Context())
     line, counted = layout.get("line", 1), 0
-    for record, items in records if "overlong" in layout else read(text, layout, Context()):
+    for record, items in records:
         content, copy = text[record.start : record.end], Copy(part.reading, part.frame.number, piece)
         if all(type(item) is Unreadable for item in items):
             copy.record = record_hash(content) if _shows_sought(content, sought) else None
             is_copy = copy.record is not None
+        elif items == [takeout.PROFILE]:
+            copy.record, copy.is_profile = record_hash(content), True
+            is_copy = part.reading.segment in sought.authors_notes
         elif type(note := items[0]) is Notice and note.kind == "note":
             is_copy = _is_sought_note(record, note, part.reading, sought)
             copy.note_id = note.post_id
@@ -129,7 +141,7 @@ def _in_piece(part: Part, piece: str, text: bytes, layout: Json, sought: Sought)
 
 
 def _examine(copy: Copy, content: bytes, record: Record, items: list[Item], layout: Json, sought: Sought) -> bool:
-    """Whether a parsed record holds a copy. If so, `copy` learns of the text that its ids alone would not remove."""
+    """Whether a parsed record holds a copy. Also fills in `copy.neighbours` and `copy.strings`."""
     erased = sought.erased
     named, remainder = erased.named_in(content), content
     copy.neighbours = {item.id for item in items if type(item) is Sighting and not erased.covers(item)}

@@ -1,6 +1,7 @@
 """Taking sources out of the archive, as if they had never been imported.
 
-One write to raw/sources.jsonl decides it. Whatever loads next forgets what they gave, and deletes their segments.
+A removal takes effect with one write to raw/sources.jsonl. If it is interrupted after that, the next command that loads
+deletes the sources' segments and takes what they gave out of the database.
 """
 
 from collections import Counter
@@ -16,12 +17,13 @@ from archiver.raw.segment import OPEN
 from archiver.raw.sources import LABELS, Catalog, Source
 from archiver.stores import Stores
 
-_HASH = 8  # digits
+_HASH_DIGITS = 8
+_MOST_NAMED = 20
 
 
 @dataclass
 class Removal:
-    """What would go."""
+    """What a removal takes. It is shown before the user agrees, and returned afterwards."""
 
     sources: list[str] = field(default_factory=list)  # their names, as NAME@HASH where a name has several versions
     added_at: dict[str, str] = field(default_factory=dict)  # by those names
@@ -70,7 +72,7 @@ def carry_out(stores: Stores, loader: Loader, removal: Removal) -> None:
         imported_again = {piece.key for source in catalog.sources for piece in source.pieces}
         left += _posts_from(db, removal.ids, removal.pieces - imported_again)
     if left:
-        raise ArchiveError(f"The removal left {', '.join(left[:20])}. Run `archive verify`.")
+        raise ArchiveError(f"The removal left {', '.join(left[:_MOST_NAMED])}. Run `archive verify`.")
 
 
 def _posts_from(db: Database, ids: set[str], pieces: set[str]) -> list[str]:
@@ -83,8 +85,8 @@ def _title(source: Source) -> str:
 
 
 def _version(source: Source) -> str:
-    """With the start of its SHA-256. A collector's source has a name of its own, and needs none."""
-    return f"{_title(source)}@{source.content[:_HASH]}"
+    """Its name with the start of its SHA-256, which tells the versions of one file apart."""
+    return f"{_title(source)}@{source.content[:_HASH_DIGITS]}"
 
 
 def _in_dataset(catalog: Catalog, name: str) -> list[Source]:
@@ -94,7 +96,7 @@ def _in_dataset(catalog: Catalog, name: str) -> list[Source]:
 
 
 def _named(catalog: Catalog, name: str) -> list[Source]:
-    """Every version of the file with just this name, or one. A name that ends in / is a folder, zip or tar file."""
+    """NAME is every version of a file, and NAME@HASH is one. A name that ends in / is a folder, zip or tar file."""
     if name.endswith("/"):
         found = [source for source in catalog.sources if _title(source).startswith(name)]
     else:
@@ -105,5 +107,7 @@ def _named(catalog: Catalog, name: str) -> list[Source]:
     if any(title.startswith(f"{name}/") for title in titles):
         raise UsageError(f"There is no source {name!r}. To remove all that came from that folder or file, name {name}/")
     if len(namesakes := [title for title in titles if title.endswith(f"/{name}")]) > 1:
-        raise UsageError(f"Several sources are called {name}. Name the one to remove: {', '.join(namesakes[:20])}.")
+        raise UsageError(
+            f"Several sources are called {name}. Name the one to remove: {', '.join(namesakes[:_MOST_NAMED])}."
+        )
     raise unknown("source", name, titles)

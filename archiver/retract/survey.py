@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.formats.erased import Erased, account_key, mark_of, wording
@@ -24,12 +25,12 @@ _FIELDS = (*_SHOWN_FIELDS, "retweet_of_id", "retweet_of_author", "text_cut")
 
 @dataclass
 class Erasure:
-    """What would go."""
+    """What an erasure takes. It is shown before the user agrees, and returned afterwards."""
 
     posts: int = 0
     retweets: int = 0
     set_aside: int = 0
-    not_held: list[str] = field(default_factory=list)  # named, and to be kept out in future
+    not_held: list[str] = field(default_factory=list)  # ids that were named, which are kept out in future
     examples: list[Json] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # the files that hold any of it
     ids: set[str] = field(default_factory=set, repr=False)
@@ -40,35 +41,36 @@ class Erasure:
         return bool(self.ids or self.copies)
 
 
+class _Account(NamedTuple):
+    handle: str  # in lower case; "" if the account was named by its id
+    ids: list[str]  # each that it may have
+
+
 def survey(stores: Stores, workers: Workers, names: Iterable[str], author: str | None, deleted: bool) -> Erasure:
     db, catalog, already = stores.database(), stores.raw.catalog(), erased_in(stores.raw).ids
-    erasure, handle = Erasure(), lookup.handle_in(author or "").lower()
+    erasure, account = Erasure(), _account(db, author) if author else _Account("", [])
     named = {_post_id(db, name, already) for name in names}
     wanted: list[Json] = [{"_id": {"$in": some}} for some in chunks(named)]
     if deleted:
         wanted.append({"deleted": True})
-    accounts = _accounts(db, handle, author) if author else []
-    if accounts:
-        own = [{"_author": handle}, {"author_id": {"$in": accounts}}]
-        retweeted = [{"retweet_of_author": {"$regex": f"^{re.escape(handle)}$", "$options": "i"}}]
-        wanted.append({"$or": [*own, *retweeted, {"_retweet_of_author_id": {"$in": accounts}}]})
+    if author:
+        wanted.append(_by_or_retweeting(account))
     for condition in wanted:
         for post in db["all_posts"].find(condition, _FIELDS):
             _add(erasure, post, named)
     erasure.not_held = sorted(named - erasure.ids - already)
     erasure.ids |= named
-    if erasure or handle:
+    if erasure or author:
         _add_retweets(erasure, db)
         _add_joined_notes(erasure, db)
-        _add_account_labels(erasure, db, accounts)
-        profiles = set(map(account_key, _account_ids(db, handle, accounts)))
-        sought = Sought(Erased(erasure.ids | profiles), erasure.texts, handle, _notes_of(catalog, {handle, *accounts}))
-        readings = list(catalog.segments().values())
-        erasure.copies = find_copies(stores.raw, db, sought, readings, workers, stores.progress)
+        _add_account_labels(erasure, db, account)
+        profiles = set(map(account_key, _profile_ids(db, account)))
+        sought = Sought(Erased(erasure.ids | profiles), erasure.texts, account.handle, _notes_of(catalog, account))
+        erasure.copies = find_copies(stores, workers, sought, catalog.segments().values())
         if erasure.copies:
             erasure.ids |= profiles
     erasure.ids -= already
-    erasure.set_aside = sum(copy.record is not None for copy in erasure.copies)
+    erasure.set_aside = sum(copy.record is not None and not copy.is_profile for copy in erasure.copies)
     erasure.sources = sorted({source.shown_name for source in catalog.holding({copy.piece for copy in erasure.copies})})
     return erasure
 
@@ -86,17 +88,31 @@ def _post_id(db: Database, name: str, already: set[str]) -> str:
     raise ArchiveError(f"The archive has no post at {name}, so nothing was erased. Find it with `archive search`.")
 
 
-def _accounts(db: Database, handle: str, author: str) -> list[str]:
-    """The ids that the account may have."""
-    accounts = [key for key in db["all_posts"].distinct("author_id", {"_author": handle}) if key]
-    if len(accounts) > 1:
-        raise UsageError(f"Several accounts have used @{handle}. Give one's id as --author: {', '.join(accounts)}.")
-    return [*accounts, author, handle]
+def _account(db: Database, author: str) -> _Account:
+    """A handle can be all digits, and so be another account's id. Bare digits are an id if some account has it."""
+    name = lookup.handle_in(author)
+    is_bare = name == author.strip()
+    if name.isdigit() and is_bare and db["all_posts"].find_one({"author_id": name}, ["_id"]):
+        return _Account("", [name])
+    handle = name.lower()
+    ids = [key for key in db["all_posts"].distinct("author_id", {"_author": handle}) if key]
+    if len(ids) > 1:
+        raise UsageError(f"Several accounts have used @{handle}. Give one's id as --author: {', '.join(ids)}.")
+    may_be_id = is_bare or not name.isdigit()  # Bluesky's and Mastodon's ids are not numbers
+    return _Account(handle, [*ids, author.strip(), handle] if may_be_id else ids)
 
 
-def _account_ids(db: Database, handle: str, accounts: list[str]) -> set[str]:
-    """Whose profile goes. An account with no post here is known by the id that others' mentions give it."""
-    ids = set(db["all_posts"].distinct("author_id", {"author_id": {"$in": accounts}})) if accounts else set()
+def _by_or_retweeting(account: _Account) -> Json:
+    conditions: list[Json] = [{"author_id": {"$in": account.ids}}, {"_retweet_of_author_id": {"$in": account.ids}}]
+    if account.handle:
+        in_any_case = {"$regex": f"^{re.escape(account.handle)}$", "$options": "i"}
+        conditions += [{"_author": account.handle}, {"retweet_of_author": in_any_case}]
+    return {"$or": conditions}
+
+
+def _profile_ids(db: Database, account: _Account) -> set[str]:
+    """The id of the account whose profile goes, if that is certain. With no post here, others' mentions give it."""
+    ids, handle = set(db["all_posts"].distinct("author_id", {"author_id": {"$in": account.ids}})), account.handle
     if handle and not ids:
         for post in db["all_posts"].find({"mentions": handle}, ["mentions", "_mention_ids"]):
             ids.add(post["_mention_ids"][post["mentions"].index(handle)])
@@ -104,7 +120,8 @@ def _account_ids(db: Database, handle: str, accounts: list[str]) -> set[str]:
     return ids if len(ids) == 1 else set()
 
 
-def _add(erasure: Erasure, post: Json, named: set[str]) -> None:
+def _add(erasure: Erasure, post: Json, originals: set[str]) -> None:
+    """`originals` are posts that are erased themselves, and not only through a retweet."""
     post_id, is_retweet = post["_id"], post["kind"] == "retweet"
     if post_id in erasure.ids:
         return
@@ -114,7 +131,7 @@ def _add(erasure: Erasure, post: Json, named: set[str]) -> None:
     if len(erasure.examples) < _SHOWN:
         erasure.examples.append({"id": post_id, **{key: post[key] for key in _SHOWN_FIELDS}})
     # A retweet's text is its original's, which goes only if it is erased too.
-    if not is_retweet or post["retweet_of_id"] in named:
+    if not is_retweet or post["retweet_of_id"] in originals:
         created_at = post["created_at"] and (post["created_at"] - EPOCH) // MILLISECOND
         key, author = (post["retweet_of_id"], post["retweet_of_author"]) if is_retweet else (post_id, post["author"])
         if not is_retweet or key not in erasure.texts.by_id:
@@ -134,29 +151,30 @@ def _add_retweets(erasure: Erasure, db: Database) -> None:
 
 
 def _add_joined_notes(erasure: Erasure, db: Database) -> None:
-    """The notes that gave a takeout's long posts their text."""
+    """A takeout keeps the whole text of a long post in a note, which goes with the post."""
     for listing in sightings.listings(db, list(erasure.ids), reading={"$regex": r"\+"}):  # a reading with context
         erasure.ids |= {entry.note_id for entry in listing.entries if entry.note_id and entry.post_id in erasure.ids}
 
 
-def _add_account_labels(erasure: Erasure, db: Database, accounts: list[str]) -> None:
+def _add_account_labels(erasure: Erasure, db: Database, account: _Account) -> None:
     """The records that label the account name it, so they go with it."""
-    names = [name for account in accounts for name in codings.account_names(account, account)]
+    names = [name for key in account.ids for name in codings.account_names(key, None)]
+    names += codings.account_names(None, account.handle)
     erasure.ids |= {coding["record"] for coding in db["codings"].find({"about": {"$in": names}})}
 
 
-def _notes_of(catalog: Catalog, account: set[str]) -> set[str]:
+def _notes_of(catalog: Catalog, account: _Account) -> set[str]:
     """The segments that hold the long texts of this account's takeouts."""
     found = set()
     for source in catalog.sources:
         owner = source.context.get("owner", {})
-        if (account - {""}) & {owner.get("id"), owner.get("handle", "").lower()}:
+        if owner.get("id") in account.ids or (account.handle and owner.get("handle", "").lower() == account.handle):
             found.update(source.context.get("notes", ()))
     return found
 
 
 def entry_for(erasure: Erasure) -> Json:
-    """What raw/ lists of an erasure. It holds no name and no text."""
+    """The erasure's line in raw/erasures.jsonl. It holds no name and no text."""
     copies = erasure.copies
     return {
         "ids": sorted(erasure.ids | {copy.note_id for copy in copies if copy.note_id}),

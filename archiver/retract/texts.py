@@ -1,4 +1,4 @@
-"""The erased posts' texts, by which a copy is known where it names no id."""
+"""The erased posts' texts. A copy that names no id is recognised by its text."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,6 +21,8 @@ class Text(NamedTuple):
 
 
 class Texts:
+    """They are indexed by their first and last letters, so that a search need not try each one."""
+
     def __init__(self, texts: Iterable[Text] = ()) -> None:
         self.by_id: dict[str, Text] = {}
         self._by_opening: dict[str, list[Text]] = {}
@@ -35,7 +37,10 @@ class Texts:
             self._by_closing.setdefault(text.words[-TELLING:], []).append(text)
 
     def is_retweeted_as(self, copy: str, author: str | None, *, is_cut: bool) -> bool:
-        """Posts from a template share a long start, so all of the copy must match, and the author if both name one."""
+        """Whether a retweet with this text, of a post by this author, is of one of these posts.
+
+        Posts from a template start alike, so all of the copy must match. So must the author, if both name one.
+        """
         words = wording(copy)
         return any(
             (text.words.startswith(words) if is_cut else text.words == words)
@@ -63,7 +68,7 @@ class Texts:
         return any(len(text.words) >= 2 * TELLING and text.words in words for text in self.found_in(string))
 
     def found_in(self, string: str) -> Iterator[Text]:
-        """The texts that the string holds whole, or from their start to where it is cut, or from there to their end."""
+        """The texts that the string holds. One counts even if the string's start or end, or an ellipsis, cuts it."""
         for piece in _ELLIPSIS.split(string):
             words = wording(piece)
             for start in range(len(words) - TELLING + 1):
@@ -77,6 +82,6 @@ class Texts:
 
 
 def unescaped(record: bytes) -> str:
-    """A record that could not be parsed, as near to its plain text as can be."""
+    """A record that could not be parsed, with its escapes undone as far as that is possible."""
     text = _CUT_ESCAPE.sub("", record.decode(errors="replace").rstrip())
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text).replace("\\", "")

@@ -134,7 +134,7 @@ def test_a_job_fetches_and_exports_the_files_with_a_table_of_their_posts(archive
         rows = [(row["file"], row["id"], row["media"], row["text"]) for row in csv.DictReader(table)]
     assert rows == [(name, post_id(1), shared, "'=1+1"), (name, post_id(2), shared, "post number 2")]
 
-    assert "1 more that the archive does not hold" in archive.export("media", folder).notes[1]
+    assert "does not hold 1 file that" in archive.export("media", folder).notes[1]
     assert archive.export("media", tmp_path / "counts.csv").rows == 3
     with pytest.raises(ArchiveError, match="left alone"):
         archive.export("media", tmp_path / "a/")

@@ -5,7 +5,9 @@ import random
 
 import pytest
 
+from archiver.errors import UsageError
 from archiver.formats.containers import frames
+from archiver.load.batch import Batcher
 from archiver.raw.sources import imported
 from tests.support.commands import run
 from tests.support.invented import (
@@ -154,6 +156,13 @@ def test_a_takeouts_long_text_goes_from_its_notes(archive, tmp_path):
     assert (ids(archive), archive.verify().problems) == ([post_id(1), post_id(4)], [])
 
 
+def test_a_takeouts_deleted_post_takes_its_deletion_with_it(archive, tmp_path):
+    (tmp_path / "t.zip").write_bytes(zipped(TAKEOUT))
+    archive.import_files(tmp_path / "t.zip")
+    assert archive.erase(deleted=True).posts == 1
+    assert archive.verify().problems == []
+
+
 def test_it_shows_what_would_go_and_asks(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", *AROUND))
     refused = run(archive, "erase", post_id(1), input="n\n", status=1)
@@ -194,6 +203,32 @@ def test_a_handle_that_two_accounts_have_used_is_not_guessed_at(archive, tmp_pat
     )
     assert "1, 2" in run(archive, "erase", "--author", "sam", "--yes", status=2).stderr
     assert archive.erase(author="2").posts == 1
+
+
+@pytest.mark.parametrize(("author", "left"), [("12", 2), ("@12", 1), ("https://x.com/12", 1)])
+def test_a_handle_of_digits_is_not_taken_for_another_accounts_id(archive, tmp_path, author, left):
+    users = {1: {"id_str": "12", "screen_name": "early"}, 2: {"id_str": "99", "screen_name": "12"}}
+    archive.import_files(save(tmp_path / "a", *(tweet(number, user=user) for number, user in users.items())))
+    archive.erase(author=author)
+    assert ids(archive) == [post_id(left)]
+
+
+def test_an_empty_author_is_refused_even_beside_an_id(archive):
+    for author in ("", " ", "@"):
+        with pytest.raises(UsageError, match="--author is empty"):
+            archive.erase([post_id(1)], author=author)
+
+
+def test_erasing_a_retweet_does_not_load_every_frame_of_its_original_again(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(frames, "FRAME_BYTES", 1000)
+    retweets = [retweet(number, tweet(1, favorite_count=number)) for number in range(2, 30)]
+    archive.import_files(save(tmp_path / "a", *retweets))
+    loaded, add = [], Batcher.add
+    monkeypatch.setattr(Batcher, "add", lambda batcher, part: loaded.append(part.key) or add(batcher, part))
+    archive.erase([post_id(29)])
+    assert len(loaded) == 1
+    assert posts(archive, include_embedded=True)[post_id(1)]["likes"] == 28
+    assert archive.verify().problems == []
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])

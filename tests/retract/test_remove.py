@@ -6,7 +6,7 @@ import json
 import pytest
 
 from archiver.errors import ArchiveError, UsageError
-from archiver.load import forgetting
+from archiver.load import forgetting, reworking
 from archiver.raw import staging, withdrawing
 from tests.support.commands import outcome, run
 from tests.support.invented import delete, ids, lines, post_id, posts, retweet, save, stored_bytes, tweet
@@ -25,9 +25,9 @@ def files(tmp_path):
     return save(tmp_path / "good.jsonl", *GOOD), save(tmp_path / "wrong.jsonl", *WRONG)
 
 
-@pytest.mark.parametrize("few", [forgetting._FEW, 1], ids=["by record", "by frame"])
+@pytest.mark.parametrize("few", [reworking._MOST_BY_RECORD, 1], ids=["by record", "by frame"])
 def test_the_archive_is_one_that_never_had_the_source(new_archive, files, monkeypatch, few):
-    monkeypatch.setattr(forgetting, "_FEW", few)
+    monkeypatch.setattr(reworking, "_MOST_BY_RECORD", few)
     never, archive = new_archive(), new_archive()
     never.import_files(files[0])
     archive.import_files(*files)
@@ -132,7 +132,9 @@ def test_the_encoding_that_a_removed_import_named_goes_with_it(archive, tmp_path
     assert posts(archive)[post_id(1)]["text"] == "café"
 
 
-@pytest.mark.parametrize("step", ["_forget_deletions", "_forget_labels", "write"])
+@pytest.mark.parametrize(
+    "step", [(forgetting, "_forget_deletions"), (forgetting, "_forget_labels_and_handles"), (reworking, "write")]
+)
 def test_a_removal_that_is_cut_short_is_finished_or_undone(new_archive, files, monkeypatch, step):
     def fail(*_):
         raise KeyboardInterrupt
@@ -143,7 +145,7 @@ def test_a_removal_that_is_cut_short_is_finished_or_undone(new_archive, files, m
         archive.import_files(*files)
     before = whole(undone)
     with monkeypatch.context() as patch:
-        patch.setattr(forgetting, step, fail)
+        patch.setattr(*step, fail)
         for archive in (finished, undone):
             with pytest.raises(KeyboardInterrupt):
                 archive.remove("wrong.jsonl")
