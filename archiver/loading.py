@@ -89,7 +89,10 @@ def before_changing(stores: Stores) -> None:
 
 
 def catch_up(stores: Stores) -> None:
-    """Load, if an older version built the database, or if it is a read-only archive's, which no import keeps up."""
+    """Load before reading, in the two cases where no import has done so.
+
+    One is a database that an older version built. The other is the cached database of a read-only archive.
+    """
     with plain_errors():
         about = stores.database().about()
     is_cached = stores.is_read_only and not stores.external_uri

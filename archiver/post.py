@@ -24,7 +24,7 @@ SNOWFLAKE_EPOCH = 1_288_834_974_657
 class Merge(Enum):
     """How a field's value is chosen among a post's sightings. An unknown value never replaces a known one."""
 
-    ANY = auto()  # it does not change, so any will do, but the platform's own record goes before a tool's table
+    ANY = auto()  # the value never changes, so any sighting will do; the platform's JSON is preferred to a table
     LATEST = auto()  # as last seen
     WITH_TEXT = auto()  # from the sighting that has the best text
     FULLEST = auto()  # the longest
@@ -32,9 +32,11 @@ class Merge(Enum):
 
 
 class About(NamedTuple):
+    """What is declared of a field beside its name."""
+
     type: str  # as a column: string, integer, float, boolean, timestamp or list
     merge: Merge
-    meaning: str = ""  # none for a working field, which is stored with a leading underscore and is in no export
+    meaning: str = ""  # empty for a working field, which is stored with a leading underscore and is never exported
 
 
 ANY, LATEST, WITH_TEXT, FULLEST, DERIVED = Merge
@@ -175,7 +177,8 @@ class Sighting(Post, gc=False):
     json: Json  # the post's own object within the record
     includes: Json | None = None  # the objects elsewhere in the record that it names
     seen_at: int | None = None
-    # 0 for a poorer copy, which a tool has rewritten, as in any table. Or the time of an edit that keeps the id.
+    # Which copy's text is preferred. It is 0 for a poorer copy, which a tool has rewritten, as in any table, and 1 for
+    # the platform's own. Where an edit keeps the post's id, as on Mastodon, it is the time of the edit.
     text_rank: int = 1
     listed: bool = True  # False where hashtags and mentions were read from the text
     counts: list[int] | None = None  # in the order of COUNTS; on a retweet, the original's
@@ -207,11 +210,13 @@ class Notice(Struct, gc=False):
 
 
 class Field(NamedTuple):
+    """One declaration of `Post`, as the loader, the mirror and the docs read it."""
+
     name: str
     type: str
     meaning: str
     merge: Merge = DERIVED
-    unknown: Any = None
+    unknown: Any = None  # the value by which a sighting says that it does not know
 
     @property
     def stored_as(self) -> str:
@@ -243,20 +248,20 @@ FROM_TEXT = (*(score.name for score in SCORES), "_words")
 # The columns of a post in every export, with their types.
 COLUMNS = {field.name: field.type for field in (*FIELDS, *SCORES)}
 
-# In `all_posts` for merging, searching and networks, and in no view or export.
+# These are in `all_posts` for merging, searching and networks, but in no view or export.
 WORKING = {
     "_author": "string",  # the handle in lower case
     "_author_seen_at": "timestamp",  # when the handle, and so the profile, was captured
     **{field.stored_as: field.type for field in DECLARED if not field.meaning},
     "_mention_ids": "list",
-    "_other_text": "string",  # all that a reader saw beside the text, so that a search tests two fields and not six
+    "_other_text": "string",  # alt texts, card title, poll, note and Article in one, so a search tests two fields
     "_segments": "list",  # the keys of the pieces of raw/ that collected it
 }
 HIDDEN = (*WORKING, "_words", "_state")
 
 
 def moment(milliseconds: int) -> datetime:
-    """In UTC, without saying so, as MongoDB's driver reads and writes times fastest."""
+    """A naive datetime in UTC, which is the kind that MongoDB's driver reads and writes fastest."""
     return EPOCH + MILLISECOND * milliseconds
 
 

@@ -27,7 +27,7 @@ _listener: ContextVar[Callable[[int], None]] = ContextVar("listener")
 
 
 def report(amount: int) -> None:
-    """For a long task: this much more of it is done."""
+    """Called by a long task, to say that this much more of it is done."""
     _listener.get()(amount)
 
 
@@ -67,7 +67,10 @@ class Workers:
             gc.collect()  # releases its semaphores now, since the command line skips the clean-up at exit
 
     def warm_up(self, module: str, *with_threads: str) -> None:
-        """Start the processes and import modules in them while the caller does something else."""
+        """Start the processes and import modules in them while the caller does something else.
+
+        The modules `with_threads` start threads when they are imported, so that must wait until after the fork.
+        """
         if CORES > 1 and not self._pool:
             if _can_fork():
                 import_module(module)  # once, and not in each worker
@@ -77,7 +80,10 @@ class Workers:
     def map(
         self, function: Callable[[Task], Outcome], tasks: Iterable[Task], heard: Callable[[int], None] = lambda _: None
     ) -> Iterator[Outcome]:
-        """Each task's outcome in turn. `heard` gets what tasks `report` meanwhile. A few are done in this process."""
+        """Each task's outcome in turn. Meanwhile `heard` is given the amounts that tasks `report`.
+
+        If there are only a few tasks, and no worker has been started, they are done in this process.
+        """
         tasks = iter(tasks)
         first = list(islice(tasks, _FEW + 1))
         if CORES == 1 or (len(first) <= _FEW and not self._pool):
@@ -158,7 +164,7 @@ def _run(function: Callable[[Task], Outcome], task: Task) -> Outcome:
     send, untold, due = _listener.get(), 0, 0.0
 
     def add_up(amount: int) -> None:
-        """A message for each of thousands of small reports would cost both processes."""
+        """Reports are sent a few times a second, since a message for each would slow both processes."""
         nonlocal untold, due
         untold += amount
         if (now := time.monotonic()) >= due:

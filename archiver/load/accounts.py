@@ -41,9 +41,9 @@ def deleted_by(keys: list[str]) -> Iterator[Json]:
 
 
 def write(db: Database, notices: list[Json], repeated: list[int], written: Iterable[str], changes: Changes) -> None:
-    """Lend handles, now that these notices and posts are stored. `repeated` are the notices that were stored before.
+    """Lend handles, now that these notices and posts are stored. `repeated` has the positions of the old notices.
 
-    Each loader writes its own side, then looks at the other, so a post and its handle cannot miss each other.
+    Every loader stores before it looks, so of two that run at once, at least one sees both a post and its handle.
     """
     accounts = {*map(account_of, written), *(each["post_id"] for each in notices if each["kind"] == HANDLE)} - {""}
     if not accounts or not db["notices"].find_one({"kind": HANDLE}, ["_id"]):
@@ -56,7 +56,7 @@ def write(db: Database, notices: list[Json], repeated: list[int], written: Itera
 
 
 def forget_handles(db: Database, notices: Json) -> None:
-    """Delete the notices of handles that match. Their posts come first, while it is still known which those are."""
+    """Delete the matching notices of handles. Their posts are mended first, so that a crash loses track of none."""
     for some in chunks({each["post_id"] for each in db["notices"].find({**notices, "kind": HANDLE}, ["post_id"])}):
         _lend(db, dict.fromkeys(some) | _latest_handles(db, some, notices), notices)
         _relabel(db, _posts_of(db, some))
@@ -82,7 +82,10 @@ def _latest_handles(db: Database, accounts: Collection[str], without: Json | Non
 
 
 def _lend(db: Database, handles: dict[str, str | None], without: Json | None = None) -> set[str]:
-    """Returns the posts that changed. Another loader may meanwhile have seen a later handle, so it looks once more."""
+    """Give each account's handle to its posts that came with none, and return the posts that changed.
+
+    Another loader may meanwhile have seen a later handle, so this repeats until the handles stay the same.
+    """
     changed: set[str] = set()
     while handles:
         updates = {

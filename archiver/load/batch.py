@@ -28,8 +28,8 @@ from archiver.raw.store import RawStore
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
 
 _FULL = 32_000  # posts, notices or set-aside records in a batch
-_FULL_TEXT = 24 << 20  # bytes, of posts that are kept back
-_FULL_BYTES = 4 << 20  # of records, after which what cannot be merged any further is handed on
+_FULL_TEXT = 24 << 20  # bytes of the states that are kept back
+_FULL_BYTES = 4 << 20  # bytes of records, after which their copies and retweets are handed on
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
 _COUNTED_ONLY = ("event", "note")
 
@@ -67,8 +67,9 @@ class Batch:
 class Batcher:
     """Reads frames, and hands each batch to `take` when it is full and at `flush`.
 
-    Changing a stored post costs the server ten times what adding one does. So posts that a later record may embed
-    are kept back for as long as there is room, while their copies, and retweets, go on in small batches.
+    Changing a stored post costs the server ten times what adding one does. So the state of a post that a later
+    record may embed is kept back for as long as there is room. Nothing embeds a retweet, and a copy for `tweets` is
+    large, so those are handed on early, in small batches.
     """
 
     def __init__(self, raw: RawStore, erased: Erased, take: Callable[[Batch], None]) -> None:
@@ -92,7 +93,7 @@ class Batcher:
         self._take(early)
 
     def add(self, part: Part) -> None:
-        """Raises DamageError, having added nothing, if the frame cannot be read."""
+        """Read one frame into the batch. Raises DamageError, having added nothing, if it cannot be read."""
         frame = part.frame
         decoded, layout, needs_redacting = read_part(self._raw, part, self._erased)
         text = decoded.text
@@ -175,7 +176,7 @@ class Batcher:
         tally: Json,
         entries: list[sightings.Entry],
     ) -> list[tuple[Record, str]]:
-        """Returns the records to set aside, each with the reason."""
+        """Add a run of records, and return those to set aside, each with the reason."""
         states, view, (where, piece, offset) = self._batch.states, memoryview(text), place
         better: list[tuple[Sighting, str]] = []
         unread: dict[int, tuple[Record, str]] = {}
@@ -218,7 +219,7 @@ class Batcher:
         return list(unread.values())
 
     def _note_handle(self, s: Sighting) -> None:
-        """Where a file does not say when it saw a post, that was no earlier than the post was made."""
+        """Note when a handle was seen. If the file does not say, the post's own time is the earliest that it can be."""
         if account := accounts.account_of(s.id):
             seen = account, s.author
             self._handles[seen] = max(self._handles.get(seen, 0), s.seen_at or s.created_at or 0)

@@ -32,7 +32,10 @@ def held_by(post: Json) -> list[Coding]:
 
 
 def document(place: Json, notice: Notice, label: Label) -> Json:
-    """`place` has its `_id`, segment and frame. `about` has the names by which a post finds it."""
+    """The coding as it is stored. `place` has its `_id`, segment and frame.
+
+    Its `about` is the post's id, or the names of the account. Posts look their codings up by that.
+    """
     coding = place | {"name": label.name, "value": label.value, "coder": label.coder, "at": notice.at}
     coding["about"] = account_names(label.author_id, label.author) or [notice.post_id]
     if label.author_id or label.author:
@@ -47,11 +50,11 @@ def account_names(author_id: str | None, handle: str | None) -> list[str]:
 def write(db: Database, codings: list[Json], written: Collection[str], changes: Changes) -> None:
     """Store these codings, and label their posts and the posts that were just written.
 
-    Each loader writes its own side, then looks at the other, so a post and its label cannot miss each other.
+    Every loader stores before it looks, so of two that run at once, at least one sees both a post and its label.
     """
     insert_new(db["codings"], codings)
     ids = posts_about(db, codings)
-    changes.touched(ids)  # also those that need no change: a loader may have been killed before it said so
+    changes.touched(ids)  # changed or not, since an earlier loader may have died before logging them
     if written and db["codings"].find_one({}, ["_id"]):
         if db["codings"].find_one(_OF_ACCOUNTS, ["_id"]):
             ids.update(written)

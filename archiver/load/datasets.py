@@ -11,12 +11,12 @@ from archiver.raw.sources import Catalog, Reading
 
 
 def of_pieces(pieces: Iterable[str], datasets: Mapping[str, list[str]], known: Iterable[str] = ()) -> list[str]:
-    """`datasets` has each piece's, by its key. `known` are those that the post has from other pieces."""
+    """The datasets of a post that these pieces collected, together with those that it is `known` to be in."""
     return sorted({*known, *(name for piece in pieces for name in datasets.get(piece, ()))})
 
 
 def rename(db: Database, catalog: Catalog, readings: list[Reading]) -> None:
-    """These loaded readings have joined or left a dataset. The caller has the database alone."""
+    """Update the posts of readings that have joined or left a dataset. The caller has the database alone."""
     datasets = catalog.datasets_of_pieces()
     for reading in readings:
         for some in chunks(sightings.seen_in(db, reading.key)):

@@ -43,11 +43,9 @@ class Ledger:
         cls, db: Database, catalog: Catalog, sources: list[Source], added: list[Source], loaded: Loaded,
         progress: Progress,
     ) -> "Ledger":  # fmt: skip
-        """Counts every file that was named, also those that an earlier import loaded."""
-        ours, segments = (
-            Loaded(new_posts=loaded.new_posts),
-            {segment for source in sources for segment in source.segments},
-        )
+        """The account of every file that was named, including those that an earlier import loaded."""
+        ours = Loaded(new_posts=loaded.new_posts)
+        segments = {segment for source in sources for segment in source.segments}
         ours.count(tallies(db, catalog, sources))
         for segment, damage in loaded.damage.items():
             if segment in segments:

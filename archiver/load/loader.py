@@ -25,7 +25,7 @@ from archiver.raw.sources import Reading, segment_key
 from archiver.stores import Stores
 from archiver.workers import Workers
 
-_WORTH_STAGING = 48 << 20  # bytes to load, of which importing Arrow is then a small part
+_WORTH_STAGING = 48 << 20  # bytes to load. Below this, importing Arrow to stage the mirror's rows does not pay.
 _HOLDING_TEXT = ("tweets", "all_posts", "codings", "fetched", "notices", "rejects")
 
 
@@ -80,7 +80,7 @@ class Loader:
             return self._rebuild()
 
     def _upgrade(self) -> Loaded:
-        """An older version built the database. Only the posts that it lacked count as new."""
+        """Rebuild a database that an older version built. Only the posts that it lacked count as new."""
         self._progress.mention("An older version built the database, so it is loaded afresh from raw/, this once.")
         held = self._db["tweets"].estimated_document_count()
         loaded = self._rebuild()
@@ -143,7 +143,10 @@ class Loader:
         return [(reading, frames[key]) for name, reading in segments.items() if (key := segment_key(name)) in frames]
 
     def _forget(self, about: Json, unapplied: list[Json], stale: list[str]) -> int:
-        """Returns how many collected posts were taken out only to be loaded again."""
+        """Apply new erasures, and forget stale readings.
+
+        Returns how many collected posts were taken out only to be loaded again.
+        """
         if not unapplied and not stale:
             return 0
         db, applied = self._db, about.get("erasures", 0) + len(unapplied)
@@ -255,7 +258,10 @@ class Loader:
             self._progress.advance(1)
 
     def _swap(self) -> None:
-        """Each rename is atomic, so a query sees an old or a new collection, whole. It can be redone after a crash."""
+        """Put the side collections in the place of the live ones. This can be redone after a crash.
+
+        Each rename is atomic, so a query sees either the old collection or the new one, whole.
+        """
         db, side = self._db, self._db.side()
         present = db.mongo.list_collection_names()
         for name in COLLECTIONS:

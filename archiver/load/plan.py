@@ -18,16 +18,19 @@ _JUST_NOW = 10  # seconds
 
 @dataclass
 class Plan:
-    parts: list[Part] = field(default_factory=list)
+    """What a load has to do."""
+
+    parts: list[Part] = field(default_factory=list)  # the frames that have no checkpoint
     started: list[Reading] = field(default_factory=list)  # every reading that is not known to be wholly loaded
     sizes: dict[str, int] = field(default_factory=dict)  # of each of those that is sealed and whole, by reading
     stale: list[str] = field(default_factory=list)  # loaded, but since removed, replaced or given another encoding
     renamed: list[Reading] = field(default_factory=list)  # loaded, and since put into a dataset or taken out of one
-    open: list[Reading] = field(default_factory=list)
+    open: list[Reading] = field(default_factory=list)  # not yet sealed by their collector
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
 
 def ahead(what: str) -> ArchiveError:
+    """The error for a database that is ahead of raw/."""
     return ArchiveError(
         f"The database holds {what} that raw/ does not: raw/ may have been put back from an older backup. "
         f"If you have a newer raw/, import it. Otherwise: {REBUILD}"
@@ -35,6 +38,7 @@ def ahead(what: str) -> ArchiveError:
 
 
 def damaged(reading: Reading, what: object) -> str:
+    """A message that names a damaged segment, and says how to mend it."""
     mend = "Import the original file again" if reading.segment.startswith(IMPORTED) else "Import a backup of raw/"
     return f"raw/{reading.segment}, which holds {reading.name}: {what}. {mend} to mend it."
 
@@ -96,6 +100,7 @@ def _is_being_written(raw: RawStore, reading: Reading) -> bool:
 
 
 def _add(found: Plan, raw: RawStore, reading: Reading, done: set[int]) -> None:
+    """Add the reading's frames to the plan, but for those that are `done`."""
     with raw.open(reading.segment) as file:
         segment = outline(file)
         is_open = str(file.name).endswith(OPEN)

@@ -1,7 +1,7 @@
 """The collection `sightings`: where in raw/ each appearance of a post lies, and what it saw.
 
-A document each would cost the server as much as the posts do, so a frame's are packed together. A document with
-`deletes` has no sightings: it lists the posts that the frame's notices delete.
+A document for each sighting would cost the server as much as the posts do, so all of a frame's are packed into one
+listing. A document with `deletes` has no sightings: it lists the posts that the frame's notices delete.
 """
 
 import re
@@ -42,7 +42,7 @@ _entries_in: Callable[[bytes], list[Entry]] = json.Decoder(Entry).decode_lines
 
 
 def documents(where: Json, entries: list[Entry]) -> Iterator[Json]:
-    """`where` has the frame's reading, segment and number."""
+    """The listings to store for one frame. `where` has the frame's reading, segment and number."""
     for some in chunks(entries, _IN_ONE_DOCUMENT):
         packed = _packed(some)
         key = f"{where['reading']}:{where['frame']}:{xxhash.xxh3_64_hexdigest(packed)}"
@@ -56,12 +56,12 @@ def of_deletions(where: Json, ids: list[str]) -> Iterator[Json]:
 
 
 def listings(db: Database, ids: Iterable[str], **condition: Json) -> Iterator[Listing]:
-    """Those that have a sighting of any of these posts."""
+    """The listings that have a sighting of any of these posts."""
     return _listings(db, ids, condition, _entries_in)
 
 
 def listings_of_one(db: Database, post_id: str, **condition: Json) -> Iterator[Listing]:
-    """Those that have a sighting of this post, each with only its entries.
+    """The listings that have a sighting of this post, each with only that post's entries.
 
     A much retweeted post is in thousands of listings, so its lines are found before anything is decoded.
     """

@@ -50,14 +50,16 @@ class Counts(_Part):
 
 
 class Content(_Part):
+    """A text, with the lists that must come from the same sighting."""
+
     is_whole: bool
-    is_clean: bool
+    is_clean: bool  # False if some of its bytes were not valid text
     text_rank: int
     length: int
-    is_listed: bool
+    is_listed: bool  # whether the source listed the hashtags and mentions, or they were read from the text
     text: str
     is_retweet: bool
-    with_text: tuple[Any, ...]
+    with_text: tuple[Any, ...]  # the fields that are declared WITH_TEXT
     mentions: list[str]
     mention_ids: list[str]
 
@@ -68,7 +70,7 @@ class Point(_Part):
 
 
 class Values(Struct, array_like=True, gc=False):
-    """The fields that merge in one way, in the order of their declaration."""
+    """The values of one `_Group` of fields, in the order of their declaration."""
 
     ranks: list[int]  # of the sighting that gave each known value; or one rank, if they all have the same
     values: tuple[Any, ...]
@@ -78,6 +80,8 @@ class Values(Struct, array_like=True, gc=False):
 
 
 class State(Struct, array_like=True, gc=False):
+    """What is kept of one post's sightings. It is stored packed, in `_state`."""
+
     pieces: list[str]  # the keys of the pieces of raw/ that collected it, sorted
     copy: BestCopy
     platform: str
@@ -98,12 +102,15 @@ class State(Struct, array_like=True, gc=False):
 
 
 def _any_order(rank: int, value: Any) -> tuple[Any, ...]:
-    """The rank is 1 for the platform's own record, and 0 for a poorer copy."""
+    """A sort key that prefers ungarbled text, then the higher rank.
+
+    The rank is 1 for the platform's own record, and 0 for a poorer copy.
+    """
     return type(value) is not str or _GARBLED not in value, rank, value
 
 
 def _latest_order(rank: int, value: Any) -> tuple[Any, ...]:
-    """The rank is twice the time of the sighting, plus 1 unless it is a poorer copy."""
+    """A sort key that prefers the latest. The rank is twice the sighting's time, plus 1 unless it is a poorer copy."""
     if type(value) is list:  # a poll, whose votes only grow
         votes = [count for choice in value if (count := choice.rpartition(": ")[2]).isdecimal() and len(count) < 16]
         return len(votes) == len(value), rank, sum(map(int, votes)), value
@@ -111,13 +118,13 @@ def _latest_order(rank: int, value: Any) -> tuple[Any, ...]:
 
 
 def _fullest_order(rank: int, value: Any) -> tuple[Any, ...]:
-    """An edit replaces the list. Else a whole record's list wins, unless it is empty, and then the longest."""
+    """A sort key for lists. It prefers the latest edit, then a list with items, a whole record's, and the longest."""
     text_rank, flags = divmod(rank, _EDIT)
     return text_rank, bool(value), flags & _WHOLE_RECORD, len(value), flags, value
 
 
 class _Group:
-    """The fields that merge in one way."""
+    """The declared fields that merge in one way, and the sort key by which one value is preferred to another."""
 
     def __init__(self, merge: Merge, order: Callable[[int, Any], tuple[Any, ...]] = _any_order) -> None:
         fields = [field for field in DECLARED if field.merge is merge]
@@ -162,7 +169,6 @@ _TO_CONVERT = [
 _BLANK: Json = dict.fromkeys([*(field.stored_as for field in FIELDS), *WORKING, "_state"]) | {"deleted": False}
 _BLANK |= {"datasets": [], "labels": [], "_codings": []}  # the loader fills these, as it does `deleted`
 
-# A state as it is stored, in `_state`.
 pack: Callable[[State], bytes] = msgpack.Encoder().encode
 unpack: Callable[[bytes], State] = msgpack.Decoder(State).decode
 
@@ -177,7 +183,7 @@ def state_of(s: Sighting, piece: str, rank: str) -> State:
         [piece] if s.collected else [],
         BestCopy(rank, s.dialect),
         s.platform,
-        ORIGINAL if s.kind == RETWEET else s.kind,  # that it is a retweet goes with the text
+        ORIGINAL if s.kind == RETWEET else s.kind,  # whether it is a retweet is kept in `Content`, with the text
         Point(is_better == 1, s.point) if s.point else None,
         None if s.text is None else _content(s, s.text),
         Counts(seen_at, counts) if counts and seen_at else None,
@@ -224,7 +230,7 @@ def _greater(a: Any, b: Any) -> Any:
 
 
 def document(post_id: str, state: State) -> Json:
-    """The post as `all_posts` shows it, but for `deleted`, which notices decide.
+    """The post as `all_posts` shows it, apart from the fields that notices, labels and datasets decide.
 
     This runs for every post loaded. Filling a copy of a blank post takes half the time of a dict display.
     """
@@ -268,7 +274,10 @@ def _set_declared(post: Json, state: State) -> None:
 
 
 def _other_text(post: Json) -> str:
-    """Without a poll's votes. The separator is no space, so that a phrase cannot run from one part into the next."""
+    """All that a reader saw beside the text, without a poll's votes.
+
+    The separator is no space, so that a phrase cannot run from one part into the next.
+    """
     choices = (_VOTES.sub("", choice) for choice in post["poll"] or ())
     parts = (*(post["alt_texts"] or ()), post["card_title"], *choices, post["community_note"], post["article"])
     return "\x1f".join(filter(None, parts))

@@ -19,8 +19,8 @@ from archiver.workers import CORES, report
 
 LEASE = timedelta(seconds=20)
 
-_LARGEST_TASK = 256 << 20
-_LARGEST_SHARED = 24 << 20  # done well within its lease
+_LARGEST_TASK = 256 << 20  # bytes
+_LARGEST_SHARED = 24 << 20  # bytes in a claimed task, which must end well within its lease
 _MOST_FRAMES = 5_000
 
 
@@ -59,7 +59,11 @@ class Loaded:
 
 
 def grouped(parts: list[Part], *, share: bool = False) -> Iterator[list[Part]]:
-    """Large tasks first, since a post that is seen again within one is written once; then small, to end together."""
+    """Divide the frames into tasks.
+
+    The first tasks are large, because a post that is seen again within one task is written only once. The last are
+    small, so that the workers finish together.
+    """
     group: list[Part] = []
     length = wanted = number = 0
     left = sum(part.frame.length for part in parts)

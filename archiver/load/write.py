@@ -13,19 +13,19 @@ from archiver.mirror.changes import Changes
 from archiver.mongo.database import Database, chunks, insert_new
 from archiver.post import FROM_TEXT, Json, moment
 
-_CACHEFUL = 500  # posts; made and encoded while they are still in the processor's cache
+_POSTS_AT_ONCE = 500  # few enough to be encoded while they are still in the processor's cache
 _STALE_SCORES = dict.fromkeys(FROM_TEXT, "")
 
 
 def write(db: Database, batch: Batch, changes: Changes) -> int:
-    """Returns how many posts were collected for the first time.
+    """Write the batch, and return how many posts were collected for the first time.
 
     `tweets` goes before `all_posts`, so the rank in a stored state is never above that of the stored copy.
     """
     stored = _stored_posts(db, list(batch.states.keys() | batch.copies.keys()))
     new = _write_copies(db, batch.copies, stored)
     originals: dict[str, str] = {}
-    for some in chunks(batch.states.items(), _CACHEFUL):
+    for some in chunks(batch.states.items(), _POSTS_AT_ONCE):
         originals |= _write_posts(db, dict(some), batch.datasets, stored, changes)
     _write_deletions(db, batch.deletions, changes)
     _mark_deleted_earlier(db, originals, changes)
@@ -41,7 +41,7 @@ def write(db: Database, batch: Batch, changes: Changes) -> int:
 
 
 def _stored_posts(db: Database, ids: list[str]) -> dict[str, Json]:
-    """Their states and datasets."""
+    """The stored state and datasets of each of these posts that is held."""
     if not ids:
         return {}
     found = db["all_posts"].find({"_id": {"$in": sorted(ids)}}, ["_state", "datasets"], batch_size=len(ids) + 1)
@@ -49,6 +49,7 @@ def _stored_posts(db: Database, ids: list[str]) -> dict[str, Json]:
 
 
 def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, Json]) -> int:
+    """Put each copy in `tweets` unless a better one is there. Returns how many of the posts had no copy before."""
     fresh, better = [], []
     for post_id, copy in copies.items():
         held = unpack(stored[post_id]["_state"]).copy.rank if post_id in stored else ""
@@ -72,11 +73,11 @@ def _write_copies(db: Database, copies: dict[str, Copy], stored: dict[str, Json]
 
 
 def _write_posts(
-    db: Database, packed: dict[str, bytes], named: dict[str, list[str]], stored: dict[str, Json], changes: Changes
+    db: Database, packed: dict[str, bytes], datasets_of: dict[str, list[str]], stored: dict[str, Json], changes: Changes
 ) -> dict[str, str]:
     """Insert what is new and compare-and-swap the rest, until each stored state covers ours.
 
-    `named` has the datasets of the pieces that were read. Returns what each post retweets, as far as that is known.
+    `datasets_of` has the datasets of each piece that was read. Returns the id that each post retweets, or "".
     """
     pending, originals = list(packed), {}
     while pending:
@@ -87,16 +88,16 @@ def _write_posts(
             if post_id not in stored:
                 inserts.append(post := document(post_id, state))
                 post["_state"] = packed[post_id]
-                if named:
-                    post["datasets"] = datasets.of_pieces(state.pieces, named)
+                if datasets_of:
+                    post["datasets"] = datasets.of_pieces(state.pieces, datasets_of)
             else:
                 held = stored[post_id]
                 state = merge(before := unpack(held["_state"]), state)
-                names = datasets.of_pieces(state.pieces, named, held["datasets"]) if named else held["datasets"]
+                names = datasets.of_pieces(state.pieces, datasets_of, held["datasets"])
                 if state != before or names != held["datasets"]:
                     updates[post_id] = UpdateOne(held, _change(post_id, before, state, names))
             originals[post_id] = state.retweet_of_id
-        # Also those that need no change: the loader that wrote them may have been killed before it said so.
+        # Posts that need no change are logged too, since the loader that wrote them may have died before logging them.
         changes.touched(post_id for post_id in pending if post_id in stored)
         pending = [inserts[position]["_id"] for position in changes.insert(inserts)]
         if updates and db["all_posts"].bulk_write(list(updates.values()), ordered=False).matched_count < len(updates):
@@ -115,7 +116,11 @@ def _change(post_id: str, before: State, after: State, names: list[str]) -> Json
 
 
 def _write_deletions(db: Database, deletions: dict[str, int | None], changes: Changes) -> None:
-    """Each loader writes its own side, then looks at the other, so a post and its notice cannot miss each other."""
+    """Store the notices, then mark the posts that they delete.
+
+    A loader of posts does the reverse: it stores them, then looks for notices. So if two loaders run at once, at
+    least one of them sees both the post and its notice.
+    """
     if not deletions:
         return
     notices = [{"_id": key} if at is None else {"_id": key, "at": moment(at)} for key, at in sorted(deletions.items())]
@@ -129,6 +134,7 @@ def _write_deletions(db: Database, deletions: dict[str, int | None], changes: Ch
 
 
 def _mark_deleted_earlier(db: Database, originals: dict[str, str], changes: Changes) -> None:
+    """Mark those of the posts just written whose notices were stored before them."""
     if originals and db["deletions"].find_one({}, {"_id": 1}):
         keys = {post_id: accounts.deletion_keys(post_id, original) for post_id, original in originals.items()}
         asked = sorted({key for each in keys.values() for key in each})

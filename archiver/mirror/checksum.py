@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import xxhash
 
-_LAYOUT = 2  # raise it when what the files hold changes, and older ones are made again
+_LAYOUT = 3  # raise it when what the files hold changes, and older ones are made again
 _SIZE, _STEP = 8, 1 << 18
 _TRUSTED_SECONDS = 600
 

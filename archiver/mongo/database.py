@@ -102,7 +102,7 @@ class _Guarded(Collection[Json]):
 
 
 class Database:
-    """With `prefix`, the side collections that a rebuild fills."""
+    """Our collections, by name. With `prefix`, it gives the side collections that a rebuild fills."""
 
     def __init__(self, uri: str, prefix: str = "", client: "MongoClient[Json] | None" = None) -> None:
         self.uri, self.prefix = uri, prefix
@@ -141,6 +141,7 @@ class Database:
         return self.client.get_database(self.name, write_concern=concern)
 
     def durable(self, name: str) -> Collection[Json]:
+        """The collection, such that a write returns only once it and all earlier ones are on disk."""
         return self._collection(self.prefix + name, None if self.is_replicated else WriteConcern(1, j=True))
 
     def journal(self) -> None:
@@ -148,7 +149,7 @@ class Database:
         self.record(journalled=time.time())
 
     def lifetime(self) -> Any:
-        """Changes when a lone server restarts, and so may have lost writes that were not journalled."""
+        """A value that changes when a lone server restarts, and so may have lost writes not yet journalled."""
         return None if self.is_replicated else self.client.admin.command("hello")["topologyVersion"]["processId"]
 
     def side(self) -> "Database":
@@ -164,6 +165,7 @@ class Database:
         return self.mongo["archive"].find_one(_ABOUT) or {}
 
     def record(self, **facts: Any) -> None:
+        """Durably set these fields of the database's own record."""
         Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
 
     def census(self) -> list[Json]:
@@ -186,6 +188,7 @@ class Database:
         return groups
 
     def version(self) -> str:
+        """A value that changes whenever the posts do."""
         about = self.about()
         return f"{about.get('build')}:{self['frames'].count_documents({}, hint='_id_')}:{about.get('fetched', '')}"
 
@@ -271,7 +274,7 @@ class Database:
         return [dict(index) for index in self[collection].list_indexes() if index["name"] not in ours]
 
     def add_index(self, collection: str, index: Json) -> None:
-        """One of those, but never as a unique index, which would make a load drop posts."""
+        """Make one of people's indexes again, but never as a unique index, which would make a load drop posts."""
         kept = {key: value for key, value in index.items() if key not in ("unique", "prepareUnique", "v", "ns")}
         self.mongo.command("createIndexes", self[collection].name, indexes=[kept])
 
@@ -286,7 +289,7 @@ class Database:
         self.mongo.command("createIndexes", self[collection].name, indexes=wanted)
 
     def index_all(self) -> None:
-        """Left until after a first load: sorting the keys once is cheaper than inserting them one by one."""
+        """Build the indexes. A first load does this last, since sorting keys once is cheaper than inserting each."""
         halves = [
             (collection, *half)
             for collection in index_definitions()
@@ -317,7 +320,7 @@ _shared: dict[tuple[int, str], "MongoClient[Json]"] = {}
 
 @contextmanager
 def sharing(database: Database) -> Iterator[None]:
-    """Meanwhile, tasks that run in this process use its connection."""
+    """Within this block, tasks that run in this process use the database's connection and open none of their own."""
     key = os.getpid(), database.uri
     _shared[key] = database.client
     try:

@@ -12,7 +12,7 @@ from archiver.raw.store import RawStore, belongs
 
 
 class ContentReader:
-    """It gives all that can be read. Afterwards `damaged` and `is_redacted` say what the last source lacked."""
+    """Reads as much of a source as it can. Afterwards, `damaged` and `is_redacted` say what that source lacked."""
 
     def __init__(self, raw: RawStore) -> None:
         self._raw = raw

@@ -65,7 +65,7 @@ class Fetched(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def finding(self) -> tuple[str | bool, ...]:
-        """What it says. Two records with the same are one too many."""
+        """What the record says. A second record with the same finding is not kept."""
         return self.kind, self.address, self.sha256, self.is_from_export, self.destination, self.failure
 
     def renewed(self, post: str) -> "Fetched":
@@ -84,7 +84,7 @@ class Draft(NamedTuple):
 
     @classmethod
     def write(cls, path: Path, chunks: Iterable[bytes]) -> "Draft":
-        """If `chunks` raises, nothing is left."""
+        """Write the chunks to a file. If `chunks` raises, the file is deleted."""
         digest, head, size = hashlib.sha256(), b"", 0
         try:
             with path.open("wb") as file:
@@ -180,7 +180,7 @@ class MediaStore:
 
     @contextmanager
     def _changing(self, hashes: set[str]) -> Iterator[None]:
-        """Around a change after which these files stay only if a record names them."""
+        """Hold the lock during a change. If it is cut short, these files stay only if a record names them."""
         with locked(self._raw.folder / "lists.lock"):
             self.folder.mkdir(exist_ok=True)
             self._settle()

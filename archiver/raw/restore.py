@@ -112,7 +112,7 @@ def _write(
     raw: RawStore, reader: ContentReader, source: Source, path: Path, folder: Path, restored: Restored,
     progress: Progress,
 ) -> dict[Piece, int]:  # fmt: skip
-    """Returns where in the file each piece starts."""
+    """Write one source to a file, and return where in the file each piece starts."""
     starts: dict[Piece, int] = {}
     lacks_start = source.pieces[0].line > 1
     if lacks_start or not all(piece.member or raw.is_intact(piece.segment) for piece in source.pieces):

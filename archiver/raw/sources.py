@@ -104,7 +104,7 @@ class Source:
 
     @property
     def content(self) -> str:
-        """Names its bytes: their SHA-256 or, for a collector's, their segment."""
+        """A name for its bytes: their SHA-256 or, if a collector wrote them, their segment."""
         return self.pieces[-1].sha256 or self.pieces[-1].segment
 
     @property
@@ -147,7 +147,7 @@ class Reading:
 
     @property
     def datasets_digest(self) -> str | None:
-        """The database keeps this, to know when they have changed."""
+        """A hash of its datasets. The database keeps it, to know when they have changed."""
         if not self.datasets:
             return None
         return xxhash.xxh3_64_hexdigest(orjson.dumps(self.datasets, option=orjson.OPT_SORT_KEYS))
@@ -200,7 +200,7 @@ class Catalog:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        """By key. Thousands of small files can share one."""
+        """Every reading, by its key. Thousands of small files can share one."""
         pieces = ((source, piece) for source in self.sources for piece in source.pieces)
         distinct = {(piece.segment, repr(source.context)): (source, piece) for source, piece in pieces}
         readings = (self.reading_of(source, piece) for source, piece in distinct.values())
@@ -221,7 +221,7 @@ class Catalog:
         return {reading.segment: reading for reading in self.readings.values()}
 
     def unneeded_segments(self) -> set[str]:
-        """Those that were listed once, and that no source needs any more."""
+        """The segments that were listed once, and that no source needs any more."""
         return self.listed_segments - {segment for source in self.sources for segment in source.segments}
 
     def versions(self) -> list[Source]:
@@ -238,7 +238,7 @@ class Catalog:
         return dict(sorted(found.items()))
 
     def datasets_of_pieces(self) -> dict[str, list[str]]:
-        """By key, for each piece that has any. A small file can lie in two segments."""
+        """The datasets of each piece that is in any, by the piece's key. A small file can lie in two segments."""
         found: dict[str, list[str]] = {}
         for of_segment in self._datasets.values():
             for key, names in of_segment.items():
@@ -294,7 +294,7 @@ def _source_in(entry: Json, pieces_of: dict[str, tuple[Piece, ...]]) -> Source:
 
 
 def page_of(source: Source) -> str:
-    """The same for both files of a pair."""
+    """A name that both files of a pair of academictwitteR's have in common."""
     return PAIRED_NAME.sub(r"\g<folder>\g<number>", source.name)
 
 

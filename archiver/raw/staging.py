@@ -38,11 +38,14 @@ class Staging:
         return self._path(segment).exists()
 
     def has_company(self) -> bool:
-        """Whether another writer is staging files now. Hold the lists' lock."""
+        """Whether another writer is staging files now. The caller holds the lists' lock."""
         return bool({*self.folder.parent.iterdir()} - {self.folder, *_dead(self._raw_folder)})
 
     def publish(self, segments: set[str]) -> None:
-        """Put those that wait here in their places. The caller holds the lists' lock, and lists their sources next."""
+        """Move these segments into raw/, if they are staged here.
+
+        The caller holds the lists' lock, and lists their sources next.
+        """
         if not (waiting := sorted(filter(self.holds, segments))):
             return
         with (self.folder / _PUBLISHED).open("a") as record:
@@ -57,7 +60,7 @@ class Staging:
 
 @contextmanager
 def opened(raw_folder: Path) -> Iterator[Staging]:
-    """If the import fails, its folder is left for `abandoned_segments`, which knows what to make of it."""
+    """A new staging folder. If the import fails, the folder is left for `abandoned_segments` to clear up."""
     folder = raw_folder / STAGING / secrets.token_hex(8)
     with ExitStack() as stack:
         with locked(raw_folder / "lists.lock"):
@@ -81,7 +84,10 @@ def scratch(raw_folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def abandoned_segments(raw_folder: Path) -> Iterator[set[str]]:
-    """What dead imports put in place and may not have listed. Their folders go afterwards. Hold the lists' lock."""
+    """The segments that dead imports put in place and may not have listed.
+
+    Their staging folders are deleted afterwards. The caller holds the lists' lock.
+    """
     dead = _dead(raw_folder)
     records = (folder / _PUBLISHED for folder in dead)
     published = {segment for record in records if record.exists() for segment in record.read_text().split()}

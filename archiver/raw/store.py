@@ -91,7 +91,7 @@ class RawStore:
         return list(self.catalog().sources)
 
     def raise_format(self) -> None:
-        """Before the first write to an archive in an older format, which an older program could then misread."""
+        """Mark an older archive with today's format before writing to it, so that an older program refuses it."""
         path = self.folder / IDENTITY
         if any(entry.get("format", FORMAT) < FORMAT for entry in journal.entries(path)):
             with locked(self.folder / "lists.lock"), replacing(path) as draft:

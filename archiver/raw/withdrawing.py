@@ -14,7 +14,10 @@ from archiver.raw.store import SOURCES, RawStore
 
 
 def withdraw(raw: RawStore, identities: set[str]) -> None:
-    """The sources that must change are listed anew first, so a write that is cut short withdraws nothing."""
+    """Take these sources off the list, and delete the segments that only they needed.
+
+    Other sources that must change are listed anew first, so a write that is cut short withdraws nothing.
+    """
     if journal.read(raw.folder / SOURCES).damaged:
         raise DamageError(f"raw/{SOURCES} is damaged, so what other sources need is not known. Run `archive verify`.")
 
@@ -49,7 +52,7 @@ def withdraw(raw: RawStore, identities: set[str]) -> None:
 
 
 def _without(source: Source, moved: dict[str, str], lost: set[str]) -> Source:
-    """The source once shared segments have moved, and a takeout's long texts may be gone."""
+    """The source as it will be once the `moved` segments have their new names and the `lost` ones are gone."""
     context = dict(source.context)
     if notes := [segment for segment in context.pop("notes", ()) if segment not in lost]:
         context["notes"] = notes
