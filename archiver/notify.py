@@ -17,6 +17,7 @@ from urllib.parse import quote
 from archiver.durable import PathLike, locked, sync
 from archiver.environment import environment
 from archiver.errors import ArchiveError, UsageError, plural
+from archiver.formats.tables.ids import MADE_PREFIX
 from archiver.own_files import SLACK_SENT
 from archiver.post import Json
 from archiver.progress import Progress
@@ -27,8 +28,12 @@ if TYPE_CHECKING:
 
 PAUSE_SECONDS = 1.0  # Slack takes one message a second
 
-_LONGEST_TEXT = 3000
-_TRIES, _LONGEST_WAIT = 5, 300
+_LONGEST_TEXT = 3000  # characters
+_TRIES = 5
+_LONGEST_WAIT = 300  # seconds
+_POST_ID = re.compile(rf"\d+|(?:at://|https?://|{MADE_PREFIX})\S+")
+# Beside its text columns, these tell a row from the others. Times such as an author's `last` move, so they do not.
+_NAMING_COLUMNS = ("id", "period", "since")
 _AGAIN = "What was not sent will be tried on the next run."
 _SHOWN_OF_A_POST = {"vader": "VADER", "polarity": "TextBlob", "likes": "likes", "retweets": "retweets"}
 
@@ -67,7 +72,7 @@ class Notified:
         if self.passed_over:
             return f"Marked {rows} as sent, without posting."
         done = f"Sent {rows} to Slack." if self.sent else f"Would send {rows} to Slack."
-        return done + " More are waiting: run it again, or raise --limit." * self.has_more
+        return f"{done} More are waiting: run it again, or raise --limit." if self.has_more else done
 
 
 def notify(
@@ -82,28 +87,40 @@ def notify(
         raise UsageError("The limit must be at least 1.")
     if dry_run and catch_up:
         raise UsageError("Give either --dry-run or --catch-up.")
-    archive.aggregation(query, params, **filter)
+    archive.aggregation(query, params, **filter)  # a mistake in the query is reported before a missing webhook
     url = None if dry_run or catch_up else webhook(archive)
     archive.require()
-    archive.state.mkdir(exist_ok=True)
     record = archive.folder / SLACK_SENT
+
+    def rows(at_most: int | None) -> Iterable[Json]:
+        return archive.query(query, params, limit=at_most, **filter)
+
+    def due() -> tuple[list[str], Notified]:
+        """The keys and the messages of the first unsent rows."""
+        sent = _sent(record)
+        # With a limit, the engine keeps only the top of a sort. The whole result is read only if that falls short.
+        candidates = chain.from_iterable(map(rows, (len(sent) + limit + 1, None)))
+        found = list(islice(_unsent(candidates, sent), limit + 1))
+        messages = [_message(row, Path(query).stem) for _, row in found[:limit]]
+        return [key for key, _ in found[:limit]], Notified(messages, has_more=len(found) > limit)
+
+    if dry_run:
+        return due()[1]
+    archive.stores.require_writable()
+    archive.state.mkdir(exist_ok=True)
     with locked(record, on_wait=lambda: archive.progress.say("Waiting for another `archive notify` to finish.")):
-        sent = set(record.read_text(encoding="utf-8", errors="replace").split())
-        if catch_up:
-            keys = [key for key, _ in _unsent(archive.query(query, params, **filter), sent)]
+        if url is None:  # it is catching up
+            keys = [key for key, _ in _unsent(rows(None), _sent(record))]
             _remember(record, keys)
             return Notified(passed_over=len(keys))
-        # With a bound, MongoDB keeps only the top of a sort. The whole result is read only if that falls short.
-        bound = len(sent) + limit + 1
-        results = (archive.query(query, params, limit=each, **filter) for each in (bound, None))
-        due = list(islice(_unsent(chain.from_iterable(results), sent), limit + 1))
-        done = Notified([_message(row, Path(query).stem) for _, row in due[:limit]], has_more=len(due) > limit)
-        for (key, _), message in zip(due, done.messages if url else (), strict=False):
-            time.sleep(PAUSE_SECONDS if done.sent else 0)
-            _post(str(url), message, archive.progress)
+        keys, notified = due()
+        for key, message in zip(keys, notified.messages, strict=True):
+            if notified.sent:
+                time.sleep(PAUSE_SECONDS)
+            _post(url, message, archive.progress)
             _remember(record, [key])
-            done.sent += 1
-        return done
+            notified.sent += 1
+        return notified
 
 
 def webhook(archive: "Archive") -> str:
@@ -116,6 +133,10 @@ def webhook(archive: "Archive") -> str:
     return url
 
 
+def _sent(record: Path) -> set[str]:
+    return set(record.read_text(encoding="utf-8", errors="replace").split()) if record.exists() else set()
+
+
 def _unsent(rows: Iterable[Json], sent: set[str]) -> Iterator[tuple[str, Json]]:
     seen = set(sent)
     for row in rows:
@@ -125,11 +146,11 @@ def _unsent(rows: Iterable[Json], sent: set[str]) -> Iterator[tuple[str, Json]]:
 
 
 def _key(row: Json) -> str:
-    """A post's id. Any other row is known by a hash of its labels, so that a count that grows is not news."""
-    if isinstance(row.get("id"), str) and re.fullmatch(r"\d+|(at|https?)://\S+", row["id"]):
+    """A post's id. Any other row is known by a hash of the columns that name it, so a count that grows is not news."""
+    if isinstance(row.get("id"), str) and _POST_ID.fullmatch(row["id"]):
         return str(row["id"])
-    labels = {name: value for name, value in row.items() if isinstance(value, str) or name in ("id", "period")}
-    return hashlib.sha256(to_json(labels or row).encode()).hexdigest()[:32]
+    naming = {name: value for name, value in row.items() if isinstance(value, str) or name in _NAMING_COLUMNS}
+    return hashlib.sha256(to_json(naming or row).encode()).hexdigest()[:32]
 
 
 def _remember(record: Path, keys: list[str]) -> None:
@@ -159,11 +180,13 @@ def _shown(value: Any) -> str:
         return f"{value:%Y-%m-%d %H:%M %Z}"
     if isinstance(value, float):
         return str(round(value, 4))
-    return value if isinstance(value, str) else f"{value:,}" if type(value) is int else to_json(value)
+    if type(value) is int:
+        return f"{value:,}"
+    return value if isinstance(value, str) else to_json(value)
 
 
 def _plain(text: str) -> Json:
-    """Slack refuses an empty text, and a long one, which it may measure in UTF-16."""
+    """A plain text element. Slack refuses an empty text or a long one, and may measure length in UTF-16 units."""
     units = html.escape(text.strip() or "(no text)", quote=False).encode("utf-16-le")
     cut = units[: 2 * _LONGEST_TEXT - 2].decode("utf-16-le", "ignore")
     fitted = units.decode("utf-16-le") if len(units) <= 2 * _LONGEST_TEXT else re.sub(r"&\w*$", "", cut) + "…"
@@ -184,7 +207,7 @@ def _post(url: str, message: Message, progress: Progress) -> None:
             cause = getattr(reason, "strerror", None) or type(reason).__name__
             raise ArchiveError(f"Slack did not answer ({cause}). Check SLACK_WEBHOOK_URL. {_AGAIN}") from None
         if response.status_code != 429:
-            _check(response.status_code, response.body or "")
+            _check_answer(response.status_code, response.body or "")
             return
         asked = str({name.lower(): value for name, value in response.headers.items()}.get("retry-after"))
         wait = float(asked) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked) else PAUSE_SECONDS
@@ -194,7 +217,7 @@ def _post(url: str, message: Message, progress: Progress) -> None:
         time.sleep(wait)
 
 
-def _check(status: int, body: str) -> None:
+def _check_answer(status: int, body: str) -> None:
     if status < 300 and body.lstrip().startswith("<"):
         raise ArchiveError(f"SLACK_WEBHOOK_URL leads to a web page, not a webhook. Copy it again from Slack. {_AGAIN}")
     if status >= 300:

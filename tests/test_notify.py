@@ -14,7 +14,7 @@ from archiver import notify as module
 from archiver.notify import Message, notify
 from archiver.own_files import SLACK_SENT
 from tests.support.commands import run
-from tests.support.invented import post_id, retweet, save, tweet
+from tests.support.invented import WHEN_MS, post_id, retweet, save, tweet
 
 SECRET = "/services/T000/B000/dummysecret"
 BEST, GOOD, FINE = "Wonderful, amazing, the best day! I love it", "What a great day", "It is ok"
@@ -114,6 +114,25 @@ def test_a_row_that_is_not_a_post_is_sent_once_though_its_count_grows(archive, s
     archive.import_files(save(tmp_path / "b.jsonl", tweet(2), tweet(3, lang="fr")))
     notify(archive, "languages", limit=5)
     assert [text.splitlines()[0].split(": ")[1] for text in slack.texts()] == ["en", "fr"]
+
+
+def test_each_gap_is_sent_and_a_post_with_a_made_id_is_sent_once_though_it_is_scored_later(archive, slack, tmp_path):
+    limits = ({"limit": {"track": track, "timestamp_ms": str(WHEN_MS + track)}} for track in (1000, 2000))
+    table = save(tmp_path / "b.csv", b"author,created_at,text\nana,2024-03-01T12:00:00Z,What a great day")
+    archive.import_files(save(tmp_path / "a.jsonl", *limits), table, make_ids=True)
+    assert notify(archive, "gaps", limit=5).sent == 2
+    assert (notify(archive, "posts").sent, notify(archive, "most-positive").sent) == (1, 0)
+
+
+def test_a_read_only_archive_allows_a_dry_run_and_refuses_before_it_sends(happy, slack, monkeypatch):
+    def refuse():
+        raise ArchiveError("read-only")
+
+    monkeypatch.setattr(happy.stores, "require_writable", refuse)
+    assert [message.text for message in notify(happy, dry_run=True).messages] == [BEST]
+    with pytest.raises(ArchiveError, match="read-only"):
+        notify(happy)
+    assert slack.requests == 0 and not (happy.folder / SLACK_SENT).exists()
 
 
 def test_markup_mentions_and_escape_codes_stay_text(archive, slack, tmp_path):

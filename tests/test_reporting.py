@@ -5,7 +5,7 @@ import pytest
 
 from archiver.errors import UsageError
 from archiver.reporting import report
-from archiver.reporting.panels import PANELS, timeline
+from archiver.reporting.panels import PANELS, Panel, timeline
 from tests.support.commands import run
 from tests.support.dashboard import HOSTILE, state_of
 from tests.support.invented import post_id
@@ -25,6 +25,15 @@ def test_a_report_holds_every_panel_of_the_filtered_posts(archive, tmp_path):
     assert [row["posts"] for row in data["volume"]] == [1, 1, 1]
     assert [(row["sentiment"], row["posts"]) for row in data["sentiment"]] == [("negative", 2), ("unscored", 1)]
     assert [row["id"] for row in data["posts"]] == [post_id(4), post_id(2), post_id(1)]
+
+
+def test_a_report_says_how_many_rows_each_ranking_has_in_all(archive, tmp_path, monkeypatch):
+    monkeypatch.setitem(PANELS, "authors", Panel("authors", 2))
+    report(archive, tmp_path / "r.html")
+    state = state_of((tmp_path / "r.html").read_text())
+    assert (len(state["data"]["top-posts"]), len(state["data"]["authors"])) == (10, 2)
+    assert state["totals"] == {name: len(list(archive.query(name))) for name in state["totals"]}
+    assert (state["totals"]["top-posts"], state["totals"]["authors"]) == (15, 5)
 
 
 def test_hostile_text_cannot_end_its_element_and_nothing_private_is_in_the_file(archive, tmp_path):

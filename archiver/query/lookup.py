@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
+from typing import Any
 
 from archiver.errors import ArchiveError, DamageError
 from archiver.formats.containers import frames
@@ -23,11 +24,13 @@ from archiver.raw.store import RawStore
 _BLUESKY_POST = re.compile(r"(?:https://bsky\.app/profile|at:/)/([^/]+)/(?:app\.bsky\.feed\.)?post/(\w+)")
 _PROFILE = re.compile(r"https?://(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/@?([^/?#]+)/?(?:\?.*)?")
 _SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")
+# The keys under which a source gives a short link and its target: two in X's own JSON, and two in snscrape's.
+_LINK_KEYS = (("url", "expanded_url"), ("url", "expanded"), ("tcourl", "url"), ("tcooutlinks", "outlinks"))
 _AT_ONCE = 500  # posts whose quoted posts and versions are looked up together
 
 
 def id_in(name: str | int) -> str:
-    """The post's id as far as a link shows it. A Bluesky link may have a handle where the id has the account's."""
+    """The id that an id or a link gives. For a Bluesky link it may have a handle in place of the account's id."""
     text = str(name).strip().encode(errors="replace").decode()
     if post_id := status_link(text)[1] or status_link(f"https://{text}")[1]:
         return post_id
@@ -37,7 +40,7 @@ def id_in(name: str | int) -> str:
 
 
 def handle_in(name: str) -> str:
-    """An account as users give it: a handle with or without its @, an id, or a link to its profile."""
+    """The handle or id in what a user typed: a handle with or without its @, an id, or a link to a profile."""
     profile = _PROFILE.fullmatch(name.strip())
     return profile[1] if profile else name.strip().removeprefix("@")
 
@@ -56,14 +59,14 @@ def find(db: Database, name: str | int) -> Json | None:
 
 
 def post(db: Database, id_or_link: str | int) -> Json:
-    """Any post that was seen, deleted and embedded ones too."""
+    """The post's fields, even if it is deleted or was seen only inside another post."""
     if not (found := find(db, id_or_link)):
         raise not_held(db, id_in(id_or_link))
     return _row(found)
 
 
 def not_held(db: Database, post_id: str) -> ArchiveError:
-    """The error for a post that the archive lacks. It may have an edit of that post."""
+    """The error for a post that the archive lacks. It names a later version, if one is held."""
     edits = _edits(db, [post_id]).get(post_id)
     step = f"It has a later version, {edits[-1]}." if edits else "Find one with `archive search WORDS`."
     return ArchiveError(f"The archive has no post {post_id}. {step}")
@@ -79,29 +82,72 @@ def in_context(db: Database, posts: Iterable[Json], *, include_deleted: bool = F
     """Each post with what a reader needs beside it.
 
     `quoted` is the post that it quotes, if that is held, and `later_version` is the id of its last edit.
+    `expanded_text` is its text with t.co links replaced by their targets, or None if there is none to replace.
     """
     for some in chunks(posts, _AT_ONCE):
         wanted: Json = {"_id": {"$in": [post["quote_of_id"] for post in some if post["quote_of_id"]]}}
-        found = db["all_posts"].find(wanted if include_deleted else {**wanted, "deleted": False})
-        quoted = {each["_id"]: _row(each) for each in found}
+        found = list(map(_row, db["all_posts"].find(wanted if include_deleted else {**wanted, "deleted": False})))
+        quoted = {post["id"]: post for post in _with_expanded_text(db, found)}
         edits = _edits(db, list(map(_first_version, some)))
-        for post in some:
+        for post in _with_expanded_text(db, some):
             last = edits.get(_first_version(post), [post["id"]])[-1]
             later = None if last == post["id"] else last
             yield {**post, "quoted": quoted.get(post["quote_of_id"]), "later_version": later}
 
 
-def expanded_text(post: Json) -> str:
-    """The text with each t.co link replaced by where it leads, if the post's links can be paired with them.
+def expanded_text(post: Json, raw_json: Json | None = None) -> str:
+    """The text with each t.co link replaced by its target, where that is certain.
 
-    X lists a post's links in the order of its text. Pictures have a link too, which may stand anywhere among them.
+    X lists a post's links in the order of its text, so their numbers often settle it. But the link for a post's
+    pictures may stand anywhere among the others, and then only the raw JSON says which link is which.
     """
-    text, urls = post["text"] or "", post["urls"] or []
-    short = list(dict.fromkeys(_SHORT_LINK.findall(text)))
-    if post["text_cut"] or post["media"] or len(short) != len(urls):
-        return text
-    targets = dict(zip(short, urls, strict=True))
-    return _SHORT_LINK.sub(lambda link: str(targets.get(link[0], link[0])), text)
+    targets = _targets_by_order(post)
+    if targets is None:
+        targets = dict(_links_within(raw_json))
+    return _SHORT_LINK.sub(lambda link: targets.get(link[0], link[0]), post["text"] or "")
+
+
+def _targets_by_order(post: Json) -> dict[str, str] | None:
+    """None if the order does not settle which link has which target."""
+    short, urls = list(dict.fromkeys(_SHORT_LINK.findall(post["text"] or ""))), post["urls"] or []
+    if not short or (len(short) == 1 and post["media"] and not urls):  # its only link, if any, is for its pictures
+        return {}
+    is_settled = len(short) == len(urls) and not post["text_cut"] and not post["media"]
+    return dict(zip(short, urls, strict=True)) if is_settled else None
+
+
+def _links_within(value: Any) -> Iterator[tuple[str, str]]:
+    """Each short link, with its target, at any depth. A short link has the same target in every post."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _links_within(item)
+    elif isinstance(value, dict):
+        for short_key, target_key in (keys for keys in _LINK_KEYS if keys[0] in value):
+            short, targets = _as_list(value[short_key]), _as_list(value.get(target_key))
+            if len(short) == len(targets) and all(isinstance(link, str) and link for link in short + targets):
+                yield from zip(short, targets, strict=True)
+        yield from _links_within([item for item in value.values() if isinstance(item, list | dict)])
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _with_expanded_text(db: Database, posts: list[Json]) -> Iterator[Json]:
+    holders = {post["id"]: _holder_of(db, post) for post in posts if _targets_by_order(post) is None}
+    raw_json = {each["_id"]: each for each in db["tweets"].find({"_id": {"$in": list(holders.values())}})}
+    for post in posts:
+        text = expanded_text(post, raw_json.get(holders.get(post["id"])))
+        yield {**post, "expanded_text": text if text != (post["text"] or "") else None}
+
+
+def _holder_of(db: Database, post: Json) -> str:
+    """The id of a collected post whose raw JSON holds this one: itself, or one that retweets, quotes or answers it."""
+    if not post["collected"]:
+        for field in ("retweet_of_id", "quote_of_id", "reply_to_id"):
+            if holder := db["all_posts"].find_one({field: post["id"], "collected": True}, ["_id"]):
+                return str(holder["_id"])
+    return str(post["id"])
 
 
 def record(raw: RawStore, db: Database, post_id: str, *, without_deleted: bool = False) -> bytes:

@@ -15,12 +15,12 @@ _ROOM_IN_A_REPORT = 10 << 20  # bytes of pictures, so that the report can still 
 
 
 def kind_of(media_type: str) -> str:
-    """The type was told from the file's bytes, and is never one that a browser would run."""
+    """How to show a held file. Its type was detected from its bytes, and is never one that a browser would run."""
     return {"image": "picture", "video": "video", "audio": "sound"}.get(media_type.partition("/")[0], "file")
 
 
 def attachments(archive: "Archive", posts: list[Json]) -> dict[str, Json]:
-    """For each post, its `files`, and the `other_alt_texts` of which it is not known which file they describe."""
+    """By post id: its `files`, and its `other_alt_texts`, which could not be matched to a file."""
     with plain_errors():
         held = held_files(archive.raw, archive.database(), [post["id"] for post in posts])
     return {post["id"]: _of_post(post, held.get(post["id"], [])) for post in posts}
@@ -35,7 +35,8 @@ def _of_post(post: Json, held: list[HeldFile]) -> Json:
     for file in held:
         known = files.get(file.address, {"url": file.address})
         files[file.address] = known | {"sha256": file.sha256, "kind": kind_of(file.type)}
-    if len(pictures) == len(videos):  # each picture is a video's still, worth showing only if it is all that is held
+    # If the numbers agree, each picture is a video's still. A still is shown only if it is held and its video is not.
+    if len(pictures) == len(videos):
         for still, video in zip(pictures, videos, strict=True):
             if still != video and ("sha256" in files[video] or "sha256" not in files[still]):
                 files[video]["alt"] = files.pop(still)["alt"]
@@ -43,7 +44,7 @@ def _of_post(post: Json, held: list[HeldFile]) -> Json:
 
 
 def embed_pictures(archive: "Archive", cards: list[Json]) -> None:
-    """Give each held picture its `data`, for as long as there is room. A report has no server to ask."""
+    """Put each held picture into its card as a `data` URL while there is room, since a report has no server."""
     room = _ROOM_IN_A_REPORT
     for picture in _held_pictures(cards):
         file = held_file(archive.raw, archive.database(), picture["sha256"])

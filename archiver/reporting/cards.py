@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from archiver.post import COUNTS, Json
-from archiver.query.lookup import expanded_text
 from archiver.reporting.attachments import attachments
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
-_SHORT_LINK_AT_THE_END = re.compile(r" ?https?://t\.co/[A-Za-z0-9]+$")
+# X ends the text of a post that has pictures with a short link, which leads to the page of the first picture.
+_LINK_AT_THE_END = re.compile(r"(?P<link>https?://(?:t\.co/\w+|(?P<page>\S+/status/\d+/(?:photo|video)/\d+)))$")
 _SHOWN = (
     *("id", "platform", "url", "created_at", "kind", "lang", "place", "labels", *COUNTS),
     *("author", "author_id", "author_name", "retweet_of_author", "reply_to_id", "reply_to_author", "quote_of_id"),
@@ -21,7 +21,7 @@ _SHOWN = (
 
 
 def cards(archive: "Archive", posts: Iterable[Json], *, include_deleted: bool) -> list[Json]:
-    """The cards of whole posts. Each holds the card of the post that it retweets or quotes."""
+    """A card for each post, which must have all its fields. Inside it is the card of the post it retweets or quotes."""
     listed = list(posts)
     originals = _held(archive, (post["retweet_of_id"] for post in listed if post["retweet_of_id"]))
     in_context = list(archive.in_context([*listed, *originals], include_deleted=True))
@@ -50,18 +50,20 @@ def cards(archive: "Archive", posts: Iterable[Json], *, include_deleted: bool) -
 
 
 def cards_by_id(archive: "Archive", ids: list[str], *, include_deleted: bool) -> list[Json]:
-    """A card for each id, in the same order. That of a post which is not held says so."""
+    """A card for each id, in the same order. If the archive lacks a post, its card says so."""
     found = {card["id"]: card for card in cards(archive, _held(archive, ids), include_deleted=include_deleted)}
     return [found.get(post_id) or _absent(post_id, "missing") for post_id in ids]
 
 
 def _text(post: Json) -> str | None:
-    """The short link that X adds for a post's pictures gives way to them, where it is known which link that is."""
-    if post["text"] is None:
-        return None
-    text = expanded_text(post)
-    is_for_pictures = post["media"] and not (post["urls"] or post["text_cut"]) and text.count("://t.co/") == 1
-    return _SHORT_LINK_AT_THE_END.sub("", text) if is_for_pictures else text
+    """The text with its links expanded. The link to its pictures is left off, since the card shows the pictures."""
+    text: str | None = post["text"] if post["expanded_text"] is None else post["expanded_text"]
+    if not text or not post["media"] or post["text_cut"] or not (last := _LINK_AT_THE_END.search(text)):
+        return text
+    rest, urls = text[: last.start()], post["urls"] or []
+    is_the_only_link_left = "://t.co/" not in rest and all(url in rest for url in urls)
+    is_for_pictures = last["link"] not in urls if last["page"] else is_the_only_link_left
+    return rest.rstrip() if is_for_pictures else text
 
 
 def _held(archive: "Archive", ids: Iterable[str]) -> list[Json]:

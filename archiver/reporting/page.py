@@ -1,4 +1,4 @@
-"""A page, whole in one string: its styles, its scripts and the data at hand.
+"""A page as one string of HTML, with its styles, its scripts and the data that is ready.
 
 Each view has its panels in static/views/NAME.html, and the script that draws them in static/views/NAME.js.
 """
@@ -31,10 +31,10 @@ _STYLES = ("style.css", "post.css", "views.css")
 
 
 def page(name: str, heading: str, title: str, state: Json) -> str:
-    """`state` is what the script is given.
+    """The HTML of the view with this name.
 
-    Its `view` is the filter, and its `data` the panels that are ready. A live page also has `server`, and fetches the
-    other panels.
+    The page's script is given `state`, in which `view` is the filter and `data` has the panels that are ready. The
+    state of a live page also has `server`, and the script then fetches the other panels.
     """
     is_live = "server" in state
     return Template(_static("page.html")).substitute(
@@ -58,7 +58,7 @@ def sign_in(*, was_wrong: bool) -> str:
 
 @cache
 def policy(is_live: bool) -> str:
-    """The browser runs only our own scripts and style, and loads nothing from anywhere else."""
+    """The Content-Security-Policy: the browser runs only our scripts and styles, and loads nothing from elsewhere."""
     reach = "'self'" if is_live else "'none'"
     scripts = " ".join(_digest(_script(name)) for name in (_FURTHER_SCRIPTS if is_live else ["overview"]))
     pictures = "data: 'self'" if is_live else "data:"

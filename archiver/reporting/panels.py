@@ -1,6 +1,6 @@
 """What the overview shows: each panel is a saved query."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -30,24 +30,29 @@ _ANY_TIME = datetime(1, 1, 2, tzinfo=UTC)
 class Panel:
     query: str
     limit: int | None = None
-    params: Json = field(default_factory=dict)
-    over_time: bool = False
-    lists_posts: bool = False
-    shown: tuple[str, ...] = ()  # the columns that reach the page, if not all
+    over_time: bool = False  # its query takes the page's interval
+    lists_posts: bool = False  # its rows are shown as cards
+    columns: tuple[str, ...] = ()  # those that reach the page, if not all do
 
     def parameters(self, interval: str | None) -> Json:
-        return {**self.params, "interval": interval} if self.over_time else self.params
+        return {"interval": interval} if self.over_time else {}
 
     def result(self, archive: "Archive", interval: str | None, filter: Json) -> Result:
         return archive.query(self.query, self.parameters(interval), limit=self.limit, **filter)
 
     def data(self, archive: "Archive", rows: list[Json], filter: Json) -> list[Json]:
-        """What the page is given of the query's rows."""
+        """The query's rows as the page needs them."""
         if self.lists_posts:
             ids = [row["id"] for row in rows]
             listed = cards_by_id(archive, ids, include_deleted=filter.get("include_deleted", False))
-            return [card | {"retweets_here": row.get("retweets_here")} for card, row in zip(listed, rows, strict=True)]
-        return [{name: row.get(name) for name in self.shown} for row in rows] if self.shown else rows
+            return [card | _from_retweets(card, row) for card, row in zip(listed, rows, strict=True)]
+        return [{name: row.get(name) for name in self.columns} for row in rows] if self.columns else rows
+
+
+def _from_retweets(card: Json, row: Json) -> Json:
+    """What a row of `top-posts` adds to its card. A post that is not held is known only through its retweets."""
+    known = ("text", "author", "retweets", "likes") if card.get("absent") == "missing" else ()
+    return {name: row.get(name) for name in ("retweets_here", *known)}
 
 
 PANELS = {
@@ -55,7 +60,7 @@ PANELS = {
     "volume": Panel("volume", over_time=True),
     "overview": Panel("overview"),
     "hashtags": Panel("hashtags", 20),
-    "authors": Panel("authors", 20, shown=("author", "author_id", "author_name", "posts", "retweets")),
+    "authors": Panel("authors", 20, columns=("author", "author_id", "author_name", "posts", "retweets")),
     "top-posts": Panel("top-posts", 10, lists_posts=True),
     "sentiment": Panel("sentiment"),
     "sentiment-over-time": Panel("sentiment", over_time=True),
@@ -70,7 +75,7 @@ def coverage_of(result: Result) -> Json:
 
 
 def timeline(archive: "Archive", interval: str | None, filter: Json) -> Json:
-    """The length of a period, the finest that is readable unless one is asked for, and those that could be drawn."""
+    """The `interval` of the charts, and the `choices` that could be drawn. The default is the finest readable one."""
     if interval and interval not in INTERVALS:
         raise unknown("interval", interval, INTERVALS)
     dated: dict[str, Any] = {**filter, "since": filter.get("since") or _ANY_TIME}

@@ -1,4 +1,4 @@
-"""Who gets an answer: a known Host header, a request from our own pages, and the token if there is one."""
+"""Who gets an answer. A request needs a known Host header, must not come from another site, and may need the token."""
 
 import hashlib
 import hmac
@@ -72,7 +72,7 @@ class Access:
         return refusal("This needs the server's token. Reload the page, or send it as `Authorization: Bearer`.", 401)
 
     def _knows(self, host: str) -> bool:
-        """A hostile page can point a name of its own at this machine, but it cannot pose as a bare address."""
+        """This stops DNS rebinding: a hostile site can point its own name at this machine, but not an IP address."""
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         try:
             return ipaddress.ip_address(name).is_loopback or not self._is_local or name in self._names
@@ -93,7 +93,7 @@ class Access:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """Browsers say so in Sec-Fetch-Site. Over plain HTTP beyond loopback they do not, but a write has an Origin."""
+    """Browsers omit Sec-Fetch-Site over plain HTTP beyond loopback. A request that writes still has an Origin."""
     if site := request.headers.get("sec-fetch-site"):
         return site in ("cross-site", "same-site")
     origin = request.headers.get("origin")
@@ -105,4 +105,5 @@ def refusal(message: str, status: int) -> Response:
 
 
 def _proof(token: str) -> str:
+    """What the cookie holds, so that the browser does not keep the token itself."""
     return hashlib.sha256(b"tweet-archive " + token.encode(errors="replace")).hexdigest()

@@ -24,20 +24,21 @@ from archiver.web.view import View
 FORMATS = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 _LONGEST_NAME = 60  # characters, before the extension
-# A held file comes from a stranger. Whatever it is, opened on its own it runs nothing and has no origin.
+# A held file comes from a stranger. If it is opened in a tab of its own, it can run nothing and has no origin.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'"}
 
 
 def rows(archive: Archive, result: Result, name: str, form: str, view: View) -> Response:
-    """Every row, with its times in the view's zone. It is exported first, so a failure is not a short file."""
+    """Every row, with times in the view's zone. The file is written first, so a failure cannot cut a download short."""
+    # A column of the type "period" is written in the filter's zone, and a "timestamp" in UTC.
     columns = {column: "period" if kind == "timestamp" else kind for column, kind in result.columns.items()}
     result.shape = replace(result.shape, columns=columns)
     with tempfile.TemporaryDirectory() as folder, plain_errors():
         path = Path(folder, f"rows.{form}")
         export.export(archive.stores, result, Destination(str(path)), is_pseudonymised=False)
         file = path.open("rb")
-    about = view.params("account", "id", "where", "dataset", "since", "until", "by", "kind", "cluster").values()
-    return StreamingResponse(_blocks(file), media_type=FORMATS[form], headers=_attachment([name, *about], form))
+    searched = view.params("account", "id", "where", "dataset", "since", "until", "by", "kind", "cluster").values()
+    return StreamingResponse(_blocks(file), media_type=FORMATS[form], headers=_attachment([name, *searched], form))
 
 
 def record(archive: Archive, view: View) -> Response:
@@ -65,7 +66,7 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _attachment(words: list[str], extension: str) -> dict[str, str]:
-    """The name keeps only letters and digits of what a visitor typed."""
+    """The header that names a download. A visitor typed the words, so only letters and digits are kept."""
     name = "-".join(re.findall(r"\w+", " ".join(words)))[:_LONGEST_NAME] + f".{extension}"
     given = f'filename="{name}"' if name.isascii() else f"filename*=UTF-8''{quote(name)}"
     return {"Content-Disposition": f"attachment; {given}"}

@@ -40,6 +40,8 @@ class TextWork(_Silent):
 
 
 class Live:
+    """The answers of a running server. A part is one piece of a page's data, named in PANELS or PARTS."""
+
     def __init__(self, archive: Archive) -> None:
         self.archive = Archive(archive.folder, archive.external_uri, _Silent())
         self.text_work = TextWork()
@@ -59,13 +61,13 @@ class Live:
         self._enriching.close()
 
     async def ready(self, names: Iterable[str], view: View) -> Json:
-        """Those of these parts that need no query."""
+        """Those of the named parts that are already worked out."""
         await self.refresh()
         tasks = {name: self._answers.get(_key(name, view)) for name in names}
         return {part: task.result() for part, task in tasks.items() if task and _has_succeeded(task)}
 
     async def part(self, name: str, view: View) -> Any:
-        """Requests for the same part share one query, which goes on if they leave."""
+        """A part's data. Requests for the same part share one query, which goes on even if the visitor leaves."""
         if name not in PARTS and name not in PANELS:
             raise unknown("panel", name, [*PARTS, *PANELS])
         await self.refresh()
@@ -110,6 +112,7 @@ class Live:
         return await run_sync(PANELS[name].data, self.archive, rows, view.filter)
 
     async def _result(self, name: str, interval: str | None, filter: Json) -> Result:
+        """Queries that must first score posts or find their words take turns, and report their progress."""
         panel = PANELS[name]
         if not self.archive.aggregation(panel.query, panel.parameters(interval)).query.needs:
             return await run_sync(panel.result, self.archive, interval, filter)

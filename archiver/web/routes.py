@@ -34,8 +34,8 @@ from archiver.web.view import ASKABLE, View
 class Page(NamedTuple):
     name: str  # of its files in reporting/static/views/
     title: str
-    first: tuple[str, ...] = ()  # the parts that are begun at once, while the browser is still reading the page
-    later: tuple[str, ...] = ()  # these and the first come with the page, if they are ready
+    first: tuple[str, ...] = ()  # the parts that the server starts on while the browser is still reading the page
+    later: tuple[str, ...] = ()  # these, like the first, are sent with the page if they are ready
 
 
 PAGES = {
@@ -188,11 +188,13 @@ async def _download(request: Request) -> Response:
 
 async def _given_labels(request: Request) -> Response:
     site = _site(request)
-    return _json(await run_sync(coding.given_values, site.live.archive, await _view(request), str(site.coder)))
+    view = await _view(request)
+    ids = [card["id"] for card in await site.live.part("sample", view)]
+    return _json(await run_sync(coding.given_values, site.live.archive, ids, view.label or "", str(site.coder)))
 
 
 async def _label(request: Request) -> Response:
-    """Another site's page cannot send JSON without asking first, and is never told that it may."""
+    """Only JSON is taken. Another site's page cannot send that without a CORS preflight, which is never granted."""
     site = _site(request)
     if request.headers.get("content-type", "").partition(";")[0] != "application/json":
         raise HTTPException(415, "Send the label as application/json.")
@@ -222,12 +224,12 @@ def _asked(request: Request) -> dict[str, str]:
 
 
 async def _view(request: Request) -> View:
-    """Checked here, so that a mistake is one message and not one in each panel."""
+    """The view that the URL asks for. Its filter is checked here, so that a mistake is not repeated in each panel."""
     site = _site(request)
     view = site.first_view.changed_by(_asked(request))
 
     def check() -> None:
-        for each in (replace(view, dataset=None, account=None), view):  # first as it was typed
+        for each in (replace(view, dataset=None, account=None), view):  # first the search alone, as it was typed
             site.live.archive.aggregation("ids", **each.filter)
 
     await run_sync(check)

@@ -1,4 +1,4 @@
-"""Listening, on loopback unless there is a token."""
+"""Starting and stopping the server. It listens beyond loopback only if it has a token."""
 
 import asyncio
 import ipaddress
@@ -38,7 +38,7 @@ def serve(
     if not token and (names or not is_local):
         cause = "--allow-host" if is_local else f"--host {host}"
         raise UsageError(f"With {cause}, other machines could read the archive. Set ARCHIVE_TOKEN to a long secret.")
-    archive.version()
+    archive.version()  # an archive that cannot be read is reported now, and not to the first visitor
     try:
         listener = socket.create_server((address, port), family=family)
     except OSError as error:
@@ -54,15 +54,14 @@ def serve(
         config = uvicorn.Config(
             guarded, lifespan="off", ws="none", log_level="error", access_log=False, server_header=False
         )
-        shown = "localhost" if ipaddress.ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
-        archive.progress.say(f"Serving the dashboard at http://{shown}:{port}/ until Ctrl-C.")
+        archive.progress.say(f"Serving the dashboard at http://{_in_a_url(host, address)}:{port}/ until Ctrl-C.")
         asyncio.run(_run(_Server(config), listener, live, first, stop))
 
 
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the caller's, who sets `stop`."""
+        """Leave signals to the caller, who sets `stop`."""
         yield
 
 
@@ -73,6 +72,12 @@ def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, str]:
         raise UsageError(f"{host!r} is not an address of this machine. Give one such as 127.0.0.1.") from None
     family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     return family, str(address[0])
+
+
+def _in_a_url(host: str, address: str) -> str:
+    if ipaddress.ip_address(address).is_unspecified:
+        return "localhost"
+    return f"[{host}]" if ":" in host else host
 
 
 async def _run(server: _Server, listener: socket.socket, live: Live, first: View, stop: threading.Event) -> None:

@@ -1,4 +1,4 @@
-"""All that an address can ask for. None of it reaches MongoDB but through the search syntax, or as a value."""
+"""Everything that a URL can ask for. It reaches a query only through the search syntax or as a parameter's value."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -42,14 +42,14 @@ class View:
     seed: str | None = None
 
     def changed_by(self, asked: Mapping[str, str]) -> Self:
-        """An empty value is as good as none, since a form sends its empty fields."""
+        """This view with the URL's values. An empty value is ignored, since a form sends its empty fields."""
         for name in asked.keys() - ASKABLE:
             raise unknown("URL parameter", name, ASKABLE)
         given: Json = {name: value.strip() for name, value in asked.items() if value.strip()}
         return replace(self, **given)
 
     def with_only(self, names: Iterable[str]) -> Self:
-        """The filter, and these other values."""
+        """This view with only its filter and the named values."""
         return type(self)(**{name: getattr(self, name) for name in (*_FILTER, *names)})
 
     def narrowed(self, search: str) -> Self:
@@ -57,14 +57,14 @@ class View:
 
     @property
     def filter(self) -> Json:
-        """As the keywords that `Archive` takes. An account's page counts all of its posts that are held."""
+        """The filter as keywords for `Archive`. An account's page counts its embedded posts too."""
         view = self.narrowed(term("in", self.dataset)) if self.dataset else self
         view = view.narrowed(term("from", self.account)) if self.account else view
         same = {name: getattr(view, name) for name in ("where", "since", "until", "tz", "include_deleted")}
         return same | {"include_embedded": bool(self.account)}
 
     def params(self, *names: str) -> Json:
-        """Those of these values that are given, as a query's parameters."""
+        """The named values that are set, as a query's parameters."""
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     def whole_number(self, name: str, default: int, most: int) -> int:

@@ -9,7 +9,7 @@ from archiver.reporting import report
 from benchmarks.dashboard import chromium
 from tests.support.conversation import ARABIC, LONG, RING, hold
 from tests.support.dashboard import HOSTILE, serving
-from tests.support.invented import post_id, save, tweet
+from tests.support.invented import post_id, save, tweet, v2
 
 pytestmark = pytest.mark.heavy
 
@@ -95,6 +95,7 @@ def test_every_panel_is_drawn(page, either):
     tops = [page.locator(f"#{name} li").first.inner_text().split() for name in ("words", "hashtags", "authors")]
     assert tops == [["ferry", "11"], ["#storm", "3"], ["@port", "11"]]
     expect(page.locator("#top-posts li").first).to_contain_text("4 retweets")
+    expect(page.locator("#top-posts .shown")).to_have_text("10 of 15" if either.startswith("file:") else "Top 10")
 
 
 def test_hostile_text_stays_text(page, either):
@@ -223,7 +224,7 @@ def test_posts_without_a_date_are_counted_listed_and_said_to_be_off_the_chart(pa
     with serving(archive) as url:
         visit(page, url)
         shows(page, "", 13)
-        expect(page.locator("#volume")).to_contain_text("Not shown: 12 posts with no date")
+        expect(page.locator("#volume")).to_contain_text("Not drawn: 12 posts with no date")
         page.get_by_text("Read them all").click()
         expect(page.locator("#results li")).to_have_count(13)
 
@@ -351,6 +352,33 @@ def test_two_searches_are_compared_on_one_chart(page, town_url):
     page.keyboard.press("Enter")
     expect(page.locator("#comparison tbody tr")).to_have_count(2)
     assert list(map(sum, plotted(page, "comparison"))) == [60, 12]
+
+
+def test_a_group_of_a_comparison_leads_to_as_many_posts_as_it_counts(page, town_url):
+    visit(page, f"{town_url}/compare?by=lang")
+    english = page.locator("#comparison tbody tr", has_text="English")
+    counted = english.locator("td").nth(1).inner_text()
+    english.get_by_role("link").click()
+    expect(page.locator("#count")).to_have_text(f"1–25 of {counted} posts")
+
+
+def test_a_most_retweeted_post_that_is_not_held_is_shown_as_its_retweets_give_it(page, archive, tmp_path):
+    shared = v2(2, "RT @mayor: The pier is closed", referenced_tweets=[{"type": "retweeted", "id": post_id(1)}])
+    archive.import_files(save(tmp_path / "a.jsonl", {"data": [shared]}))
+    report(archive, tmp_path / "r.html")
+    visit(page, (tmp_path / "r.html").as_uri())
+    said = r"not in the archive.*by @mayor:The pier is closed.*1 retweet among these posts"
+    expect(page.locator("#top-posts li")).to_have_text(re.compile(said))
+
+
+def test_a_mistake_in_the_coding_form_leaves_the_form_to_be_corrected(page, town):
+    with serving(town, coder="ann") as url:
+        visit(page, f"{url}/coding?label=a=b&values=yes，no,YES&where=(pier+or+ferry)+OR+closed")
+        expect(page.locator("#sample .failed")).to_be_visible()
+        page.get_by_label("Label", exact=True).fill("relevant")
+        page.keyboard.press("Enter")
+        expect(page.locator(".keys > :first-child button")).to_have_count(2)
+        expect(page.locator("#warnings")).to_contain_text("OR in capitals")
 
 
 def test_a_node_opens_its_account_or_its_cluster(page, town_url):

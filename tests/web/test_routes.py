@@ -19,7 +19,7 @@ def test_a_panel_and_its_download_are_its_saved_query(url, loaded, name):
     panel, view = PANELS[name], {"where": "-ferry", "tz": "Asia/Tokyo"}
     rows = json.loads(to_json(list(loaded.query(panel.query, panel.parameters("day"), **view))))
     shown = get(url, f"/api/panel/{name}", **view).json()
-    columns = ("id", "text") if panel.lists_posts else panel.shown or rows[0]
+    columns = ("id", "text") if panel.lists_posts else panel.columns or rows[0]
     assert rows and picked(shown, columns) == picked(rows, columns)[: panel.limit]
     downloaded = [json.loads(line) for line in get(url, f"/download/{name}.jsonl", **view).iter_lines()]
     assert picked(downloaded, rows[0]) == picked(rows, rows[0])

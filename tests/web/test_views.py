@@ -7,7 +7,10 @@ from urllib.parse import quote as quoted
 import pytest
 import requests
 
+from archiver.query import engines
 from archiver.web.parts import DOWNLOADS
+from archiver.web.parts.post import retweets_query
+from archiver.web.view import View
 from tests.support.conversation import PNG, RING, SVG
 from tests.support.dashboard import get, serving, state_of
 from tests.support.invented import WHEN, post_id, save
@@ -81,6 +84,21 @@ def test_a_post_s_page_has_its_quotes_retweets_versions_and_sources(town_url, to
     assert panel(town_url, "counts", id=post_id(9))["history"] == []
 
 
+def test_a_long_history_is_thinned_and_keeps_its_last_counts(url, monkeypatch):
+    monkeypatch.setattr("archiver.web.parts.post._MOST_COUNTS", 1)
+    counts = panel(url, "counts", id=post_id(1))
+    assert ([row["likes"] for row in counts["history"]], counts["observations"]) == ([9], 2)
+
+
+def test_a_much_retweeted_post_s_retweets_come_from_the_mirror_in_the_same_order(town, monkeypatch):
+    view = View(id=post_id(100))
+    by_index = retweets_query(town, view)
+    monkeypatch.setattr(engines, "FEW", len(RING))
+    by_scan = retweets_query(town, view)
+    assert (by_index.choice.engine, by_scan.choice.engine) == (engines.MONGO, engines.DUCKDB)
+    assert [row["author"] for row in by_index] == [row["author"] for row in by_scan] == RING
+
+
 @pytest.mark.parametrize("written", [post_id(1), f"https://x.com/mayor/status/{post_id(1)}?s=20"])
 def test_a_post_s_link_or_id_leads_to_its_page(town_url, written):
     assert get(town_url, "/", where=written).url == f"{town_url}/post/{post_id(1)}?tz=UTC"
@@ -128,6 +146,17 @@ def test_each_side_of_a_comparison_has_totals_that_its_chart_adds_up_to(town_url
     groups = panel(town_url, "comparison", **asked)["groups"]
     assert [(group["name"], group["totals"]["posts"]) for group in groups] == expected
     assert [(group["name"], sum(row["posts"] for row in group["volume"])) for group in groups] == expected
+
+
+def test_the_posts_in_no_group_have_a_row_however_many_groups_there_are(town_url, monkeypatch):
+    monkeypatch.setattr("archiver.web.parts.comparison._MOST_GROUPS", 1)
+    compared = panel(town_url, "comparison", by="lang")
+    assert ([group["name"] for group in compared["groups"]], compared["left_out"]) == (["en", None], 1)
+
+
+def test_a_facet_lists_the_largest_datasets(town_url, monkeypatch):
+    monkeypatch.setattr("archiver.web.parts.posts._VALUES_IN_A_FACET", 1)
+    assert [row["group"] for row in panel(town_url, "facets", where="-ferry OR from:ring_a")["datasets"]] == ["town"]
 
 
 def test_a_large_network_is_cut_to_its_hubs_and_their_ties(town_url, monkeypatch):

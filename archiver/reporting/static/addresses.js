@@ -1,4 +1,4 @@
-// All that a page shows is named by its address, so every view is a link. A report has no server, and so no links.
+// A page's address says all that it shows, so every view can be linked to. A report has no server, and so no links.
 
 const FILTER = ["where", "since", "until", "dataset", "tz"];
 
@@ -8,20 +8,20 @@ function withQuery(path, values) {
   return query ? `${path}?${query}` : path;
 }
 
-// Another page of the same posts.
+// Another page, with the present filter.
 function address(path, changes = {}) {
   if (!state.server) return null;
   const filter = Object.fromEntries(FILTER.map((name) => [name, state.view[name]]));
   return withQuery(state.root + path, { ...filter, ...changes });
 }
 
-// This page, changed. A list starts again at its beginning.
+// This page with some values changed. A list of posts goes back to its first page.
 function here(changes = {}) {
   if (!state.server) return null;
   return withQuery(location.pathname, { ...state.view, id: null, account: null, page: null, ...changes });
 }
 
-// A page that leaves the present search behind. Only the time zone goes along.
+// Another page, without the present filter. Only the time zone is kept.
 const fresh = (path, values = {}) => state.server && withQuery(state.root + path, { tz: state.view.tz, ...values });
 const postAddress = (id) => fresh(`post/${encodeURIComponent(id)}`);
 const accountAddress = (name) => name && fresh(`account/${encodeURIComponent(name)}`);
@@ -43,6 +43,7 @@ function outerTerms(where) {
   return rest.split(/\s+/);
 }
 
+// The search with one more term that posts must match.
 function withTerm(term, where = state.view.where ?? "") {
   const outer = outerTerms(where);
   const terms = outer.includes("OR") ? [`(${where})`, term] : outer.includes(term) ? [where] : [where.trim(), term];
@@ -51,7 +52,7 @@ function withTerm(term, where = state.view.where ?? "") {
 
 const narrowed = (term) => term && here({ where: withTerm(term) });
 
-// The search syntax has no escapes: a value that would not read back as itself gives no link.
+// The search syntax has no escapes. A value that cannot be written in it gives null, and so no link.
 const phrase = (text) => (/["“”]/.test(text) ? null : `"${text}"`);
 const wordTerm = (word) => (/^[\p{L}\p{M}\p{N}]+$/u.test(word) ? word : phrase(word));
 const hashtagTerm = (tag) => (/[\s()"“]/.test(tag) ? null : `#${tag}`);
@@ -64,7 +65,7 @@ function operatorTerm(operator, value) {
   return written && `${operator}:${written}`;
 }
 
-// A period comes as local time and its offset. Read as UTC, the local time steps along the local calendar.
+// A period is a local time with its offset. Reading that local time as UTC lets Date step along the local calendar.
 const onTheClock = (period) => new Date(`${period.slice(0, 19)}Z`);
 
 function periodAddress(period, interval) {
@@ -78,11 +79,11 @@ function periodAddress(period, interval) {
   const offset = period.slice(19).replace("+00:00", "Z");
   const written = (time) => (isWithinDay ? time.slice(0, 16) + offset : time.slice(0, 10));
   const [since, until] = [written(period), written(end.toISOString())];
-  // The dates of an earlier click give way if the new ones lie within them.
+  // If the new period lies within that of an earlier click, it replaces it in the search.
   const where = state.view.where ?? "";
   const earlier = where.match(/(?:^|\s)since:(\d[^\s()"]*) until:(\d[^\s()"]*)$/);
   const isWithin = earlier && earlier[1] <= since && until.replace(/T00:00.*/, "") <= earlier[2];
-  const givesWay = isWithin && !outerTerms(where).includes("OR");
-  const narrower = withTerm(`since:${since} until:${until}`, givesWay ? where.slice(0, earlier.index) : where);
+  const replaces = isWithin && !outerTerms(where).includes("OR");
+  const narrower = withTerm(`since:${since} until:${until}`, replaces ? where.slice(0, earlier.index) : where);
   return here({ where: narrower, interval: null });
 }

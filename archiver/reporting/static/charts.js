@@ -10,7 +10,7 @@ Chart.defaults.devicePixelRatio = Math.max(2, devicePixelRatio); // sharp in pri
 Chart.defaults.plugins.legend.display = false;
 Object.assign(Chart.defaults.plugins.tooltip, { backgroundColor: colour("ink"), padding: 10, boxPadding: 4 });
 
-// `addressOf` gives the page that a click on the point with some index opens, if there is one.
+// `addressOf` takes a point's index, and gives the page that a click on it opens, or null.
 function chart(parent, description, settings, addressOf = () => null) {
   const open = (index) => addressOf(index) && location.assign(addressOf(index));
   const canvas = element("canvas", { role: "img", ariaLabel: description, tabIndex: 0 });
@@ -55,36 +55,44 @@ function periodName(period, interval) {
   return interval === "week" ? `Week of ${name}` : name;
 }
 
-// Labels fall on round times: the finest of these that leaves room between them. Each gives the span that a
-// time lies in, what its label shows, and the longest interval that it suits.
-const clockTick = (time) => (time.getUTCHours() || time.getUTCMinutes() ? CLOCK : { day: "numeric", month: "short" });
-const TICKS = [
-  ...[1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => [
-    (time) => Math.floor(time / 6e4 / minutes),
-    clockTick,
-    "hour",
-  ]),
-  ...[1, 2, 7, 14].map((days) => [(time) => Math.floor((time / 864e5 + 3) / days), clockTick, "week"]),
-  ...[1, 3, 6].map((months) => [
-    (time) => Math.floor((time.getUTCFullYear() * 12 + time.getUTCMonth()) / months),
-    () => ({ month: "short", year: "numeric" }),
-    "month",
-  ]),
-  ...[1, 2, 5, 20, 1000].map((years) => [
-    (time) => Math.floor(time.getUTCFullYear() / years),
-    () => ({ year: "numeric" }),
-    "year",
-  ]),
+// Labels on the time axis fall on round times. Each of these steps has `span`, which numbers the stretch of time that
+// a time lies in; `parts`, which says what its label shows; and the `longest` interval that it suits.
+const clockOrDay = (time) => (time.getUTCHours() || time.getUTCMinutes() ? CLOCK : { day: "numeric", month: "short" });
+const [MINUTE_MS, DAY_MS] = [60_000, 86_400_000];
+const DAYS_SINCE_MONDAY = 3; // on 1 January 1970, so that steps of a week begin on a Monday
+const LABEL_STEPS = [
+  ...[1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => ({
+    span: (time) => Math.floor(time / MINUTE_MS / minutes),
+    parts: clockOrDay,
+    longest: "hour",
+  })),
+  ...[1, 2, 7, 14].map((days) => ({
+    span: (time) => Math.floor((time / DAY_MS + DAYS_SINCE_MONDAY) / days),
+    parts: clockOrDay,
+    longest: "week",
+  })),
+  ...[1, 3, 6].map((months) => ({
+    span: (time) => Math.floor((time.getUTCFullYear() * 12 + time.getUTCMonth()) / months),
+    parts: () => ({ month: "short", year: "numeric" }),
+    longest: "month",
+  })),
+  ...[1, 2, 5, 20, 1000].map((years) => ({
+    span: (time) => Math.floor(time.getUTCFullYear() / years),
+    parts: () => ({ year: "numeric" }),
+    longest: "year",
+  })),
 ];
+const INTERVALS = ["minute", "hour", "day", "week", "month", "year"];
+const LABEL_WIDTH = 76; // pixels
 
+// The labels, by the index of their period, for the finest step that leaves room between them.
 function tickLabels(periods, interval, width) {
-  const order = ["minute", "hour", "day", "week", "month", "year"];
   const times = periods.map(onTheClock);
-  for (const [bucket, parts, coarsest] of TICKS) {
-    if (order.indexOf(interval) > order.indexOf(coarsest)) continue;
-    const before = (index) => times[index - 1] ?? new Date(times[0] - 1);
-    const starts = [...times.keys()].filter((index) => bucket(times[index]) !== bucket(before(index)));
-    if (starts.length > Math.max(2, width / 76)) continue;
+  const before = (index) => times[index - 1] ?? new Date(times[0] - 1);
+  for (const { span, parts, longest } of LABEL_STEPS) {
+    if (INTERVALS.indexOf(interval) > INTERVALS.indexOf(longest)) continue;
+    const starts = [...times.keys()].filter((index) => span(times[index]) !== span(before(index)));
+    if (starts.length > Math.max(2, width / LABEL_WIDTH)) continue;
     return new Map((starts.length ? starts : [0]).map((at) => [at, date(times[at], parts(times[at]), "UTC")]));
   }
   return new Map();
@@ -129,7 +137,7 @@ function overTime(body, description, periods, series, type = "bar") {
   chart(body, `${description} per ${interval}`, settings, (index) => periodAddress(periods[index], interval));
 }
 
-// Names the period in the headings, and offers the others.
+// Names the interval in the headings, and links to the other intervals.
 async function showIntervals() {
   const { interval, choices } = await have("timeline");
   document.querySelectorAll(".per").forEach((span) => (span.textContent = ` per ${interval}`));
@@ -141,6 +149,11 @@ const inOrder = (periods) => [...new Set(periods)].sort((a, b) => new Date(a) - 
 const UNDATED = "None of these posts has a date.";
 const datedRows = (rows) => rows.filter((row) => row.period);
 
+function noteUndated(body, rows) {
+  const undated = rows.filter((row) => !row.period).reduce((sum, row) => sum + row.posts, 0);
+  if (undated) body.append(note(`Not drawn: ${plural(undated, "post")} with no date.`));
+}
+
 function drawVolume(body, rows) {
   const dated = datedRows(rows);
   if (!dated.length) return body.append(blank(UNDATED));
@@ -148,6 +161,5 @@ function drawVolume(body, rows) {
     { label: "Originals, replies and quotes", colour: "own", data: dated.map((row) => row.posts - row.retweets) },
     { label: "Retweets", colour: "retweets", data: dated.map((row) => row.retweets) },
   ]);
-  const undated = rows.find((row) => !row.period)?.posts;
-  if (undated) body.append(note(`Not shown: ${plural(undated, "post")} with no date.`));
+  noteUndated(body, rows);
 }

@@ -20,7 +20,8 @@ function offer(select, values) {
   select.append(...[...new Set(values.filter(Boolean))].map((value) => element("option", { value }, value)));
 }
 
-// A form shows the address's values, also after Back, when the browser would rather show what was last typed.
+// Fills a form from the address, and makes it go to `destination(values)`. It is filled again after Back, when the
+// browser would otherwise show what was last typed.
 function bind(form, destination, defaults = {}) {
   const fields = [...form.elements].filter((field) => field.name);
   const fill = () => fields.forEach((field) => (field.value = state.view[field.name] ?? defaults[field.name] ?? ""));
@@ -32,7 +33,7 @@ function bind(form, destination, defaults = {}) {
   };
 }
 
-// A search stays on its page, but for the page of one post or account, which it leaves for the list of posts.
+// A search stays on the present page, except that from a post's or an account's page it goes to the list of posts.
 function searchAddress(filter) {
   const isNewSearch = filter.where !== (state.view.where ?? "");
   const narrowsThePost = state.page === "post" && (filter.since || filter.until || filter.dataset);

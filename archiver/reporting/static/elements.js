@@ -18,6 +18,23 @@ const number = (value) => (value == null ? "–" : value.toLocaleString("en"));
 const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+// X has codes of its own for posts that have no words.
+const NO_LANGUAGE = {
+  qam: "Only mentions",
+  qct: "Only cashtags",
+  qht: "Only hashtags",
+  qme: "Only media",
+  qst: "Very short text",
+  zxx: "No text",
+};
+const languageNames = new Intl.DisplayNames("en", { type: "language" });
+
+function languageName(code) {
+  if (code == null) return "Unknown";
+  return /^[a-z]{2,3}$/.test(code) ? (NO_LANGUAGE[code] ?? languageNames.of(code)) : code;
+}
+
 const swatch = (name) => element("span.swatch", { style: { background: colour(name) } });
 const note = (...children) => element("p.note", {}, ...children);
 const blank = (message) => element("p.state", {}, message);
@@ -47,7 +64,7 @@ function date(when, parts, timeZone = state.view.tz) {
 
 const dateAndTime = (when) => date(when, { ...DAY, ...CLOCK });
 
-// Each of `facts` is a name and its value. Those without a value are left out.
+// Each of `facts` is a pair of a name and a value. A fact with no value is left out.
 function definitions(className, facts) {
   const known = facts.filter(([, value]) => value != null && value !== "");
   const item = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));

@@ -1,5 +1,5 @@
-// A page is made of panels. Each is a <section> that is drawn from the data of the same name, which came with the
-// page or is fetched from the server.
+// A page is made of panels. Each is a <section> that is drawn from the data of the same name. That data either came
+// with the page or is fetched from the server.
 
 async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
@@ -12,14 +12,15 @@ async function ask(url, options) {
 
 const requests = new Map();
 
+// The data with this name. It is fetched once at most.
 async function have(name) {
   if (name in state.data) return state.data[name];
   if (!requests.has(name)) requests.set(name, ask(dataAddress(`api/panel/${name}`)));
   return (state.data[name] = await requests.get(name));
 }
 
-// `draw` fills the panel's body from its data. A panel that fails says why, and spares the others.
-async function show(name, draw) {
+// `draw` fills the panel's body from its data. A panel that fails says why, and the others are still drawn.
+async function show(name, draw, load = () => have(name)) {
   const section = document.getElementById(name);
   const body = section.querySelector(".body");
   section.ariaBusy = "true";
@@ -28,13 +29,18 @@ async function show(name, draw) {
     body.replaceChildren();
   };
   try {
-    const data = await have(name);
+    const data = await load();
     settle();
     draw(body, data, section);
   } catch (error) {
     settle();
     body.append(failure(error));
   }
+}
+
+// Says in a panel's heading how many rows it shows, and of how many.
+function sayShown(section, shown, total) {
+  section.querySelector(".shown").textContent = `${number(shown)} of ${number(total)}`;
 }
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -44,7 +50,7 @@ function downloadLink(name, text = "CSV", changes = {}) {
   return element("a.download", { href, title: "Every row of this panel's query" }, text);
 }
 
-// Links that set one part of the address, of which the present choice is marked.
+// A link for each value of one URL parameter. The present value is marked.
 function choiceLinks(name, choices, present, changes = {}) {
   const choice = (value) => {
     const ariaCurrent = value === present ? "true" : null;
@@ -53,14 +59,14 @@ function choiceLinks(name, choices, present, changes = {}) {
   return choices.map(choice);
 }
 
-// What the command line would say beside the same answer.
+// Shows the remarks that the command line would print beside the same answer.
 function warn(remarks) {
   const list = find("#warnings");
   const said = new Set([...list.children].map((item) => item.textContent));
   list.append(...remarks.filter((remark) => !said.has(remark)).map((remark) => element("li", {}, remark)));
 }
 
-// Takes the place of all the panels.
+// Shows a message in place of all the panels.
 function notice(heading, ...explanation) {
   find("main").hidden = true;
   find("#notice").hidden = false;
@@ -108,7 +114,7 @@ async function reloadOnChange() {
   location.reload();
 }
 
-// The panels arrive after the page, too late for the browser to put the reader back where they were.
+// After Back or a reload, the panels arrive too late for the browser to restore the scroll position and the focus.
 const focusable = () => [...document.querySelectorAll("main a[href], main button, main [tabindex]")];
 
 function rememberPlace() {

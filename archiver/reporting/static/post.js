@@ -1,4 +1,4 @@
-// The one renderer of a post, for every page and the report. It draws what reporting/cards.py gives.
+// Draws a post from its card, which reporting/cards.py makes. Every page and the report use this.
 
 const RIGHT_TO_LEFT = /^(ar|ckb|dv|fa|he|ps|sd|ug|ur|yi)\b/;
 const IN_TEXT = new RegExp(
@@ -81,9 +81,10 @@ function poll(choices) {
   return element("div.poll", {}, element("ol", {}, ...choices.map(item)), note(total ? plural(total, "vote") : "Poll"));
 }
 
-// The links that the text does not show, and the title on the link's card.
+// The title of the post's link card, and those of its links that the text does not show.
 function linkCard(post) {
-  const urls = (post.urls ?? []).filter((url) => !post.text?.includes(url) && !url.includes(post.quote_of_id ?? " "));
+  const isShown = (url) => post.text?.includes(url) || (post.quote_of_id && url.includes(post.quote_of_id));
+  const urls = (post.urls ?? []).filter((url) => !isShown(url));
   if (!urls.length && !post.card_title) return null;
   const title = post.card_title && element("p", { dir: "auto" }, post.card_title);
   return element("div.card", {}, title, ...urls.map((url) => outsideLink("url", url, withoutScheme(url))));
@@ -133,19 +134,35 @@ function replyLine(post) {
   return note("Replying to ", parent);
 }
 
-// A post that is named by another, but that the archive lacks or does not show.
-function absentPost({ id, absent }) {
-  const text = absent === "deleted" ? "This post was deleted, and is not shown." : "This post is not in the archive.";
+// A post that another names, but that the archive lacks or does not show. Its retweets may still give its text.
+function absentPost(post) {
+  const { id, absent, author, text } = post;
+  const reason = absent === "deleted" ? "This post was deleted, and is not shown." : "This post is not in the archive.";
   const mark = element(`span.mark.${absent}`, {}, absent);
-  return element("article.post.absent", {}, element("div.meta", {}, mark, text, link("a.when", postAddress(id), id)));
+  return element(
+    "article.post.absent",
+    {},
+    element("div.meta", {}, mark, reason, link("a.when", postAddress(id), id)),
+    text && note("Its retweets give this text", ...(author ? [", by ", accountLink(post)] : []), ":"),
+    text && linkedText("text", text),
+    postFoot(post),
+  );
+}
+
+// A retweet has its original's text and author, but not its time.
+function unheldOriginal(retweet) {
+  const author = { author: retweet.retweet_of_author, author_id: null, author_name: null };
+  const card = postCard({ ...retweet, ...author, kind: "original", labels: [] });
+  card.querySelectorAll(":scope > .meta > :is(.when, .mark)").forEach((part) => part.remove());
+  return card;
 }
 
 function retweetCard(post) {
-  const unheld = { ...post, author: post.retweet_of_author, author_id: null, author_name: null };
-  const card = post.retweeted ? postCard(post.retweeted) : postCard({ ...unheld, kind: "original", labels: [] });
-  if (!post.retweeted) card.querySelectorAll(".meta > .when, .meta > .mark").forEach((part) => part.remove());
+  const card = post.retweeted ? postCard(post.retweeted) : unheldOriginal(post);
   const who = element("span", {}, accountLink(post), " retweeted");
-  card.prepend(element("div.meta.retweeter", {}, who, ...marks(post), ...labelLinks(post), timeLink(post)));
+  // The marks about the text are the original's, and its own card has them.
+  const ownMarks = marks(post.retweeted ? { ...post, text_cut: false, sensitive: false } : post);
+  card.prepend(element("div.meta.retweeter", {}, who, ...ownMarks, ...labelLinks(post), timeLink(post)));
   return card;
 }
 

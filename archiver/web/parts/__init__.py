@@ -12,7 +12,7 @@ from archiver.web.view import View
 
 class Part(NamedTuple):
     work_out: Callable[[Archive, View], Any]
-    reads: tuple[str, ...] = ()  # of the view, beside its filter
+    reads: tuple[str, ...] = ()  # the values of the view that it depends on, beside the filter
 
 
 PARTS = {

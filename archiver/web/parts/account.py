@@ -1,4 +1,4 @@
-"""One account: its profile, how that changed, and its ties. Its posts and its activity are those of a search."""
+"""One account: its profile, how that changed, and its retweets. Its posts and its activity come from a search."""
 
 from dataclasses import replace
 
@@ -11,7 +11,8 @@ from archiver.query.result import Result
 from archiver.web.view import View, term
 
 _MOST_TIES, _MOST_CHANGES = 10, 200
-_FIRST_ROWS = 200  # of `accounts`, which puts the account that these posts are about before those that retweet it
+# The query `accounts` also has a row for each retweeter, but the account is in more of the posts, and so comes first.
+_FIRST_ROWS = 200
 
 
 def _name(view: View) -> str:
@@ -46,12 +47,12 @@ def history(archive: Archive, view: View) -> Json:
 
 def retweeted_query(archive: Archive, view: View, limit: int | None = None) -> Result:
     """The edges of the retweet network that leave the account."""
-    _name(view)
+    _name(view)  # without an account, the filter would pass every post
     return archive.query("network", {"kind": "retweet"}, limit=limit, **view.filter)
 
 
 def retweeters_query(archive: Archive, view: View, limit: int | None = None) -> Result:
-    """The edges that lead to it."""
+    """The edges of the retweet network that lead to the account."""
     retweets = replace(view, account=None).narrowed(term("retweets_of", _name(view)))
     return archive.query("network", {"kind": "retweet"}, limit=limit, **retweets.filter)
 

@@ -17,7 +17,7 @@ def sample_query(archive: Archive, view: View) -> Result:
 
 
 def sample(archive: Archive, view: View) -> list[Json]:
-    """Without their labels, so that a coder is not swayed by what others chose."""
+    """The sample's cards. They have no labels, so that a coder is not swayed by what others chose."""
     return [
         _unlabelled(card) for card in cards(archive, sample_query(archive, view), include_deleted=view.include_deleted)
     ]
@@ -28,15 +28,15 @@ def _unlabelled(card: Json) -> Json:
     return card | inner | {"labels": None}
 
 
-def given_values(archive: Archive, view: View, coder: str) -> dict[str, str]:
-    """The value of the view's label that this coder has given to each post of the sample."""
-    wanted = _spelt(archive, view.label or ""), spelling.coder(coder)
-    codings = archive.codings(*(post["id"] for post in sample_query(archive, view)))
+def given_values(archive: Archive, post_ids: list[str], name: str, coder: str) -> dict[str, str]:
+    """By post id, the value that this coder has given to the label."""
+    wanted = _spelt(archive, name), spelling.coder(coder)
+    codings = archive.codings(*post_ids)
     return {each["id"]: each["value"] for each in codings if (each["label"], each["coder"]) == wanted}
 
 
 def give(archive: Archive, post_id: str, name: str, value: str | None, coder: str) -> None:
-    """With no value, the coder's label is taken back."""
+    """Label one post. With no value, the coder's label is taken off."""
     if value is None:
         archive.remove_label(_spelt(archive, name), coder=coder, posts=[post_id])
     else:
@@ -44,9 +44,17 @@ def give(archive: Archive, post_id: str, name: str, value: str | None, coder: st
 
 
 def label_names(archive: Archive, view: View) -> list[str]:
-    return list(dict.fromkeys(row["label"] for row in archive.query("labels", **view.filter)))
+    rows = archive.query("labels", **view.filter) if has_labels(archive) else ()
+    return list(dict.fromkeys(row["label"] for row in rows))
+
+
+def has_labels(archive: Archive) -> bool:
+    """An index answers this, which spares most archives a pass over their posts."""
+    with plain_errors():
+        return archive.database()["all_posts"].find_one({"labels": {"$gt": ""}}, ["_id"]) is not None
 
 
 def _spelt(archive: Archive, name: str) -> str:
+    """A label's name as the archive already spells it, whatever case it was typed in."""
     with plain_errors():
         return spelling.Spelling(archive.database()).name(name)

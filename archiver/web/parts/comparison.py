@@ -7,7 +7,7 @@ from archiver.query.result import Result
 from archiver.reporting.panels import timeline
 from archiver.web.view import View
 
-_MOST_GROUPS = 9  # which is as many colours as can be told apart
+_MOST_GROUPS = 9  # more colours than this cannot be told apart
 
 
 def _interval(archive: Archive, view: View) -> str:
@@ -19,7 +19,7 @@ def volume_query(archive: Archive, view: View) -> Result:
 
 
 def comparison(archive: Archive, view: View) -> Json:
-    """Each group has its `totals`, a row of `overview`, and its `volume`."""
+    """The groups to compare. Each has its `totals`, which is a row of `overview`, and the rows of its `volume`."""
     if view.by:
         return _of_groups(archive, view)
     if not (view.a and view.b):
@@ -28,21 +28,20 @@ def comparison(archive: Archive, view: View) -> Json:
     for search in (view.a, view.b):
         archive.aggregation("ids", where=search, tz=view.tz)  # alone, so that a mistake is shown as it was typed
         filter = view.narrowed(search).filter
-        volume = archive.query("volume", params, **filter)
-        (totals,) = archive.query("overview", **filter)
-        groups.append({"name": search, "totals": totals, "volume": list(volume)})
-        remarks += volume.remarks
+        overview, volume = archive.query("overview", **filter), archive.query("volume", params, **filter)
+        groups.append({"name": search, "totals": next(iter(overview)), "volume": list(volume)})
+        remarks += overview.remarks
     return {"groups": groups, "left_out": 0, "remarks": list(dict.fromkeys(remarks))}
 
 
 def _of_groups(archive: Archive, view: View) -> Json:
-    totals = sorted(
-        archive.query("overview", view.params("by"), **view.filter),
-        key=lambda row: (row["group"] is None, -row["posts"]),
-    )
-    groups = {row["group"]: {"name": row["group"], "totals": row, "volume": []} for row in totals[:_MOST_GROUPS]}
-    volume = volume_query(archive, view)
-    for row in volume:
+    """The largest groups, and then the posts that are in no group, under the name None."""
+    overview = archive.query("overview", view.params("by"), **view.filter)
+    totals = sorted(overview, key=lambda row: -row["posts"])
+    shown = [row for row in totals if row["group"] is not None][:_MOST_GROUPS]
+    shown += [row for row in totals if row["group"] is None]
+    groups = {row["group"]: {"name": row["group"], "totals": row, "volume": []} for row in shown}
+    for row in volume_query(archive, view):
         if row["group"] in groups:
             groups[row["group"]]["volume"].append(row)
-    return {"groups": list(groups.values()), "left_out": len(totals) - len(groups), "remarks": volume.remarks}
+    return {"groups": list(groups.values()), "left_out": len(totals) - len(groups), "remarks": overview.remarks}

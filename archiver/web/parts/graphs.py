@@ -1,7 +1,5 @@
 """Networks and coordination, cut down to what can be drawn."""
 
-from collections import Counter
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,25 +29,40 @@ def nodes_query(archive: Archive, view: View) -> Result:
 
 
 def network(archive: Archive, view: View) -> Json:
-    """The best connected nodes and those most tied to them. Alone, the former would often have no edge between them."""
+    """The best connected nodes, or hubs, and their neighbours. Hubs alone often have no edge between them."""
     result = edges_query(archive, view)
-    edges = result.to_arrow().select(_OF_AN_EDGE)
+    edges = _columns_of(result, _OF_AN_EDGE)
     nodes = nodes_query(archive, view).to_arrow().sort_by([("weighted_degree", "descending"), ("id", "ascending")])
     hubs = nodes["id"][:_HUBS].to_pylist()
-    ties: Counter[str] = Counter()
-    for edge in edges.filter(pc.or_(_among(edges["source"], hubs), _among(edges["target"], hubs))).to_pylist():
-        ties.update({edge["source"]: edge["weight"], edge["target"]: edge["weight"]})
-    drawn = list(dict.fromkeys([*hubs, *(node for node, _ in ties.most_common(_MOST_NODES))]))[:_MOST_NODES]
+    drawn = list(dict.fromkeys([*hubs, *_most_tied_to(hubs, edges)]))[:_MOST_NODES]
     between = edges.filter(pc.and_(_among(edges["source"], drawn), _among(edges["target"], drawn)))
-    sizes = Counter(nodes["community"].to_pylist())
-    shown = nodes.filter(_among(nodes["id"], drawn)).to_pylist()
+    sizes = pc.value_counts(nodes["community"])
+    shown = nodes.filter(_among(nodes["id"], drawn))
+    its_size = sizes.field("counts").take(pc.index_in(shown["community"], sizes.field("values")))
     return {
-        "nodes": [node | {"community_size": sizes[node["community"]]} for node in shown],
+        "nodes": shown.append_column("community_size", its_size).to_pylist(),
         "edges": between[:_MOST_EDGES].to_pylist(),
         "all_nodes": len(nodes),
         "all_edges": len(edges),
         "remarks": result.remarks,
     }
+
+
+def _columns_of(result: Result, names: list[str]) -> pa.Table:
+    """The other columns are dropped batch by batch, since there can be millions of rows."""
+    schema = pa.schema(map(result.schema.field, names))
+    return pa.Table.from_batches((batch.select(names) for batch in result.arrow_batches()), schema)
+
+
+def _most_tied_to(hubs: list[str], edges: pa.Table) -> list[str]:
+    """The nodes whose edges to and from the hubs weigh the most."""
+    ends = [
+        edges.filter(_among(edges[hub_end], hubs)).select([other_end, "weight"]).rename_columns(["id", "weight"])
+        for hub_end, other_end in (("source", "target"), ("target", "source"))
+    ]
+    weights = pa.concat_tables(ends).group_by("id").aggregate([("weight", "sum")])
+    ranked = weights.sort_by([("weight_sum", "descending"), ("id", "ascending")])
+    return list(ranked["id"][:_MOST_NODES].to_pylist())
 
 
 def _among(column: pa.ChunkedArray, values: list[str]) -> pa.ChunkedArray:
@@ -61,18 +74,22 @@ def coordination_query(archive: Archive, view: View) -> Result:
 
 
 def coordination(archive: Archive, view: View) -> Json:
-    """The most surprising edges that lie in any cluster, or in the view's. Chance explains the others."""
+    """The most surprising edges of all the clusters, or of the chosen one. Chance explains an edge in no cluster."""
     result = coordination_query(archive, view)
-    edges = result.to_arrow()
+    edges = _columns_of(result, [*_OF_AN_EDGE, "source_label", "target_label", "cluster"])
     clustered = edges.filter(pc.is_valid(edges["cluster"]))
-    if view.cluster:
-        clustered = clustered.filter(pc.field("cluster") == view.whole_number("cluster", 1, _LAST_CLUSTER))
+    if chosen := _chosen_cluster(view):
+        clustered = clustered.filter(pc.field("cluster") == chosen)
     return {
-        "edges": clustered[:_MOST_EDGES].select([*_OF_AN_EDGE, "source_label", "target_label", "cluster"]).to_pylist(),
+        "edges": clustered[:_MOST_EDGES].to_pylist(),
         "clustered_edges": len(clustered),
         "all_edges": len(edges),
         "remarks": result.remarks,
     }
+
+
+def _chosen_cluster(view: View) -> int | None:
+    return view.whole_number("cluster", 1, _LAST_CLUSTER) if view.cluster else None
 
 
 def clusters_query(archive: Archive, view: View) -> Result:
@@ -80,7 +97,8 @@ def clusters_query(archive: Archive, view: View) -> Result:
 
 
 def clusters(archive: Archive, view: View) -> Json:
-    rows = [row for row in clusters_query(archive, view) if view.cluster in (None, str(row["cluster"]))]
+    chosen = _chosen_cluster(view)
+    rows = [row for row in clusters_query(archive, view) if chosen in (None, row["cluster"])]
     return {"clusters": rows[:_MOST_CLUSTERS], "total": len(rows)}
 
 

@@ -12,7 +12,8 @@ from archiver.formats.erased import Erased
 from archiver.formats.redaction import record_without
 from archiver.mongo.database import plain_errors
 from archiver.post import Json
-from archiver.query import lookup
+from archiver.query import engines, evidence, lookup
+from archiver.query.filter.tree import equals
 from archiver.query.result import Result
 from archiver.query.rows import to_json
 from archiver.reporting.cards import cards, cards_by_id
@@ -23,6 +24,7 @@ _MOST_QUOTES, _MOST_RETWEETS, _MOST_COPIES, _MOST_COUNTS = 20, 60, 10, 500
 
 
 def held(archive: Archive, id_or_link: str | None) -> Json | None:
+    """The post, even if it is deleted, or None if the archive lacks it."""
     if not id_or_link:
         raise UsageError("Name a post, as in ?id=20.")
     with plain_errors():
@@ -39,7 +41,7 @@ def shown(archive: Archive, view: View) -> Json:
 
 
 def _id_of(archive: Archive, view: View) -> str:
-    """Also of a post that is not held, since replies to it and quotes of it may be."""
+    """The id of the view's post. The post need not be held, since replies to it and quotes of it may be."""
     post = held(archive, view.id)
     return str(post["id"]) if post else lookup.id_in(str(view.id))
 
@@ -52,7 +54,7 @@ def thread_query(archive: Archive, view: View) -> Result:
 def thread(archive: Archive, view: View) -> Json:
     """The post, those that lead to it, and the replies below it. Posts that are missing or deleted keep their place."""
     post, post_id = held(archive, view.id), _id_of(archive, view)
-    member = post or next(iter(_naming(archive, view, "reply_to_id", limit=1)), None)
+    member = post or next(iter(_referring(archive, view, "reply_to_id", limit=1)), None)
     conversation = archive.query("thread", {"id": member["id"]}, include_deleted=True) if member else ()
     parents = {row["id"]: row["reply_to_id"] for row in conversation}
     above = _above(post_id, parents, member["conversation_id"] if member else None)
@@ -69,7 +71,7 @@ def thread(archive: Archive, view: View) -> Json:
 
 
 def _above(post_id: str, parents: dict[str, str | None], first: str | None) -> list[str]:
-    """From the top down. Where the chain breaks at a missing post, the conversation's first post may be known."""
+    """The post's ancestors, from the top down. The conversation's first post leads, even if the chain is broken."""
     chain, parent = {post_id: None}, parents.get(post_id)
     while parent and parent not in chain:
         chain[parent] = None
@@ -84,7 +86,7 @@ def _below(post_id: str, parents: dict[str, str | None], *, is_first: bool) -> I
     replies: dict[str | None, list[str]] = {}
     for reply, parent in parents.items():
         replies.setdefault(parent, []).append(reply)
-    if is_first:  # all of the conversation is somewhere below its first post, also where a link is missing
+    if is_first:  # the whole conversation is below its first post, including replies whose parent is missing
         missing = [parent for parent in replies if parent and parent not in parents]
         replies[post_id] = replies.get(post_id, []) + missing
     waiting = [(reply, 0) for reply in reversed(replies.pop(post_id, []))]
@@ -97,22 +99,25 @@ def _below(post_id: str, parents: dict[str, str | None], *, is_first: bool) -> I
             waiting += [(each, depth + step) for each in reversed(its_replies)]
 
 
-def _naming(archive: Archive, view: View, field: str, limit: int | None = None) -> Result:
-    """The posts that have the view's post in this field, oldest first. Each such field has an index."""
-    match: Json = {field: _id_of(archive, view)}
+def _referring(archive: Archive, view: View, field: str, limit: int | None = None) -> Result:
+    """The posts that have the view's post in this field, oldest first."""
+    post_id = _id_of(archive, view)
+    with plain_errors():  # the rule for engines does not look into a `match`, so it would not see that an index serves
+        engine = engines.MONGO if engines.index_finds_few(archive.database(), (equals(field, post_id),)) else None
+    match: Json = {field: post_id}
     if field != "retweet_of_id":  # a retweet may name what its original quotes
         match["kind"] = {"$ne": "retweet"}
     return archive.query(
-        "search", limit=limit, engine="mongo", match=match, tz=view.tz, include_deleted=view.include_deleted
+        "search", limit=limit, engine=engine, match=match, tz=view.tz, include_deleted=view.include_deleted
     )
 
 
 def quotes_query(archive: Archive, view: View, limit: int | None = None) -> Result:
-    return _naming(archive, view, "quote_of_id", limit)
+    return _referring(archive, view, "quote_of_id", limit)
 
 
 def retweets_query(archive: Archive, view: View, limit: int | None = None) -> Result:
-    return _naming(archive, view, "retweet_of_id", limit)
+    return _referring(archive, view, "retweet_of_id", limit)
 
 
 def quotes(archive: Archive, view: View) -> Json:
@@ -133,17 +138,17 @@ def versions(archive: Archive, view: View) -> list[Json]:
 
 
 def counts(archive: Archive, view: View) -> Json:
-    """A long history is thinned evenly, and keeps its latest counts."""
-    history = archive.history(shown(archive, view)["id"])
-    step = len(history) // _MOST_COUNTS + 1
-    return {"history": history[::-step][::-1], "observations": len(history)}
+    post_id = shown(archive, view)["id"]
+    with plain_errors():
+        history = evidence.history(archive.database(), post_id, at_most=_MOST_COUNTS)
+    return {"history": history.rows, "observations": history.observations}
 
 
 def copies(archive: Archive, view: View) -> Json:
     post = shown(archive, view)
     found = list(islice(archive.copies(post["id"]), _MOST_COPIES + 1))
     with plain_errors():
-        note = lookup.note(archive.raw, archive.database(), post["id"])
+        note = evidence.note(archive.raw, archive.database(), post["id"])
     return {
         "copies": found[:_MOST_COPIES],
         "has_more": len(found) > _MOST_COPIES,

@@ -1,5 +1,6 @@
 """The list of matching posts, and the facets that narrow it."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from archiver.archive import Archive
@@ -7,6 +8,7 @@ from archiver.post import Json
 from archiver.query.result import Result
 from archiver.reporting.cards import cards
 from archiver.reporting.panels import coverage_of
+from archiver.web.parts.coding import has_labels
 from archiver.web.view import View
 
 PAGE_SIZE = 25
@@ -41,17 +43,22 @@ def matches(archive: Archive, view: View) -> Json:
 
 
 def facets(archive: Archive, view: View) -> Json:
-    """They count embedded posts, as the list does, so a click gives as many posts as the facet says."""
+    """The commonest values of each facet. Like the list, they count embedded posts, so a click gives that many."""
     filter: Json = view.filter | {"include_embedded": True}
 
-    def commonest(query: str, **params: str) -> list[Json]:
-        return list(archive.query(query, params, limit=_VALUES_IN_A_FACET, **filter))
+    def first_rows(query: str) -> list[Json]:
+        return list(archive.query(query, limit=_VALUES_IN_A_FACET, **filter))
 
+    def largest(rows: Iterable[Json]) -> list[Json]:
+        """For the queries that sort by name."""
+        return sorted(rows, key=lambda row: -row["posts"])[:_VALUES_IN_A_FACET]
+
+    datasets = archive.query("overview", {"by": "dataset"}, **filter) if archive.raw.catalog().datasets() else ()
     return {
-        "kinds": commonest("overview")[0],
-        "hashtags": commonest("hashtags"),
-        "authors": commonest("authors"),
-        "languages": commonest("languages"),
-        "datasets": commonest("overview", by="dataset") if archive.raw.catalog().datasets() else [],
-        "labels": commonest("labels"),
+        "kinds": first_rows("overview")[0],
+        "hashtags": first_rows("hashtags"),
+        "authors": first_rows("authors"),
+        "languages": first_rows("languages"),
+        "datasets": largest(row for row in datasets if row["group"] is not None),
+        "labels": largest(archive.query("labels", **filter) if has_labels(archive) else ()),
     }

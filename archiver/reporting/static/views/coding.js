@@ -1,9 +1,12 @@
 // Labelling a sample, one post and one key press at a time.
 
 const MOST_VALUES = 9; // one for each of the keys 1 to 9
-const values = [...new Set((state.view.values ?? "").split(",").map((value) => value.trim()).filter(Boolean))];
 
-// `given` has the coder's value for each post that has one.
+// The values may be typed with the commas of any script. Labels ignore case, so each value is offered once.
+const typed = (state.view.values ?? "").split(/[,，、،]/).map((value) => value.trim()).filter(Boolean);
+const values = [...new Map(typed.map((value) => [value.toLowerCase(), value])).values()];
+
+// `given` maps a post's id to the value that this coder has given it.
 function code(body, posts, given) {
   if (!posts.length) return body.append(blank("No posts match, so there is nothing to label."));
   const nextUnlabelled = (from) => {
@@ -78,6 +81,7 @@ start(async () => {
   }
   if (values.length > MOST_VALUES) return body.append(blank(`Give at most ${MOST_VALUES} values, one for each key.`));
   find("#sample .head").append(downloadLink("sample"));
-  const given = new Map(Object.entries(await ask(dataAddress("api/labels"))));
-  await show("sample", (into, posts) => code(into, posts, given));
+  const load = () => Promise.all([have("sample"), ask(dataAddress("api/labels"))]);
+  await show("sample", (into, [posts, given]) => code(into, posts, new Map(Object.entries(given))), load);
+  if (state.data.sample) warn((await have("coverage")).remarks);
 });

@@ -59,7 +59,7 @@ function drawClusters(body, { clusters, total }, section) {
   if (chosen) body.append(element("nav.pages", {}, link("a.button", here({ cluster: null }), "All clusters")));
 }
 
-// What was shared, and then who shared it when.
+// The first post of a group, and then each account that shared the same thing, with its time.
 function groupItem({ first, posts, total }) {
   const when = (post) => link("a.when", postAddress(post.id), date(post.created_at, TO_THE_SECOND));
   const sharers = posts.map((post) => element("li.meta", {}, accountLink(post), when(post)));
@@ -68,8 +68,7 @@ function groupItem({ first, posts, total }) {
 }
 
 function drawClusterPosts(body, { groups, total }, section) {
-  const shown = d3.sum(groups, (group) => group.posts.length);
-  section.querySelector(".shown").textContent = `${number(shown)} of ${number(total)}`;
+  sayShown(section, d3.sum(groups, (group) => group.posts.length), total);
   body.append(total ? element("ol.posts", {}, ...groups.map(groupItem)) : blank("There is no such cluster."));
 }
 

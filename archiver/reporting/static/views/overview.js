@@ -56,6 +56,14 @@ function drawSentimentOverTime(body, rows) {
     data: periods.map((period) => posts.get(period + name) ?? 0),
   }));
   overTime(body, "Posts of each sentiment", periods, series);
+  noteUndated(body, rows);
+}
+
+// A report knows how many rows each ranking has in all. A live page has the CSV of them instead.
+function sayRanked(section, shown) {
+  const total = state.totals?.[section.id];
+  if (total) sayShown(section, shown, total);
+  else if (shown) section.querySelector(".shown").textContent = `Top ${shown}`;
 }
 
 // `read` gives a row's label, its count, and the search term that a click adds.
@@ -64,16 +72,19 @@ function rankingOf(nothing, read) {
     const [label, count, term] = read(row);
     return { label, count, href: narrowed(term), title: row.author_name, retweets: row.retweets };
   };
-  return (body, rows) => body.append(rows.length ? ranking(rows.map(entry)) : blank(nothing));
+  return (body, rows, section) => {
+    sayRanked(section, rows.length);
+    body.append(rows.length ? ranking(rows.map(entry)) : blank(nothing));
+  };
 }
 
 function drawTopPosts(body, posts, section) {
-  section.querySelector(".shown").textContent = posts.length ? `The first ${posts.length}` : "";
+  sayRanked(section, posts.length);
   body.append(posts.length ? postList(posts) : blank("These posts are all retweets of posts that are not held."));
 }
 
 function drawNewestPosts(body, posts, section) {
-  section.querySelector(".shown").textContent = `${posts.length} of ${number(state.data.coverage.posts)}`;
+  sayShown(section, posts.length, state.data.coverage.posts);
   body.append(postList(posts));
   if (state.server) body.append(element("nav.pages", {}, link("a.button", address("posts"), "Read them all")));
 }
@@ -109,14 +120,15 @@ async function followProgress() {
 
 // The overview counts collected posts. The list of posts also has those that were seen only inside others.
 function embeddedLink({ embedded_left_out: embedded }) {
-  const text = `${plural(embedded, "post")} seen only inside others would match too.`;
+  const text = `It leaves out ${plural(embedded, "post")} seen only inside others.`;
   return embedded ? link("a", address("posts"), text) : "";
 }
 
 start(async () => {
   document.querySelectorAll("section").forEach((section) => (section.ariaBusy = "true"));
   find("main").classList.toggle("searched", Boolean(state.server && state.view.where));
-  // Few queries at once, from the top of the page down, so that the first ones finish sooner.
+  // Two queries run at a time, from the top of the page down, so that the first ones finish sooner. Scores and words
+  // come last, because working them out for the first time holds up other queries.
   const [coverage] = await Promise.all([have("coverage"), showIntervals()]);
   drawCoverage(coverage);
   if (!coverage.posts) return noticeNoPosts(coverage, element("p", {}, embeddedLink(coverage)));

@@ -3,10 +3,6 @@
 const COUNTS = ["likes", "retweets", "replies", "quotes", "bookmarks", "views"];
 const DEEPEST_INDENT = 4;
 
-function sayShown(section, shown, total) {
-  section.querySelector(".shown").textContent = shown < total ? `${number(shown)} of ${number(total)}` : number(total);
-}
-
 function drawThread(body, { post, above, below, more_above: moreAbove, more_below: moreBelow }, section) {
   const item = (className, card) => element(`li.${className}`, {}, postCard(card, { showsParent: false }));
   const reply = (card) => {

@@ -7,8 +7,6 @@ const KINDS = [
   ["Quotes", "quotes", "is:quote"],
   ["Retweets", "retweets", "is:retweet"],
 ];
-const languageNames = new Intl.DisplayNames("en", { type: "language" });
-const languageName = (code) => (/^[a-z]{2,3}$/.test(code) ? languageNames.of(code) : (code ?? "Unknown"));
 
 function drawFacets(body, { kinds, hashtags, authors, languages, datasets, labels }) {
   const value = (label, count, term) => ({ label, count, href: narrowed(term) });
@@ -22,7 +20,7 @@ function drawFacets(body, { kinds, hashtags, authors, languages, datasets, label
     Hashtag: hashtags.map((row) => value(`#${row.hashtag}`, row.posts, hashtagTerm(row.hashtag))),
     Author: authors.map((row) => value(handle(row), row.posts, authorTerm(row))),
     Language: languages.map((row) => value(languageName(row.lang), row.posts, `lang:${row.lang ?? "und"}`)),
-    Dataset: datasets.filter((row) => row.group).map(inDataset),
+    Dataset: datasets.map(inDataset),
     Label: labels.map(labelled),
   };
   for (const [name, values] of Object.entries(facets)) {
