@@ -1,5 +1,11 @@
-"""`Archive`, the public Python API. Each command is a few lines over one of its methods."""
+"""`Archive`, the public Python API. Each command is a few lines over one of its methods.
 
+Methods import what they need when they are called, so that no command waits for another's libraries.
+"""
+
+from __future__ import annotations
+
+import io
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,10 +21,6 @@ from archiver.mongo.database import Database, plain_errors
 from archiver.mongo.server import Server
 from archiver.post import Json
 from archiver.progress import LOGGED, Progress
-from archiver.query import saved
-from archiver.query.aggregation import Aggregation, build
-from archiver.query.filter import Filter, FilterOptions, select_sources
-from archiver.query.result import Result
 from archiver.raw.sources import Source, dataset_name
 from archiver.stores import DEFAULT_FOLDER, Stores
 
@@ -33,7 +35,11 @@ if TYPE_CHECKING:
     from archiver.labels.tables import ImportedLabels
     from archiver.load.ledger import Ledger
     from archiver.notify import Notified
+    from archiver.query.aggregation import Aggregation
     from archiver.query.coverage import Coverage
+    from archiver.query.filter import FilterOptions
+    from archiver.query.result import Result
+    from archiver.query.saved import SavedQuery
     from archiver.raw.restore import Restored
     from archiver.retract.remove import Removal
     from archiver.retract.survey import Erasure
@@ -47,7 +53,12 @@ class Archive:
     `folder` defaults to ARCHIVE_DIR, else ./tweet-archive. `mongo` defaults to ARCHIVE_MONGO_URI, else the URI in
     archive.toml, else the embedded server. A failure is an `ArchiveError`, or the file system's `OSError`.
 
-    Methods import what they need when called, so that a query does not wait for the loader's libraries.
+    Each method that reads posts takes the filter as keywords: `where`, `match`, `ids`, `authors`, `since`, `until`,
+    `tz`, `include_deleted` and `include_embedded`. They mean what the command line's options of those names mean.
+
+        archive = Archive("tweet-archive")
+        archive.import_files("dump.jsonl.gz")
+        archive.query("volume", {"interval": "week"}, where="#rain lang:en").to_pandas()
     """
 
     def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
@@ -83,12 +94,12 @@ class Archive:
         self.stores.create()
 
     def database(self) -> Database:
-        """The connection. The embedded server is started if it is not running."""
+        """The connection to MongoDB. The embedded server is started if it is not running."""
         self.require()
         return self.stores.database()
 
     def uri(self) -> str:
-        """For mongosh, Compass or a driver. It includes the database's name.
+        """The MongoDB URI, with the database's name, for mongosh, Compass or a driver.
 
         The embedded server's URI can read everything and keep collections of its own, but cannot alter ours.
         """
@@ -102,44 +113,51 @@ class Archive:
 
     def import_files(
         self,
-        *paths: PathLike,
+        *paths: PathLike | Iterable[PathLike],
         encoding: str | None = None,
         dataset: str | None = None,
         columns: Mapping[str, str] | None = None,
         make_ids: bool = False,
-    ) -> "Ledger":
-        """Store files, folders or "-" (standard input), then load them. `dataset` names them, even if they are held.
+    ) -> Ledger:
+        """Store files, folders or "-" (standard input), and load their posts. An argument can be a list of paths too.
 
-        `columns` gives, for a field, the column of a table that holds it. With `make_ids`, rows that have no
-        usable id get one made from their content.
-        If any cannot be read to its end, the rest is done and an `IncompleteError` with the ledger is raised.
+        `dataset` puts the files in that dataset, even if they were imported before. `columns` says which column of a
+        table holds a field, as in `{"author": "user_name"}`. With `make_ids`, rows that have no usable id get one
+        made from their content.
+
+        If a file cannot be read to its end, the rest is imported, and an `IncompleteError` with the ledger is raised.
         """
         from archiver.importing.storing import context_for
 
-        return loading.import_files(self.stores, paths, context_for(encoding, columns, make_ids), dataset_name(dataset))
+        context = context_for(encoding, columns, make_ids)
+        return loading.import_files(self.stores, _flattened(paths), context, dataset_name(dataset))
 
-    def load(self) -> "Ledger":
+    def load(self) -> Ledger:
         """Load whatever raw/ holds that the database does not."""
         return loading.load(self.stores)
 
-    def follow(self, stop: threading.Event) -> "Ledger":
-        """Keep loading until `stop` is set, through outages of MongoDB, sharing the work with other followers."""
+    def follow(self, stop: threading.Event) -> Ledger:
+        """Keep loading until `stop` is set. It outlasts outages of MongoDB, and shares the work with other loaders."""
         return loading.follow(self.stores, stop)
 
-    def rebuild(self) -> "Ledger":
+    def rebuild(self) -> Ledger:
         """Load all of raw/ afresh, beside the present collections, and swap the new ones in."""
         return loading.load(self.stores, afresh=True)
 
     def status(self) -> Json:
+        """What the archive holds, its size on disk, how its jobs are doing, and any `warnings` and `problems`."""
         from archiver import status
+        from archiver.jobs.monitoring import health
         from archiver.load.plan import plan
 
         with plain_errors():
             db, _ = loading.readable(self.stores, warn=False)
-            where = "embedded" if not self.external_uri else db.name
-            return {"folder": str(self.folder), "database": where, **status.summary(self.raw, db, plan(self.raw, db))}
+            summary = status.summary(self.raw, db, plan(self.raw, db))
+        database = db.name if self.external_uri else "embedded"
+        return {"folder": str(self.folder), "database": database, **summary, **health(self)}
 
     def sources(self) -> list[Json]:
+        """A row for each imported file and each collection, with its datasets and what it held."""
         from archiver import status
 
         with plain_errors():
@@ -150,18 +168,24 @@ class Archive:
         from archiver import status
 
         with plain_errors():
-            yield from status.rejects(self._readable(), self._selected(sources))
+            yield from status.rejects(self.raw, self._readable(), self._selected(sources))
 
     def queries(self) -> dict[str, Path]:
         """Each saved query's file, by name."""
+        from archiver.query import saved
+
         return saved.files(self.folder / "queries")
 
     def aggregation(
         self, name: PathLike, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
     ) -> Aggregation:
         """The query, checked and filled in, without a look at the database."""
+        from archiver.query import saved
+
+        if not isinstance(name, str | os.PathLike):
+            raise UsageError(f"Give a query's name or the path of its file, not a {type(name).__name__}.")
         query = saved.find(name if isinstance(name, str) else Path(name), self.folder / "queries")
-        return build(query, params or {}, Filter.of(filter), limit, self.raw.sources)
+        return self._build(query, params, limit, filter)
 
     def pipeline(
         self, name: PathLike, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
@@ -187,20 +211,23 @@ class Archive:
         self, statement: str, params: Params = None, *, limit: int | None = None, **filter: Unpack[FilterOptions]
     ) -> Result:
         """Run one SELECT, in which `posts` is the posts that pass the filter and `$name` is a parameter."""
+        from archiver.query import saved
+
         self.require()
-        return self._run(build(saved.of_sql(statement), params or {}, Filter.of(filter), limit, self.raw.sources))
+        return self._run(self._build(saved.of_sql(statement), params, limit, filter))
 
     def export(
         self, name: PathLike | Result, to: PathLike, params: Params = None, *, limit: int | None = None,
         engine: str | None = None, exact: bool = False, table: str | None = None, replace: bool = False,
         partition_by: str | None = None, pseudonymise: bool = False, **filter: Unpack[FilterOptions],
-    ) -> "Exported":  # fmt: skip
+    ) -> Exported:  # fmt: skip
         """Write a query's rows to a file or a database, whole or not at all. `name` can be a result of `sql` too."""
         from archiver import export
         from archiver.export.destination import Destination
+        from archiver.query.result import Result
 
         destination = Destination(os.fspath(to), exact, table, replace, partition_by)
-        if name == "media" and destination.is_plain_folder:
+        if isinstance(name, str) and name == "media" and destination.is_plain_folder:
             from archiver.export import media
 
             if params or engine or pseudonymise:
@@ -238,7 +265,7 @@ class Archive:
         with plain_errors():
             yield from lookup.in_context(self.database(), posts, include_deleted=include_deleted)
 
-    def describe(self, **filter: Unpack[FilterOptions]) -> "Description":
+    def describe(self, **filter: Unpack[FilterOptions]) -> Description:
         """The posts' sources, dates, counts and known gaps, for a paper's methods. As text it is Markdown."""
         from archiver.describing import describe
 
@@ -247,7 +274,7 @@ class Archive:
 
     def report(
         self, out: PathLike, *, title: str | None = None, interval: str | None = None, **filter: Unpack[FilterOptions]
-    ) -> "Coverage | None":
+    ) -> Coverage | None:
         """Write the dashboard as one HTML file."""
         from archiver.reporting import report
 
@@ -273,13 +300,13 @@ class Archive:
     def notify(
         self, query: PathLike = "most-positive", params: Params = None, *, dry_run: bool = False, limit: int = 1,
         catch_up: bool = False, **filter: Unpack[FilterOptions],
-    ) -> "Notified":  # fmt: skip
+    ) -> Notified:  # fmt: skip
         """Post a query's first rows that have not been sent to Slack."""
         from archiver.notify import notify
 
         return notify(self, query, params, dry_run=dry_run, limit=limit, catch_up=catch_up, **filter)
 
-    def collect(self, source: str, *arguments: str, stop: threading.Event | None = None, **options: Any) -> "Collected":
+    def collect(self, source: str, *arguments: str, stop: threading.Event | None = None, **options: Any) -> Collected:
         """Collect from a service. Each has its own options, named as its flags are, with underscores."""
         from archiver.collecting import collect
 
@@ -288,8 +315,11 @@ class Archive:
     def fetch(
         self, what: str, *, allow_host: Sequence[str] = (), retry: bool = False, originals: bool = False,
         delay: float = 0.25, max_mb: float = 2000, **filter: Unpack[FilterOptions],
-    ) -> "Fetch":  # fmt: skip
-        """Keep the posts' "media", or where their "links" lead. `failed` counts what the next call asks for again."""
+    ) -> Fetch:  # fmt: skip
+        """With "media", keep the posts' pictures and videos. With "links", keep where their links lead.
+
+        The result's `failed` counts the requests that the next call will make again.
+        """
         from archiver import fetching
 
         options = fetching.Options(what, allow_host, retry, originals, delay, max_mb)
@@ -298,7 +328,7 @@ class Archive:
         with plain_errors():
             return fetching.fetch(self.stores, partial(self.sql, **filter), options)
 
-    def backup(self, to: PathLike, *, check: bool = False) -> "BackedUp":
+    def backup(self, to: PathLike, *, check: bool = False) -> BackedUp:
         """Copy what is new to a folder or a bucket. `problems` is empty if all is backed up."""
         from archiver.backup import backup
 
@@ -308,7 +338,7 @@ class Archive:
         self, *jobs: str, at: str | None = None, force: bool = False, check: bool = False,
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:  # fmt: skip
-        """Run jobs from archive.toml once: those named, or all. `tell` hears what each step did."""
+        """Run jobs from archive.toml once: those named, or all. `tell` is called with what each step did."""
         from archiver.jobs.running import run
 
         run(self, *jobs, at=at, force=force, check=check, tell=tell)
@@ -354,7 +384,7 @@ class Archive:
         with plain_errors():
             return lookup.record(self.raw, self.database(), self.show(post_id)["id"], without_deleted=without_deleted)
 
-    def restore(self, folder: PathLike, *sources: str) -> "Restored":
+    def restore(self, folder: PathLike, *sources: str) -> Restored:
         """Write the stored files, or those named, into a folder, byte for byte. It needs no database."""
         from archiver.raw.restore import restore
 
@@ -362,7 +392,7 @@ class Archive:
         self.stores.refuse_within(Path(folder), "Restore to another folder.")
         return restore(self.raw, self._selected(sources), Path(folder), self.progress)
 
-    def verify(self) -> "Verified":
+    def verify(self) -> Verified:
         """Read every byte of raw/ and check the database against it. `problems` is empty if all is well."""
         from archiver import maintenance
 
@@ -370,17 +400,17 @@ class Archive:
 
     def erase(
         self, ids: Iterable[str | int] = (), *, author: str | None = None, deleted: bool = False,
-        confirm: Callable[["Erasure"], bool] = lambda _: True,
-    ) -> "Erasure":  # fmt: skip
+        confirm: Callable[[Erasure], bool] = lambda _: True,
+    ) -> Erasure:  # fmt: skip
         """Remove posts and their retweets for good. `confirm` sees what would go, and can refuse."""
         from archiver import maintenance
 
-        named = [str(each).strip() for each in ([ids] if isinstance(ids, str | int) else ids)]
+        named = [str(each).strip() for each in _one_or_many(ids)]
         return maintenance.erase(self.stores, named, author, deleted, confirm)
 
     def remove(
-        self, *sources: str, dataset: str | None = None, confirm: Callable[["Removal"], bool] = lambda _: True
-    ) -> "Removal":
+        self, *sources: str, dataset: str | None = None, confirm: Callable[[Removal], bool] = lambda _: True
+    ) -> Removal:
         """Take out sources, or a dataset, as if never imported. `confirm` sees what would go, and can refuse."""
         from archiver import maintenance
 
@@ -389,8 +419,8 @@ class Archive:
     def add_label(
         self, label: str, *, coder: str | None = None, posts: Iterable[str | int] | None = None,
         **filter: Unpack[FilterOptions],
-    ) -> "Labelled":  # fmt: skip
-        """Give NAME or NAME=VALUE to the posts that pass the filter or, without a query, to `posts`."""
+    ) -> Labelled:  # fmt: skip
+        """Give NAME or NAME=VALUE to the posts that pass the filter or, instead, to the ids in `posts`."""
         from archiver.labels import editing
 
         with self._labelling():
@@ -399,14 +429,14 @@ class Archive:
     def remove_label(
         self, label: str, *, coder: str | None = None, posts: Iterable[str | int] | None = None,
         **filter: Unpack[FilterOptions],
-    ) -> "Labelled":  # fmt: skip
+    ) -> Labelled:  # fmt: skip
         """Take one coder's value of NAME, or only NAME=VALUE, off the posts that pass the filter, or off `posts`."""
         from archiver.labels import editing
 
         with self._labelling():
             return editing.remove(self.stores, label, coder, self._chosen(posts, filter))
 
-    def import_labels(self, table: PathLike, *, coder: str | None = None) -> "ImportedLabels":
+    def import_labels(self, table: PathLike, *, coder: str | None = None) -> ImportedLabels:
         """Take labels from a CSV file or a workbook. `problems` has the rows that were left out."""
         from archiver.labels import tables
 
@@ -435,11 +465,17 @@ class Archive:
         self.stores.require()
 
     def _selected(self, names: tuple[str, ...]) -> list[Source]:
+        """The sources that these names select, or all of them if there is no name."""
+        from archiver.query.filter import select_sources
+
         listed = self.raw.sources()
         chosen = {source.identity for name in names for source in select_sources(name, listed)}
         return [source for source in listed if not names or source.identity in chosen]
 
     def _chosen(self, posts: Iterable[str | int] | None, filter: FilterOptions) -> list[str]:
+        """The ids of the posts to be labelled."""
+        from archiver.query import lookup
+
         if posts is None:
             result = self.query("ids", **filter)
             for remark in result.aggregation.remarks:
@@ -447,10 +483,12 @@ class Archive:
             return [post["id"] for post in result]
         if filter:
             raise UsageError("Give either `posts` or a filter.")
-        return [self.show(each)["id"] for each in ([posts] if isinstance(posts, str | int) else posts)]
+        db = self._readable()
+        return [lookup.post(db, each)["id"] for each in _one_or_many(posts)]
 
     @contextmanager
     def _labelling(self) -> Iterator[None]:
+        """Labels are records in raw/, so load what is waiting before they are written, and load them afterwards."""
         loading.before_changing(self.stores)
         with plain_errors():
             yield
@@ -459,6 +497,33 @@ class Archive:
     def _readable(self) -> Database:
         return loading.readable(self.stores)[0]
 
+    def _build(self, query: SavedQuery, params: Params, limit: int | None, filter: FilterOptions) -> Aggregation:
+        from archiver.query.aggregation import build
+        from archiver.query.filter import Filter
+
+        return build(query, params or {}, Filter.of(filter), limit, self.raw.sources)
+
     def _run(self, built: Aggregation, engine: str | None = None) -> Result:
+        from archiver.query.result import Result
+
         with plain_errors():
             return Result(self.stores, built, loading.readable(self.stores)[1], engine)
+
+
+def _one_or_many(ids: Iterable[str | int] | int) -> Iterable[str | int]:
+    """One id given alone must not be read as a list of its digits."""
+    return [ids] if isinstance(ids, str | int) else ids
+
+
+def _flattened(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
+    paths: list[PathLike] = []
+    for each in given:
+        if isinstance(each, str | os.PathLike):
+            paths.append(each)
+        elif hasattr(each, "to_parquet"):
+            raise UsageError("The archive keeps files. Save the DataFrame with to_parquet(), and import that file.")
+        elif isinstance(each, Iterable) and not isinstance(each, Mapping | io.IOBase):
+            paths += _flattened(each)
+        else:
+            raise UsageError(f"Give the paths of files or folders, not a {type(each).__name__}.")
+    return paths

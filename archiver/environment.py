@@ -13,7 +13,7 @@ Environment = Mapping[str, str]
 
 
 def environment(folder: Path) -> Environment:
-    """The process's variables, over ./.env, over the .env in the archive's folder."""
+    """Each variable from the process's environment, else from ./.env, else from .env in the archive's folder."""
     found = {name: value for path in (folder / ".env", Path(".env")) if path.is_file() for name, value in pairs(path)}
     return found | {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
@@ -28,7 +28,7 @@ def pairs(path: Path) -> list[tuple[str, str]]:
 
 
 def secret(env: Environment, name: str) -> str:
-    """A credential, or "". One that is unfit for a header is refused here, where the error cannot quote it."""
+    """A credential, or "". One that cannot go in an HTTP header is refused here, since a library's error quotes it."""
     value = env.get(name, "").removeprefix("Bearer ")
     if not (value.isascii() and value.isprintable()) or " " in value:
         raise UsageError(f"{name} has a space, a line break or an unusual character in it. Copy it again.")

@@ -22,7 +22,8 @@ class DamageError(ArchiveError):
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Such as "1 post" or "1,500 posts"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> UsageError:
@@ -41,7 +42,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> UsageError:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the import of an optional library: if it is missing, give the line that installs it."""
+    """Import an optional library inside this. If it is missing, the error gives the line that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""What an archive holds: in sum, source by source, and record by record where one was set aside."""
+"""What an archive holds: its totals, its sources, and the records that were set aside."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC
 from pathlib import Path
 
+from archiver.importing.versions import outgrown_pieces
 from archiver.load.ledger import tallies
 from archiver.load.plan import Plan
 from archiver.mongo.database import Database
@@ -18,6 +19,7 @@ _BLOCK = 512  # bytes, the unit of st_blocks
 
 
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
+    """The totals. `todo` is what a load would have to do now."""
     catalog = raw.catalog()
     groups = db.census()
 
@@ -32,7 +34,7 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
         "embedded": count(collected=False),
         **{end: live[end].replace(tzinfo=UTC) if live.get(end) else None for end in ("first", "last")},
         "notices": totals.get("notices", 0),
-        "set_aside": db["rejects"].count_documents({}),
+        "set_aside": db["rejects"].count_documents(_still_set_aside(raw, db)),
         "sources": len(catalog.versions()),
         "datasets": [
             {
@@ -76,25 +78,30 @@ def sources(raw: RawStore, db: Database) -> list[Json]:
     return list(map(row, listed, tallies(db, catalog, listed)))
 
 
-def rejects(db: Database, of: list[Source]) -> Iterator[Json]:
+def rejects(raw: RawStore, db: Database, of: list[Source]) -> Iterator[Json]:
     """Each once, under the oldest of these sources that holds it."""
     holders = {piece.key: (source.shown_name, piece.line) for source in reversed(of) for piece in source.pieces}
-    for reject in db["rejects"].find().sort("_id"):
+    for reject in db["rejects"].find(_still_set_aside(raw, db)).sort("_id"):
         if reject["piece"] in holders:
             name, first_line = holders[reject["piece"]]
             line = first_line + reject["line"] - 1
             yield {"source": name, "line": line, "reason": reject["reason"], "excerpt": reject["excerpt"]}
 
 
+def _still_set_aside(raw: RawStore, db: Database) -> Json:
+    """A query that leaves out what was set aside in a file before it grew, such as a last line that is whole now."""
+    return {"piece": {"$nin": list(outgrown_pieces(raw, set(db["rejects"].distinct("piece"))))}}
+
+
 def _disk_bytes(folder: Path) -> dict[str, int]:
-    """What each of the archive's own folders takes on disk, and then all else that lies beside them."""
+    """What each of the archive's own folders takes on disk, and then all its other files together."""
     others = [path for path in folder.iterdir() if path.name not in OWN_FOLDERS]
     taken = {f"{name}/": _taken_by((folder / name).resolve()) for name in OWN_FOLDERS}
     return taken | {"other files": sum(map(_taken_by, others))}
 
 
 def _taken_by(path: Path) -> int:
-    """In whole blocks, as `du` counts. The server and the mirror delete files meanwhile."""
+    """The bytes on disk, in whole blocks as `du` counts them. A file may be deleted while this runs."""
     inside = (Path(parent, name) for parent, folders, files in os.walk(path) for name in (*folders, *files))
     total = 0
     for each in (path, *(() if path.is_symlink() else inside)):

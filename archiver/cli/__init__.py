@@ -7,6 +7,7 @@ import errno
 import os
 import signal
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -25,89 +26,82 @@ from archiver.cli import (
     querying,
     suggestions,
 )
-from archiver.cli.options import Invocation
+from archiver.cli.parsing import Invocation, archive_options
+from archiver.cli.terminal import say
 from archiver.errors import ArchiveError
 
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Add posts": [demo.demo, loading.import_, collecting.collect, fetching.fetch],
+    "Read and count": [
+        querying.search, holdings.show, querying.queries, querying.query, querying.sql, dashboard.serve,
+        labelling.label,
+    ],
+    "Take results out": [querying.export, dashboard.report, describing.describe, dashboard.notify],
+    "See what is held": [holdings.status, holdings.sources, holdings.rejects, maintenance.verify],
+    "Look after the archive": [
+        automation.backup, maintenance.restore, maintenance.remove, maintenance.erase, automation.run,
+        automation.schedule, loading.load, loading.rebuild, database.db,
+    ],
+}  # fmt: skip
 
-class _InOrder(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+_INTERRUPTED = 130
 
 
-@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option(
-    "--dir", "folder", metavar="DIR", help="The archive's folder. Default: ARCHIVE_DIR, else ./tweet-archive."
+class _InSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:<{width}}", each.get_short_help_str(100)) for each in commands])
+
+
+@click.group(
+    cls=_InSections,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    params=archive_options(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.option("--mongo", metavar="URI", help="A MongoDB to use. Default: ARCHIVE_MONGO_URI, else the embedded one.")
 @click.version_option(package_name="tweet-archive")
-@click.pass_context
-def cli(context: click.Context, folder: str | None, mongo: str | None) -> None:
-    """A lossless archive of posts: files are kept byte for byte, loaded into MongoDB, queried and exported.
+def cli() -> None:
+    """Keep files of posts byte for byte, and search, count and export the posts in them.
 
-    Start with: archive demo
+    `archive COMMAND --help` explains each command. To see how it works, start with the demo.
+
+    Example: archive demo
     """
-    context.obj = Invocation(folder, mongo)
-    context.call_on_close(context.obj.close)
-
-
-for _command in (
-    demo.demo,
-    loading.import_,
-    *collecting.COMMANDS,
-    fetching.fetch,
-    querying.queries,
-    querying.query,
-    querying.sql,
-    querying.export,
-    querying.search,
-    describing.describe,
-    labelling.label,
-    *dashboard.COMMANDS,
-    holdings.show,
-    holdings.status,
-    holdings.sources,
-    holdings.rejects,
-    loading.load,
-    loading.rebuild,
-    maintenance.restore,
-    maintenance.verify,
-    maintenance.remove,
-    maintenance.erase,
-    *automation.COMMANDS,
-    database.db,
-):
-    cli.add_command(_command)
 
 
 def main() -> None:
-    """The one place where an error becomes a sentence and an exit status."""
+    """Run the command line as a process of its own, which this then ends."""
     if os.name != "posix":
         sys.exit("tweet-archive runs on Linux and macOS. On Windows, install it inside WSL.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        status = cli.main(prog_name="archive", standalone_mode=False) or 0
-        sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        if isinstance(error, click.UsageError) and (advice := suggestions.advice(error, sys.argv)):
-            click.echo(advice, err=True)
-        status = error.exit_code
-    except (click.Abort, KeyboardInterrupt):
-        status = _fail("Stopped. Nothing is lost: run the command again to finish.", 130)
-    except ArchiveError as error:
-        status = _fail(str(error), error.exit_status)
-    except BrokenPipeError:
-        os._exit(1)
-    except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        step = " Free some space and run the command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-        status = _fail(f"{error.strerror or error}{place}.{step}", 1)
+    status = execute(sys.argv[1:], Invocation())
     sys.stderr.flush()
     os._exit(status)  # all is closed by now, and an orderly exit would wait half a second for PyMongo's idle threads
 
 
-def _fail(message: str, status: int) -> int:
-    from archiver.cli.terminal import say
-
-    say(message)
-    return status
+def execute(arguments: Sequence[str], invocation: Invocation) -> int:
+    """Run a command and return its exit status. This is the one place where an error becomes a sentence."""
+    try:
+        status = cli.main(arguments, prog_name="archive", standalone_mode=False, obj=invocation) or 0
+        sys.stdout.flush()
+        return status
+    except click.ClickException as error:
+        error.show()
+        if isinstance(error, click.UsageError) and (advice := suggestions.advice(error, arguments)):
+            say(advice)
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        say("Stopped. Nothing is lost: run the command again to finish.")
+        return _INTERRUPTED
+    except ArchiveError as error:
+        say(str(error))
+        return error.exit_status
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        step = " Free some space and run the command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        say(f"{error.strerror or error}{place}.{step}")
+        return 1

@@ -1,4 +1,4 @@
-"""collect and its sources."""
+"""The command `collect`, with a subcommand for each collector."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -6,82 +6,88 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Group
+from archiver.cli.terminal import say, send_json, send_pairs
 from archiver.errors import plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
     from archiver.collecting import Collected
 
-_PAID = "Read at most this many posts; 0 is no limit. With neither limit given, a run ends at 1,000 posts or $5."
-_FREE = "Stop after this many."
 
+def _max_posts(text: str = "Stop after this many posts.") -> Callable[[Any], Any]:
+    return click.option("--max-posts", type=click.IntRange(0), metavar="N", help=text)
+
+
+_paid_limits = options.together(
+    _max_posts("Read at most this many posts; 0 means no limit. With neither limit, it stops at 1,000 posts or $5."),
+    click.option(
+        "--max-cost", type=float, metavar="DOLLARS", help="Spend at most this, counting authors and quoted posts too."
+    ),
+)
 _period = options.together(
-    click.option("--since", metavar="DATE", help="Fetch the period from this date or time on."),
-    click.option("--until", metavar="DATE", help="The period ends before this. Default: now."),
+    click.option("--since", metavar="DATE", help="Fetch posts from this date or time on."),
+    click.option("--until", metavar="DATE", help="Fetch posts from before this date or time. Default: now."),
     click.option("--tz", metavar="ZONE", help="The time zone of those dates. Default: UTC."),
 )
-_max_cost = click.option(
-    "--max-cost", type=float, metavar="DOLLARS", help="Spend at most this, counting authors and quoted posts too."
+_common = options.together(
+    click.option(
+        "--as", "dataset", metavar="DATASET", help="Put the posts in this dataset. Find them with in:DATASET."
+    ),
+    click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
+    click.option("--publish", metavar="TOPIC", help="Also send each stored message to this Kafka topic."),
+    click.option("--brokers", metavar="HOST:PORT", help="Kafka's brokers. Default: KAFKA_BROKERS."),
+    options.as_json,
 )
 
 
-@click.group()
+@click.group(cls=Group)
 def collect() -> None:
     """Collect posts from X, Bluesky, Mastodon, Kafka or a pipe.
 
-    Each message is kept in raw/ and loaded as it arrives. Ctrl-C stops in order, and the next run carries on.
+    Each post is stored as it arrives. Ctrl-C loses nothing, and the next run carries on where this one stopped.
     Credentials come from the environment or a .env file.
 
     Example: archive collect bluesky rain --duration 60
     """
 
 
-def _source(max_posts: str | None, *own: Callable[[Any], Any]) -> Callable[[Callable[[], None]], click.Command]:
-    """Every source's command does the same, so the function that this decorates gives only its name and help."""
+def _collector(*particular: Callable[[Any], Any]) -> Callable[[Callable[[], None]], click.Command]:
+    """Every collector's command does the same, so the function that this decorates gives only its name and help."""
 
     def command(described: Callable[[], None]) -> click.Command:
+        @options.together(*particular, _common)
         @options.pass_archive
         def run(archive: "Archive", as_json: bool, arguments: tuple[str, ...] = (), **given: Any) -> None:
             _collect(archive, described.__name__, arguments, given, as_json)
 
-        limit = [click.option("--max-posts", type=click.IntRange(0), metavar="N", help=max_posts)] * bool(max_posts)
-        shared = options.together(
-            *own,
-            *limit,
-            *([_max_cost] if max_posts == _PAID else []),
-            click.option("--as", "dataset", metavar="DATASET", help="Put the posts in this dataset, for in:DATASET."),
-            click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
-            click.option("--publish", metavar="TOPIC", help="Also produce each stored message to this Kafka topic."),
-            click.option("--brokers", metavar="HOST:PORT", help="Kafka's brokers. Default: KAFKA_BROKERS."),
-            options.as_json,
-        )
-        return collect.command(described.__name__, help=described.__doc__)(shared(run))
+        return collect.command(described.__name__, help=described.__doc__)(run)
 
     return command
 
 
 def _arguments(name: str) -> Callable[[Any], Any]:
-    """The collector says what is lacking if there are none, with an example."""
+    """They are not required here, because the collector has a better message than click for their absence."""
     return click.argument("arguments", nargs=-1, metavar=name)
 
 
-@_source(
-    _PAID,
+@_collector(
     _arguments("QUERY..."),
     click.option("--all", is_flag=True, help="Search the full archive, not only the last 7 days."),
     _period,
+    _paid_limits,
 )
 def search() -> None:
     """Search X, fetching only what earlier runs have not.
 
-    Each QUERY is a search of its own, so quote one of several words. With --since, a period is fetched day by day.
-    It needs X_BEARER_TOKEN, and X charges for each post.
+    Each QUERY is a separate search, so put quotes around a search of several words. With --since, the period is
+    fetched day by day. It needs X_BEARER_TOKEN, and X charges for each post.
 
     Example: archive collect search '#rain lang:en' --max-posts 200
     """
 
 
-@_source(_PAID, _arguments("USER..."), _period)
+@_collector(_arguments("USER..."), _period, _paid_limits)
 def timeline() -> None:
     """Fetch the posts of accounts on X, up to the newest 3,200.
 
@@ -91,11 +97,11 @@ def timeline() -> None:
     """
 
 
-@_source(
-    _PAID,
+@_collector(
     _arguments("IDS_FILE"),
-    click.option("--refresh", is_flag=True, help="Also fetch the posts that are held, for their new counts."),
-    click.option("--column", metavar="NAME", help="The column of ids, by name or number, if it is not plain which."),
+    click.option("--refresh", is_flag=True, help="Also fetch posts that the archive has, to update their counts."),
+    click.option("--column", metavar="NAME", help="The name or number of the column of ids, if that is unclear."),
+    _paid_limits,
 )
 def hydrate() -> None:
     """Fetch posts from X by id.
@@ -106,35 +112,38 @@ def hydrate() -> None:
     """
 
 
-@_source(_PAID, _arguments("RULE..."))
+@_collector(_arguments("RULE..."), _paid_limits)
 def stream() -> None:
     """Follow X's filtered stream.
+
+    Each RULE is a search, and a new post that matches any of them is kept. It needs X_BEARER_TOKEN, and X charges for
+    each post.
 
     Example: archive collect stream '#rain' 'flood has:images' --max-posts 5000
     """
 
 
-@_source(
-    _FREE,
+@_collector(
     _arguments("[KEYWORD]..."),
     click.option("--lang", multiple=True, metavar="CODE", help="Only posts in this language. Repeatable."),
     click.option("--account", multiple=True, metavar="HANDLE", help="Only this account's posts. Repeatable."),
     click.option("--url", metavar="URL", help="A Jetstream server. Default: BLUESKY_JETSTREAM_URL, else Bluesky's."),
+    _max_posts(),
 )
 def bluesky() -> None:
     """Follow Bluesky. It is free and needs no account.
 
-    Keeps the posts that have any KEYWORD or, if there is none, all posts, and their reposts.
+    It keeps each new post that has any KEYWORD, and its reposts. With no KEYWORD, it keeps every post.
 
     Example: archive collect bluesky rain flood --lang en --duration 60
     """
 
 
-@_source(
-    "Stop after this many. Default: 1,000, or no limit with --stream.",
+@_collector(
     _arguments("HASHTAG..."),
-    click.option("--server", metavar="HOST", help="Default: MASTODON_URL, else mastodon.social."),
-    click.option("--stream", is_flag=True, help="Keep following. It needs MASTODON_ACCESS_TOKEN."),
+    click.option("--server", metavar="HOST", help="The server to ask. Default: MASTODON_URL, else mastodon.social."),
+    click.option("--stream", is_flag=True, help="Wait for new posts too. It needs MASTODON_ACCESS_TOKEN."),
+    _max_posts("Stop after this many posts. Default: 1,000, or no limit with --stream."),
 )
 def mastodon() -> None:
     """Fetch or follow Mastodon's posts with a hashtag. It is free.
@@ -143,34 +152,35 @@ def mastodon() -> None:
     """
 
 
-@_source(
-    _FREE,
+@_collector(
     _arguments("HANDLE..."),
     click.option("--server", metavar="HOST", help="Ask this Mastodon server, and not each account's own."),
+    _max_posts(),
 )
 def account() -> None:
-    """Fetch an account on Bluesky or Mastodon: its whole history, then only what is new.
+    """Fetch an account's posts on Bluesky or Mastodon.
 
-    HANDLE can also be a link to a profile. It is free and needs no login.
+    The first run fetches its whole history, and later runs only what is new. HANDLE can also be a link to a profile.
+    It is free and needs no login.
 
     Example: archive collect account name.bsky.social name@mastodon.social
     """
 
 
-@_source(_FREE, _arguments("LINK..."))
+@_collector(_arguments("LINK..."), _max_posts())
 def thread() -> None:
-    """Fetch a whole conversation on Bluesky or Mastodon, from a link to any post in it.
+    """Fetch a whole conversation on Bluesky or Mastodon.
 
-    It is free and needs no login.
+    LINK leads to any post in it. It is free and needs no login.
 
     Example: archive collect thread https://mastodon.social/@name/123
     """
 
 
-@_source(
-    _FREE,
+@_collector(
     _arguments("TOPIC..."),
-    click.option("--group", metavar="NAME", help="The consumer group. Default: one of this archive's own."),
+    click.option("--group", metavar="NAME", help="The consumer group. Default: one that only this archive uses."),
+    _max_posts(),
 )
 def kafka() -> None:
     """Consume Kafka topics. Offsets are committed once the messages are on disk.
@@ -179,7 +189,7 @@ def kafka() -> None:
     """
 
 
-@_source(None)
+@_collector()
 def stdin() -> None:
     """Take JSON lines from another program, as they come.
 
@@ -200,22 +210,18 @@ def _collect(archive: "Archive", source: str, arguments: tuple[str, ...], given:
 
 
 def _show(collected: "Collected", as_json: bool) -> None:
-    from archiver.cli.terminal import say, send_json, send_pairs
-
     if as_json:
         send_json(collected)
     else:
         pairs: dict[str, Any] = {"read": collected.posts, "new posts": collected.new_posts}
         for name in ("skipped", "missing", "gaps", "published"):
-            pairs |= {name: count} if (count := getattr(collected, name)) else {}
+            if count := getattr(collected, name):
+                pairs[name] = count
         if collected.cost is not None:
-            pairs["cost"] = f"at most ${collected.cost_at_most:,.2f}, with the authors and posts that came along"
+            pairs["cost"] = f"at most ${collected.cost_at_most:,.2f}, counting authors and quoted posts too"
         send_pairs(pairs)
     if collected.set_aside:
         say(f"{plural(collected.set_aside, 'record')} set aside. `archive rejects` says where and why.")
     if collected.more:
         limits = "--max-posts" if collected.cost is None else "--max-posts or --max-cost"
         say(f"There is more to read. Run the command again to carry on, or raise {limits}.")
-
-
-COMMANDS: tuple[click.Command, ...] = (collect,)

@@ -1,4 +1,4 @@
-"""db start, stop, uri and shell."""
+"""The command `db`, with `start`, `stop`, `uri` and `shell`."""
 
 import os
 import shutil
@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Group
+from archiver.cli.terminal import say, send_line
 from archiver.errors import ArchiveError, UsageError
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
 
-@click.group()
+@click.group(cls=Group)
 def db() -> None:
     """Reach the database from Compass or mongosh.
 
-    The embedded server starts when a command needs it, and stops after two idle minutes.
+    Unless you give --mongo, the archive runs a MongoDB of its own, the embedded server. That starts when a command
+    needs it, and stops after two idle minutes.
 
     Example: archive db start
     """
@@ -30,8 +33,6 @@ def start(archive: "Archive") -> None:
 
     Example: archive db start
     """
-    from archiver.cli.terminal import say, send_line
-
     _require_embedded(archive)
     if not archive.raw.exists():
         archive.create()
@@ -48,8 +49,6 @@ def stop(archive: "Archive") -> None:
 
     Example: archive db stop
     """
-    from archiver.cli.terminal import say
-
     _require_embedded(archive)
     say("MongoDB has stopped." if archive.server.stop() else "MongoDB was not running.")
 
@@ -61,8 +60,6 @@ def uri(archive: "Archive") -> None:
 
     Example: mongosh "$(archive db uri)"
     """
-    from archiver.cli.terminal import send_line
-
     send_line(archive.uri())
     archive.publish_views()
 
@@ -85,7 +82,8 @@ def shell(archive: "Archive", arguments: tuple[str, ...]) -> None:
     archive.publish_views()
     is_scripted = any(each.startswith(("--eval", "--file", "-f")) for each in arguments)
     connect = "db = connect(process.env.ARCHIVE_MONGO_URI); undefined"
-    command = [mongosh, "--nodb", "--quiet", *["--shell"] * (not is_scripted), "--eval", connect, *arguments]
+    stay_open = [] if is_scripted else ["--shell"]
+    command = [mongosh, "--nodb", "--quiet", *stay_open, "--eval", connect, *arguments]
     os.execve(mongosh, command, environment)
 
 

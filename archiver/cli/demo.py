@@ -1,4 +1,4 @@
-"""demo."""
+"""The command `demo`."""
 
 import os
 import shlex
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.loading import account
-from archiver.cli.options import Invocation
-from archiver.cli.querying import print_result
+from archiver.cli.loading import with_ledger
+from archiver.cli.parsing import Command, Invocation
+from archiver.cli.results import print_result
+from archiver.cli.terminal import send_line
 from archiver.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,39 +35,43 @@ _NEXT = (
 _LABELS = {"topic=storm": "#StormOrla", "topic=festival": "#LanternFest -#StormOrla"}
 
 
-@click.command()
+@click.command(cls=Command)
 @click.pass_obj
 def demo(invocation: Invocation) -> None:
-    """See the whole flow on a bundled, invented sample.
+    """Try it all on a sample of invented posts.
 
-    It makes an archive of its own, ./tweet-archive-demo, unless --dir names another.
+    It makes an archive of its own, ./tweet-archive-demo, unless --dir or ARCHIVE_DIR names another.
 
     Example: archive demo
     """
-    from archiver.cli.terminal import send_line
-
     invocation.folder = invocation.folder or os.environ.get("ARCHIVE_DIR") or FOLDER
     archive = invocation.archive
     held = {source.name for source in archive.raw.sources() if not source.holds_labels}
     if held - {SAMPLE.stem, STORIES.stem}:
         raise UsageError(f"{archive.folder} holds posts of your own, and the demo's are invented. Give a new --dir.")
     send_line(f"A storm and a festival in Port Alder, an invented town.\n\n$ archive import {SAMPLE.name} --as stream")
-    account(lambda: archive.import_files(SAMPLE, dataset="stream"))
+    with_ledger(lambda: archive.import_files(SAMPLE, dataset="stream"))
     send_line(f"\n$ archive import {STORIES.name} --as stories")
-    account(lambda: archive.import_files(STORIES, dataset="stories"))
+    with_ledger(lambda: archive.import_files(STORIES, dataset="stories"))
     _keep_pictures(archive)
     for label, where in _LABELS.items():
         archive.add_label(label, coder="demo", where=where)
     for name, limit in _TOUR:
         send_line(f"\n$ archive query {name}{f' --limit {limit}' if limit else ''}")
         print_result(partial(archive.query, name), limit=limit)
+    _suggest_next_steps(invocation.folder)
+
+
+def _suggest_next_steps(folder: str) -> None:
+    program = f"archive --dir {shlex.quote(folder)}"
+    send_line("\nTry next:")
     activation = Path(sys.prefix, "bin", "activate")
-    needs_activating = activation.exists() and not shutil.which("archive")
-    send_line("\nTry next:" + f"\n  source {shlex.quote(os.path.relpath(activation))}" * needs_activating)
+    if activation.exists() and not shutil.which("archive"):
+        send_line(f"  source {shlex.quote(os.path.relpath(activation))}")
     for command in _NEXT:
-        send_line(f"  archive --dir {shlex.quote(invocation.folder)} {command}")
+        send_line(f"  {program} {command}")
     send_line('To read it in a browser, with threads, pictures and networks:\n  pip install ".[web]"')
-    send_line(f"  archive --dir {shlex.quote(invocation.folder)} serve --coder me")
+    send_line(f"  {program} serve --coder me")
     send_line("Then start your own archive:\n  archive import YOUR_FILES")
 
 
@@ -75,7 +80,7 @@ def picture_address(name: str) -> str:
 
 
 def _keep_pictures(archive: "Archive") -> None:
-    """They are kept as if `fetch media` had found them, since their addresses are invented too."""
+    """Store the sample's pictures as `fetch media` would have, since their addresses are invented too."""
     from archiver import fetched
     from archiver.raw.media import Draft
 

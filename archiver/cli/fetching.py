@@ -1,24 +1,34 @@
-"""fetch."""
+"""The command `fetch`."""
 
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Command
+from archiver.cli.terminal import say, send_json
 from archiver.errors import ArchiveError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("what", type=click.Choice(["media", "links"]))
 @options.filtered
-@click.option("--allow-host", multiple=True, metavar="HOST", help="Ask this host even if its address is not public.")
-@click.option("--retry", is_flag=True, help="Ask again for what was gone, and for held files that are damaged.")
-@click.option("--originals", is_flag=True, help="Also fetch what only an export gave, whose copies can be smaller.")
-@click.option("--delay", type=float, metavar="SECONDS", help="Between two requests to one host. Default: 0.25.")
-@click.option("--max-mb", type=float, metavar="N", help="Keep no file that is larger. Default: 2000.")
+@click.option(
+    "--allow-host", multiple=True, metavar="HOST", help="Ask this host even if it is on a private network. Repeatable."
+)
+@click.option(
+    "--retry", is_flag=True, help="Ask again for what was not found before, and for stored files that are damaged."
+)
+@click.option(
+    "--originals", is_flag=True, help="Also fetch files that came with a takeout, whose copies can be smaller."
+)
+@click.option(
+    "--delay", type=float, metavar="SECONDS", help="How long to wait between two requests to one host. Default: 0.25."
+)
+@click.option("--max-mb", type=float, metavar="N", help="Keep no file of more megabytes than this. Default: 2000.")
 @options.as_json
 @options.pass_archive
 def fetch(archive: "Archive", what: str, as_json: bool, **asked: Any) -> None:
@@ -28,13 +38,9 @@ def fetch(archive: "Archive", what: str, as_json: bool, **asked: Any) -> None:
 
     Example: archive fetch media --where '#flood'
     """
-    from archiver.cli.terminal import say, send_json
-
     done = archive.fetch(what, **{name: value for name, value in asked.items() if value is not None})
     if as_json:
         send_json(done)
-    for message in (done.coverage, done, *done.examples):
-        if message:
-            say(str(message))
+    say(done.coverage, done, *done.examples)
     if done.failed:
         raise ArchiveError(f"{plural(done.failed, 'request')} failed. Run the command again to ask for those alone.")

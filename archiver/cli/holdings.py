@@ -1,26 +1,31 @@
-"""show, status, sources and rejects."""
+"""The commands that say what the archive holds: `show`, `status`, `sources` and `rejects`."""
 
 from collections import Counter
+from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Command
+from archiver.cli.terminal import cell, say, send, send_json, send_json_array, send_line, send_pairs, size
 from archiver.errors import ArchiveError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
-_REJECTS_SHOWN = _COPIES_SHOWN = 100
+_REJECTS_SHOWN = 100
+_COPIES_SHOWN = 100
+_SOURCE_COLUMNS = ("name", "datasets", "posts", "notices", "set_aside", "damage", "bytes", "added_at")
 _ONE_A_LINE = ("urls", "media", "alt_texts", "videos", "poll", "datasets", "labels")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("post_id", metavar="ID")
-@click.option("--raw", is_flag=True, help="The exact bytes of the record that holds it.")
-@click.option("--history", is_flag=True, help="Its counts each time that it was seen, also inside retweets.")
-@click.option("--sources", is_flag=True, help="Each copy's file, SHA-256 and line, and when it was captured.")
+@click.option("--raw", is_flag=True, help="Print the exact bytes of the record that holds it.")
+@click.option("--history", is_flag=True, help="List its likes and other counts each time that it was seen.")
+@click.option("--sources", is_flag=True, help="List each copy's file, SHA-256, line and time of capture.")
 @options.as_json
 @options.pass_archive
 def show(archive: "Archive", post_id: str, raw: bool, history: bool, sources: bool, as_json: bool) -> None:
@@ -28,13 +33,12 @@ def show(archive: "Archive", post_id: str, raw: bool, history: bool, sources: bo
 
     Example: archive show 1700000000000000001 --sources
     """
-    from archiver.cli import terminal
-
     if raw + history + sources > 1:
         raise click.UsageError("Give only one of --raw, --history and --sources.")
     if raw:
         record = archive.record(post_id)
-        terminal.send(record if b"\0" in record[:4] or record.endswith(b"\n") else record + b"\n")
+        is_wide = b"\0" in record[:4]  # in UTF-16 or UTF-32, a line break of one byte would spoil the text
+        send(record if is_wide or record.endswith(b"\n") else record + b"\n")
     elif history:
         _show_history(archive, post_id, as_json)
     elif sources:
@@ -44,8 +48,6 @@ def show(archive: "Archive", post_id: str, raw: bool, history: bool, sources: bo
 
 
 def _show_fields(archive: "Archive", post_id: str, as_json: bool) -> None:
-    from archiver.cli.terminal import send_json, send_pairs
-
     (post,) = archive.in_context([archive.show(post_id)])
     del post["quoted"]
     if as_json:
@@ -57,7 +59,6 @@ def _show_fields(archive: "Archive", post_id: str, as_json: bool) -> None:
 
 def _show_history(archive: "Archive", post_id: str, as_json: bool) -> None:
     from archiver.cli.table import send_table
-    from archiver.cli.terminal import say, send_json
 
     rows, post = archive.history(post_id), archive.show(post_id)
     if as_json:
@@ -72,9 +73,7 @@ def _show_history(archive: "Archive", post_id: str, as_json: bool) -> None:
 
 
 def _show_copies(archive: "Archive", post_id: str, as_json: bool) -> None:
-    """As blocks and not a table, which would cut the hashes short."""
-    from archiver.cli.terminal import cell, say, send_json_array, send_line, send_pairs
-
+    """Print a block for each copy, and not a table, which would cut the hashes short."""
     copies = archive.copies(post_id)
     if as_json:
         send_json_array(copies)
@@ -92,16 +91,16 @@ def _show_copies(archive: "Archive", post_id: str, as_json: bool) -> None:
         say(f"These are the first {_COPIES_SHOWN} copies. --json lists them all.")
 
 
-@click.command()
+@click.command(cls=Command)
 @options.as_json
 @options.pass_archive
 def status(archive: "Archive", as_json: bool) -> None:
     """Say what the archive holds, and whether it needs attention.
 
-    Example: archive status --json
+    It counts the posts, sources and datasets, gives the size on disk, and says when each job last succeeded.
+
+    Example: archive status
     """
-    from archiver.cli.terminal import cell, say, send_json, send_pairs, size
-    from archiver.jobs import health
 
     def describe(job: dict[str, Any]) -> str:
         return f"last succeeded {cell(job['last_success'])} UTC" if job["last_success"] else "has not succeeded yet"
@@ -109,7 +108,7 @@ def status(archive: "Archive", as_json: bool) -> None:
     def contents(dataset: dict[str, Any]) -> str:
         return f"{plural(dataset['posts'], 'post')} from {plural(dataset['sources'], 'source')}"
 
-    found = archive.status() | health(archive)
+    found = archive.status()
     parts = (f"{size(taken)} in {part}" for part, taken in found["disk_bytes"].items() if taken)
     if as_json:
         send_json(found)
@@ -120,7 +119,7 @@ def status(archive: "Archive", as_json: bool) -> None:
             "posts": found["posts"],
             "period": f"{cell(found['first'])} to {cell(found['last'])} UTC" if found["first"] else None,
             "deleted": found["deleted"],
-            "embedded only": found["embedded"],
+            "only inside others": found["embedded"],
             "notices": found["notices"],
             "set aside": found["set_aside"],
             "sources": found["sources"],
@@ -128,46 +127,47 @@ def status(archive: "Archive", as_json: bool) -> None:
             "on disk": f"{size(sum(found['disk_bytes'].values()))}: {', '.join(parts)}",
             **{f"job {job['name']}": describe(job) for job in found["jobs"]},
         })  # fmt: skip
-    for warning in found["warnings"]:
-        say(warning)
+    say(*found["warnings"])
     if found["frames_to_load"]:
-        say(f"The database is behind raw/ by {plural(found['frames_to_load'], 'frame')}. Run `archive load`.")
+        say("Some stored records are not in the database yet, so these counts may be too low. Run `archive load`.")
     if found["problems"]:
         raise ArchiveError("\n".join(found["problems"]))
 
 
-@click.command()
+@click.command(cls=Command)
 @options.as_json
 @options.pass_archive
 def sources(archive: "Archive", as_json: bool) -> None:
     """List the files and collections that the posts came from.
 
+    These are the names that `remove`, `restore` and `rejects` take. Times are in UTC.
+
     Example: archive sources
     """
     from archiver.cli.table import send_table
-    from archiver.cli.terminal import send_json_array
 
     found = archive.sources()
     if as_json:
         send_json_array(found)
     else:
-        datasets, damage = ([name] * any(source[name] for source in found) for name in ("datasets", "damage"))
-        send_table(found, ["name", *datasets, "posts", "notices", "set_aside", *damage, "bytes", "added_at"])
+        unused = {name for name in ("datasets", "damage") if not any(source[name] for source in found)}
+        rows = [source | {"added_at": datetime.fromisoformat(source["added_at"])} for source in found]
+        if send_table(rows, [name for name in _SOURCE_COLUMNS if name not in unused], whole=["name"]):
+            say("The table shows some of the columns. --json gives everything.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("names", metavar="[SOURCE]...", nargs=-1)
 @options.as_json
 @options.pass_archive
 def rejects(archive: "Archive", names: tuple[str, ...], as_json: bool) -> None:
     """List the records that were set aside, and why.
 
-    Their bytes are in raw/ like all others.
+    A record is set aside when it cannot be read as a post, such as a line that is cut short. It is still stored.
+    Name sources to list only their records.
 
     Example: archive rejects dump.jsonl
     """
-    from archiver.cli.terminal import say, send_json_array, send_line
-
     found = archive.rejects(*names)
     if as_json:
         send_json_array(found)

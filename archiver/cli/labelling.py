@@ -1,22 +1,24 @@
-"""label add, label remove and label import."""
+"""The command `label`, with `add`, `remove` and `import`."""
 
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Group
+from archiver.cli.terminal import say, send_json
 from archiver.errors import ArchiveError, plural
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
     from archiver.labels.editing import Labelled
 
-_SHOWN = 20  # problems
+_PROBLEMS_SHOWN = 20
 
 _coder = click.option("--coder", metavar="NAME", help="Whose label it is. Each coder's values are kept apart.")
 
 
-@click.group()
+@click.group(cls=Group)
 def label() -> None:
     """Give labels to posts and accounts.
 
@@ -33,7 +35,7 @@ def label() -> None:
 @options.as_json
 @options.pass_archive
 def add(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None:
-    """Label the posts that pass the filter.
+    """Label the posts that the options choose, or else all.
 
     The value takes the place of any that the same coder gave before.
 
@@ -50,7 +52,7 @@ def add(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None
 @options.as_json
 @options.pass_archive
 def remove(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None:
-    """Take one coder's label off the posts that pass the filter.
+    """Take one coder's label off the posts that the options choose.
 
     Example: archive label remove topic=floods --where from:someone
     """
@@ -71,26 +73,24 @@ def import_(archive: "Archive", table: str, coder: str | None, as_json: bool) ->
 
     Example: archive label import coded.xlsx --coder ann
     """
-    from archiver.cli.terminal import say, send_json
-
     done = archive.import_labels(table, coder=coder)
     if as_json:
         send_json(done)
     subjects = plural(done.accounts, "account") if done.accounts else plural(done.posts, "post")
-    say(f"Gave {plural(done.labels, 'label')} to {subjects}, from the columns {', '.join(done.columns)}.")
-    for note in done.notes:
-        say(note)
+    columns = f"{'column' if len(done.columns) == 1 else 'columns'} {', '.join(done.columns)}"
+    say(f"Gave {plural(done.labels, 'label')} to {subjects}, from the {columns}.", *done.notes)
     if problems := done.problems:
-        more = [f"And {len(problems) - _SHOWN:,} more, which --json lists."] if len(problems) > _SHOWN else []
-        raise ArchiveError("\n".join(["These were left out:", *problems[:_SHOWN], *more]))
+        more = (
+            [f"And {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists."]
+            if len(problems) > _PROBLEMS_SHOWN
+            else []
+        )
+        raise ArchiveError("\n".join(["These were left out:", *problems[:_PROBLEMS_SHOWN], *more]))
     if not done.labels:
         raise ArchiveError("No label was stored.")
 
 
 def _report(labelled: "Labelled", summary: str, as_json: bool) -> None:
-    from archiver.cli.terminal import say, send_json
-
     if as_json:
         send_json(labelled)
-    for line in (summary, *labelled.notes):
-        say(line)
+    say(summary, *labelled.notes)

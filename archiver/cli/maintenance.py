@@ -1,4 +1,4 @@
-"""restore, verify, remove and erase."""
+"""The commands `restore`, `verify`, `remove` and `erase`."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli import options
+from archiver.cli.parsing import Command
+from archiver.cli.terminal import say, send_json, send_line, size
 from archiver.errors import ArchiveError, UsageError, plural
 
 if TYPE_CHECKING:
@@ -13,10 +15,10 @@ if TYPE_CHECKING:
     from archiver.retract.remove import Removal
     from archiver.retract.survey import Erasure
 
-_SHOWN = 20  # sources
+_SOURCES_SHOWN = 20
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("out_dir", type=click.Path(file_okay=False))
 @click.argument("names", metavar="[SOURCE]...", nargs=-1)
 @options.as_json
@@ -24,12 +26,11 @@ _SHOWN = 20  # sources
 def restore(archive: "Archive", out_dir: str, names: tuple[str, ...], as_json: bool) -> None:
     """Write the stored files out again, byte for byte.
 
-    Compressed files come back decompressed. Nothing is overwritten.
+    It writes the sources that you name, or else all of them, to the folder OUT_DIR. Compressed files come back
+    decompressed. Nothing is overwritten.
 
     Example: archive restore recovered/ dump.jsonl
     """
-    from archiver.cli.terminal import say, send_json
-
     restored = archive.restore(out_dir, *names)
     if as_json:
         send_json(restored)
@@ -40,62 +41,60 @@ def restore(archive: "Archive", out_dir: str, names: tuple[str, ...], as_json: b
         raise ArchiveError("\n".join(restored.problems))
 
 
-@click.command()
+@click.command(cls=Command)
 @options.as_json
 @options.pass_archive
 def verify(archive: "Archive", as_json: bool) -> None:
-    """Check every byte of raw/, and the database against it.
+    """Check every stored byte, and check the database against them.
 
-    Prints a fingerprint of the archive's content that a paper can cite.
+    It prints a fingerprint of the archive's content, which a paper can cite.
 
     Example: archive verify
     """
-    from archiver.cli.terminal import send_json, send_line, size
-
     verified = archive.verify()
     if as_json:
         send_json(verified)
     if verified.problems:
         raise ArchiveError("\n".join(verified.problems))
     if not as_json:
-        checked = f"{size(verified.bytes)} in {plural(verified.segments, 'segment')}"
-        send_line(f"All is well: {checked}, and the database has their {plural(verified.posts, 'post')}.")
+        posts = plural(verified.posts, "post")
+        send_line(
+            f"All is well: the stored records ({size(verified.bytes)}) are intact, and the database has their {posts}."
+        )
         send_line(f"Fingerprint: sha256:{verified.fingerprint}")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("names", metavar="[SOURCE]...", nargs=-1)
-@click.option("--dataset", metavar="NAME", help="All that was imported or collected as this dataset.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--dataset", metavar="NAME", help="Remove all that was imported or collected as this dataset.")
+@options.yes
 @options.as_json
 @options.pass_archive
 def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes: bool, as_json: bool) -> None:
     """Take out sources or a dataset, as if never imported.
 
     Name each source exactly as `archive sources` does, or a whole folder with a / at its end. If a name has
-    several versions, each is shown as NAME@HASH, which names that one alone. Posts that other sources have too stay,
-    and the files can be imported again.
+    several versions, each is shown as NAME@HASH, which names that one alone. A post stays if another source has it
+    too, and the files can be imported again.
 
     Example: archive remove wrong-file.jsonl
     """
-    from archiver.cli.terminal import say, send_json, size
     from archiver.raw.media import MediaStore
 
     def describe(removal: "Removal") -> str:
         counts = [plural(removal.posts, "post"), *([plural(removal.labels, "label")] if removal.labels else [])]
-        kept = f" Other sources have {removal.posts_kept:,} more of their posts too, which stay."
-        return (
-            f"{plural(len(removal.sources), 'source')}, with {', '.join(counts)} and {size(removal.bytes)}."
-            f"{kept if removal.posts_kept else ''}"
-        )
+        text = f"{plural(len(removal.sources), 'source')}, with {', '.join(counts)} and {size(removal.bytes)}."
+        if removal.posts_kept:
+            text += f" Other sources have {removal.posts_kept:,} more of their posts too, which stay."
+        return text
 
     def confirm(removal: "Removal") -> bool:
         if yes:
             return True
-        for name in removal.sources[:_SHOWN]:
+        for name in removal.sources[:_SOURCES_SHOWN]:
             say(f"{name}, added at {removal.added_at[name]}")
-        if len(removal.sources) > _SHOWN:
-            say(f"and {len(removal.sources) - _SHOWN:,} more")
+        if len(removal.sources) > _SOURCES_SHOWN:
+            say(f"and {len(removal.sources) - _SOURCES_SHOWN:,} more")
         say(f"This would remove {describe(removal)} The archive keeps no copy.")
         if MediaStore(archive.raw).list.exists():
             say("The pictures, videos and followed links that only these posts show would go too.")
@@ -107,25 +106,24 @@ def remove(archive: "Archive", names: tuple[str, ...], dataset: str | None, yes:
     say(f"Removed {describe(removal)}")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--author", metavar="NAME", help="Every post of this account, by handle or id.")
-@click.option("--deleted", is_flag=True, help="Every post that a notice has deleted.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--author", metavar="NAME", help="Erase every post of this account, by handle or id.")
+@click.option("--deleted", is_flag=True, help="Erase every post that is known to have been deleted.")
+@options.yes
 @options.as_json
 @options.pass_archive
 def erase(
     archive: "Archive", ids: tuple[str, ...], author: str | None, deleted: bool, yes: bool, as_json: bool
 ) -> None:
-    """Remove posts for good, from raw/ and from the database.
+    """Destroy posts for good, in the stored files and in the database.
 
-    Their retweets and embedded copies go too. Earlier exports are out of its reach; a backup is brought in line
-    by the next `archive backup`.
+    Their retweets go too, and so do their copies inside other posts. It cannot reach files that you exported earlier.
+    The next `archive backup` erases them from the backup.
 
     Example: archive erase --author someone
     """
     from archiver.cli.table import send_table
-    from archiver.cli.terminal import say, send_json
 
     def describe(erasure: "Erasure") -> str:
         counts = (erasure.posts, "post"), (erasure.retweets, "retweet"), (erasure.set_aside, "set-aside record")
@@ -153,6 +151,7 @@ def erase(
 
 
 def _is_agreed(verb: str, done: str) -> bool:
+    """Ask the user. With no one there to answer, as under cron, this raises."""
     print(f"{verb}? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
         raise UsageError(

@@ -1,47 +1,22 @@
-"""What the commands share: the archive, and the options that several take."""
+"""The options and decorators that several commands share."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable
-from functools import cached_property, reduce, wraps
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
-if TYPE_CHECKING:
-    from archiver.archive import Archive
-    from archiver.cli.terminal import Bar
+from archiver.cli.parsing import Invocation
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-class Invocation:
-    def __init__(self, folder: str | None, mongo: str | None) -> None:
-        self.folder, self.mongo = folder, mongo
-
-    @cached_property
-    def bar(self) -> "Bar":
-        from archiver.cli.terminal import Bar
-
-        return Bar()
-
-    @cached_property
-    def archive(self) -> "Archive":
-        from archiver.archive import Archive
-        from archiver.workers import tune_process
-
-        tune_process()
-        return Archive(self.folder, self.mongo, self.bar)
-
-    def close(self) -> None:
-        if "bar" in vars(self):
-            self.bar.close()
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def pass_archive(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the command its archive as the first argument."""
+
     @wraps(command)
     def with_archive(**arguments: Any) -> Any:
         return command(click.get_current_context().obj.archive, **arguments)
@@ -49,46 +24,60 @@ def pass_archive(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_archive
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """Several options as one decorator."""
+
+    def decorate(command: Function) -> Function:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
-def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    if bad := [pair for pair in given if "=" not in pair]:
-        raise click.BadParameter(f"{bad[0]!r} is not KEY=VALUE.")
-    return dict(pair.split("=", 1) for pair in given)
+def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The values of an option that is repeated, each as NAME=VALUE."""
+    values: dict[str, str] = {}
+    for pair in given:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not {option.metavar}.")
+        if values.setdefault(name.strip(), value) != value:
+            raise click.BadParameter(f"{name.strip()} is given two values. Give it one.")
+    return values
 
 
 def complete_query(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from archiver.shipped import shipped
+    """The saved queries that start like this, for the shell's Tab key."""
+    from archiver.archive import Archive
 
-    own = Path(context.find_root().params.get("folder") or os.environ.get("ARCHIVE_DIR") or "tweet-archive") / "queries"
-    names = {
-        path.stem
-        for folder in (shipped("queries"), own)
-        for path in folder.glob("*")
-        if path.suffix in (".json", ".sql")
-    }
-    return [CompletionItem(name) for name in sorted(names) if name.startswith(start)]
+    folder = context.find_root().ensure_object(Invocation).folder
+    return [CompletionItem(name) for name in Archive(folder).queries() if name.startswith(start)]
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+yes = click.option("--yes", is_flag=True, help="Go ahead without asking.")
 limit = click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many rows.")
 parameters = click.option(
-    "-p", "--param", "params", multiple=True, metavar="KEY=VALUE", callback=_pairs, help="A parameter."
+    "-p", "--param", "params", multiple=True, metavar="KEY=VALUE", callback=pairs,
+    help="A parameter of the query, such as interval=week. Repeatable.",
+)  # fmt: skip
+_where = click.option(
+    "--where", metavar="SEARCH", help="Only posts that match this search, such as '#rain lang:en -is:retweet'."
 )
-where = click.option("--where", metavar="SEARCH", help="X's search syntax, such as '#rain lang:en -is:retweet'.")
-scope = together(
-    click.option("--match", metavar="JSON", help="A MongoDB filter."),
-    click.option("--ids", metavar="FILE", help="Only these posts: ids or links, in a list or a table's column."),
-    click.option("--authors", metavar="FILE", help="Only these authors: handles, ids or links, in the same way."),
-    click.option("--since", metavar="DATE", help="From this date or time on."),
-    click.option("--until", metavar="DATE", help="Before this date or time."),
-    click.option("--tz", default="UTC", metavar="ZONE", help="The time zone of dates and periods. Default: UTC."),
-    click.option("--include-deleted", is_flag=True, help="Also deleted posts."),
-    click.option("--include-embedded", is_flag=True, help="Also posts seen only inside other posts."),
+filtered_without_where = together(
+    click.option("--match", metavar="JSON", help="Only posts that match this MongoDB filter."),
+    click.option("--ids", metavar="FILE", help="Only the posts whose ids or links are in this list or table."),
+    click.option("--authors", metavar="FILE", help="Only posts by the handles, ids or links in this list or table."),
+    click.option("--since", metavar="DATE", help="Only posts from this date or time on, such as 2024-03-01."),
+    click.option("--until", metavar="DATE", help="Only posts from before this date or time."),
+    click.option(
+        "--tz", default="UTC", metavar="ZONE", help="The time zone of dates, such as Asia/Jakarta. Default: UTC."
+    ),
+    click.option("--include-deleted", is_flag=True, help="Include posts that are known to have been deleted."),
+    click.option("--include-embedded", is_flag=True, help="Include posts seen only inside others, as in a quote."),
 )
-filtered = together(where, scope)
+filtered = together(_where, filtered_without_where)
 
 
 def stop_on_signal() -> threading.Event:

@@ -31,7 +31,7 @@ def _heading(post: Json, tz: str, count: str | None) -> str:
         "[text cut short]": post["text_cut"],
     }
     parts = [
-        f"@{post['author'] or post['author_id'] or '?'}",
+        _author(post),
         f"retweeted @{post['retweet_of_author'] or '?'}" if post["kind"] == "retweet" else "",
         cell(post["created_at"] and post["created_at"].astimezone(zone(tz))),
         *counts,
@@ -39,6 +39,12 @@ def _heading(post: Json, tz: str, count: str | None) -> str:
         *(mark for mark, applies in marks.items() if applies),
     ]
     return " · ".join(filter(None, parts))
+
+
+def _author(post: Json) -> str:
+    if post["author"]:
+        return f"@{post['author']}"
+    return f"account {post['author_id']}" if post["author_id"] else "unknown author"
 
 
 def _body(post: Json) -> str:

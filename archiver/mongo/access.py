@@ -44,7 +44,10 @@ def uri(settings: Json, user: str = OWNER) -> str:
 
 
 def create_users(settings: Json) -> None:
-    """It can be run again after a crash. A server of version 0.1.0 has one user, which makes the owner."""
+    """Make both users. It is safe to run again after a crash.
+
+    A server that version 0.1.0 made has one user with all rights. That user makes the owner, and then loses them.
+    """
     from pymongo import MongoClient
 
     owner = {"pwd": settings["owner_password"], "roles": ["root"], "mechanisms": ["SCRAM-SHA-256"]}
@@ -79,7 +82,7 @@ def _privileges(own: list[Json]) -> list[Json]:
 
 
 def _command(client: "MongoClient[Json]", name: str, subject: str, options: Json, done: tuple[int, ...] = ()) -> bool:
-    """False if it fails with one of the codes that mean that it was done before."""
+    """Run an admin command. It returns False if that fails with a code in `done`, which means that it ran before."""
     from pymongo.errors import OperationFailure
 
     try:

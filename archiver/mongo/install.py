@@ -34,7 +34,8 @@ def is_installed() -> bool:
 def cache_folder() -> Path:
     import platformdirs
 
-    return Path(os.environ.get("ARCHIVE_CACHE_DIR") or platformdirs.user_cache_dir("tweet-archive")).absolute()
+    folder = os.environ.get("ARCHIVE_CACHE_DIR") or platformdirs.user_cache_dir("tweet-archive")
+    return Path(folder).expanduser().absolute()
 
 
 def _prefix() -> Path:
@@ -48,7 +49,7 @@ def _fetch(prefix: Path, progress: Progress) -> None:
     )
     progress.start("Fetching MongoDB", None)
     shutil.rmtree(prefix, ignore_errors=True)
-    # In a process of its own: rattler needs an event loop, which a notebook already runs, and much memory.
+    # rattler gets a process of its own: it needs much memory, and an event loop, which a notebook already has in use.
     done = subprocess.run([sys.executable, "-P", "-m", __name__, str(prefix)], capture_output=True, text=True)
     shutil.rmtree(prefix.with_name("downloads"), ignore_errors=True)
     if done.returncode:

@@ -17,48 +17,52 @@ from typing import Any
 import orjson
 
 from archiver.durable import abandoned, locked, replacing
-from archiver.errors import ArchiveError
+from archiver.errors import ArchiveError, UsageError
 from archiver.mongo import access
 from archiver.mongo.install import WAY_OUT, mongod
 from archiver.post import Json
 from archiver.progress import Progress
+from archiver.settings import machine_memory
 
 _START_SECONDS = 300  # recovery after a crash can be slow
+_IDLE_SECONDS = 120
 
 # Processes that outlive this one. Holding them keeps Python from warning that they still run.
 _detached: list["subprocess.Popen[bytes]"] = []
 
 
 class Server:
+    """The mongod whose files are in this folder, which is an archive's db/."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        self.turn = self.folder / "start.lock"  # held to start or stop the server
-        self.used = self.folder / "last-used"
-        self.keep = self.folder / "keep-running"
-        self.shared = self.folder / "shared"  # people have been given a URI
+        self.start_lock = self.folder / "start.lock"  # held to start or stop the server
+        self.last_used = self.folder / "last-used"  # its time is that of the last use
+        self.keep_running = self.folder / "keep-running"  # exists while the server must not stop when idle
+        self.shared = self.folder / "shared"  # exists once a user has been given a URI
         self._alive = self.folder / "alive.lock"  # held by mongod itself, so it is free exactly when mongod is gone
         self._log = self.folder / "mongod.log"
 
     def start(self, progress: Progress, *, keep: bool = False) -> str:
         """Make sure that the server runs, and return its URI. Unless kept, it stops when it has been idle."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        with locked(self.turn):
-            self.used.touch()
+        with locked(self.start_lock):
+            self.last_used.touch()
             settings, process = self.settings(), None
             if self.is_running() and self._was_moved(settings):
                 self.halt(signal.SIGKILL)  # it can no longer find its files, so it cannot stop in order
             elif self.is_running() and "owner_password" not in settings:
                 self.halt()  # version 0.1.0 started it, and its watchdog knows nothing of the owner
             if not self.is_running():
-                self.keep.unlink(missing_ok=True)
+                self.keep_running.unlink(missing_ok=True)
                 settings, process = self._launch(settings, mongod(progress))
             self._wait(settings["port"], process)
             if not settings.get("has_owner"):
                 access.create_users(settings)
                 self._save(settings | {"has_owner": True})
             if keep:
-                self.keep.touch()
-            self.used.touch()
+                self.keep_running.touch()
+            self.last_used.touch()
         return access.uri(settings)
 
     def uri_for_people(self) -> str:
@@ -70,12 +74,12 @@ class Server:
         """Stop the server. False if it was not running."""
         if not self.folder.exists():
             return False
-        with locked(self.turn):
-            self.keep.unlink(missing_ok=True)
+        with locked(self.start_lock):
+            self.keep_running.unlink(missing_ok=True)
             return self.halt()
 
     def restart(self, progress: Progress) -> None:
-        keep = self.keep.exists()
+        keep = self.keep_running.exists()
         self.stop()
         self.start(progress, keep=keep)
 
@@ -85,12 +89,13 @@ class Server:
         return "owner_password" in settings and access.uri(settings) == address and self.is_running()
 
     def is_running(self) -> bool:
-        # Under the folder's lock, two who look at once cannot take each other for the server. Looking makes no file,
-        # since the watchdog looks while the folder may be being deleted.
+        # Checking takes alive.lock for a moment. The folder's lock keeps two processes that check at once from taking
+        # each other for the server. No file is made, since the watchdog checks while the folder may be being deleted.
         with locked(self.folder, create=False), abandoned(self._alive) as free:
             return self._alive.exists() and not free
 
     def settings(self) -> Json:
+        """The data folder's name, the port and the passwords. They are empty before the first start."""
         try:
             settings: Json = orjson.loads((self.folder / "server.json").read_bytes())
         except (FileNotFoundError, orjson.JSONDecodeError):
@@ -98,15 +103,15 @@ class Server:
         return settings if isinstance(settings, dict) and settings.keys() >= {"data", "password", "port"} else {}
 
     def halt(self, how: signal.Signals = signal.SIGTERM) -> bool:
-        """Stop the server while holding the turn."""
+        """Stop the server. The caller holds `start_lock`."""
         if not self.is_running():
             return False
-        deadline, told = time.monotonic() + _START_SECONDS, False
+        deadline, is_signalled = time.monotonic() + _START_SECONDS, False
         while self.is_running():
             with suppress(OSError, ValueError, KeyError):  # mongod writes its id a moment after it starts
-                if not told:
+                if not is_signalled:
                     os.kill(int((self.folder / self.settings()["data"] / "mongod.lock").read_text()), how)
-                    told = True
+                    is_signalled = True
             if time.monotonic() > deadline:
                 raise ArchiveError(f"MongoDB did not stop. Its log is {self._log}.")
             time.sleep(0.02)
@@ -123,6 +128,10 @@ class Server:
             draft.write_bytes(orjson.dumps(settings))
 
     def _launch(self, settings: Json, binary: Path) -> tuple[Json, "subprocess.Popen[bytes]"]:
+        idle_seconds = _idle_seconds()
+        if not settings and any(self.folder.glob("data-*/*")):
+            # Starting afresh would leave those files, with their posts, where `erase` does not reach them.
+            raise ArchiveError(f"MongoDB's passwords are lost, because server.json cannot be read. {self._way_out()}")
         if not settings or not (self.folder / settings["data"]).is_dir():
             # A new name, so that a server whose db/ was deleted under it cannot write among the new files.
             settings = {"data": f"data-{secrets.token_hex(4)}", "password": access.new_password(), "port": 0}
@@ -135,21 +144,22 @@ class Server:
             fcntl.flock(alive, fcntl.LOCK_EX)
             command = [str(binary), *_options(self.folder / settings["data"], settings["port"])]
             process = _detach(command, stdout=log, stderr=log, pass_fds=[alive.fileno()], env=_environment())
-        _detach([sys.executable, "-P", "-m", "archiver.mongo.watchdog", str(self.folder), str(process.pid)])
+        watchdog = [sys.executable, "-P", "-m", "archiver.mongo.watchdog"]
+        _detach([*watchdog, str(self.folder), str(process.pid), str(idle_seconds)])
         return settings, process
 
     def _wait(self, port: int, process: "subprocess.Popen[bytes] | None") -> None:
         deadline = time.monotonic() + _START_SECONDS
         while (process.poll() is None if process else self.is_running()) and time.monotonic() < deadline:
-            # Another program may have taken the port, so a server of our starting must say that it listens.
+            # Another program may have taken the port, so the log must say that it is our server that listens.
             if not process or b"Waiting for connections" in self._log.read_bytes():
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=5):
                     return
             time.sleep(0.01)
-        raise ArchiveError(
-            f"MongoDB did not start: {self._why(process)}. Its log is {self._log}. Its files are disposable: "
-            f"delete {self.folder} and run `archive load`. {WAY_OUT}"
-        )
+        raise ArchiveError(f"MongoDB did not start: {self._why(process)}. Its log is {self._log}. {self._way_out()}")
+
+    def _way_out(self) -> str:
+        return f"The posts are safe in raw/: delete {self.folder} and run `archive load`. {WAY_OUT}"
 
     def _why(self, process: "subprocess.Popen[bytes] | None") -> str:
         if process and process.returncode == -signal.SIGILL:
@@ -163,8 +173,17 @@ class Server:
         return lines[-1][:300] if lines else "it gave no reason"
 
 
+def _idle_seconds() -> float:
+    """Read here and not by the watchdog, whose errors no one would see."""
+    given = os.environ.get("ARCHIVE_IDLE_SECONDS", "").strip() or str(_IDLE_SECONDS)
+    try:
+        return float(given)
+    except ValueError:
+        raise UsageError(f"ARCHIVE_IDLE_SECONDS must be a number of seconds, such as 600, not {given!r}.") from None
+
+
 def _options(data: Path, port: int) -> list[str]:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / (1 << 30)
+    memory = machine_memory() / (1 << 30)  # in gigabytes
     working = int(max(0.1, min(memory / 24, 1)) * (1 << 30))  # for a query to group or sort in, before it uses the disk
     return [
         f"--dbpath={data}",

@@ -1,6 +1,6 @@
 """Runs beside an embedded server, and stops it when it is idle or its files are gone.
 
-Once people have been given a URI, it also grants them full rights to each collection that they make.
+Once users have been given a URI, it also grants them full rights to each collection that they make.
 """
 
 import os
@@ -22,26 +22,34 @@ _POLL_SECONDS = 0.2
 
 def watch(server: Server, pid: int, idle_seconds: float) -> None:
     settings = server.settings()
-    data = server.folder / settings["data"]
     granting = threading.Thread(target=_keep_granting, args=[settings], daemon=True)
+
+    def is_due_to_stop() -> bool:
+        return not server.keep_running.exists() and time.time() - server.last_used.stat().st_mtime > idle_seconds
+
     while _exists(pid):
         time.sleep(_POLL_SECONDS)
         if granting.ident is None and server.shared.exists():
             granting.start()
         try:
-            if not data.exists():
+            if not _has_its_files(server, settings):
                 raise FileNotFoundError
             if not server.is_running():
                 return
-            if not server.keep.exists() and time.time() - server.used.stat().st_mtime > idle_seconds:
-                with locked(server.turn):
+            if is_due_to_stop():
+                with locked(server.start_lock):
                     if _has_clients(settings):
-                        server.used.touch()
-                    elif not server.keep.exists() and time.time() - server.used.stat().st_mtime > idle_seconds:
+                        server.last_used.touch()
+                    elif is_due_to_stop():  # a command may have come while this waited for the lock
                         server.halt()
         except FileNotFoundError:
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, signal.SIGKILL)  # without its files it cannot stop in order
             return
+
+
+def _has_its_files(server: Server, settings: Json) -> bool:
+    """Whether its data is still there, and the settings without which no command can reach it or stop it."""
+    return bool(settings and server.settings()) and (server.folder / settings["data"]).exists()
 
 
 def _exists(pid: int) -> bool:
@@ -71,7 +79,7 @@ def _keep_granting(settings: Json) -> None:
 def _has_clients(settings: Json) -> bool:
     """Whether a command, a notebook, mongosh or Compass is connected."""
     from pymongo import MongoClient
-    from pymongo.errors import PyMongoError
+    from pymongo.errors import ConnectionFailure, PyMongoError
 
     others = {"clientMetadata": {"$exists": True}, "appName": {"$ne": _NAME}}
     client: MongoClient[Json]
@@ -82,9 +90,11 @@ def _has_clients(settings: Json) -> bool:
                     [{"$currentOp": {"allUsers": True, "idleConnections": True}}, {"$match": others}]
                 )
             )
+    except ConnectionFailure:
+        return True  # a server that is too busy to answer is not idle
     except PyMongoError:
         return False
 
 
 if __name__ == "__main__":
-    watch(Server(Path(sys.argv[1])), int(sys.argv[2]), float(os.environ.get("ARCHIVE_IDLE_SECONDS", "120")))
+    watch(Server(Path(sys.argv[1])), int(sys.argv[2]), float(sys.argv[3]))

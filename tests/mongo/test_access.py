@@ -5,7 +5,8 @@ from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 
 from archiver import Archive
-from tests.support.commands import run, wait_until
+from tests.support.commands import wait_until
+from tests.support.in_process import call
 from tests.support.invented import ids, post_id, save, tweet
 
 
@@ -20,7 +21,7 @@ def held(tmp_path_factory):
 
 @pytest.fixture
 def db(held):
-    with MongoClient(run(held, "db", "uri").stdout.strip()) as client:
+    with MongoClient(call(held, "db", "uri").stdout.strip()) as client:
         yield client.get_default_database()
 
 
@@ -61,8 +62,8 @@ def test_our_collections_cannot_be_altered_even_after_they_were_made_again(held,
 @pytest.mark.parametrize("database", ["tweet_archive", "another"])
 def test_people_keep_collections_of_their_own(held, db, database):
     mine = db.client[database]["coded"]
-    mine.insert_many([{"_id": post_id(1), "stance": "for"}, {"_id": "slip"}])
-    wait_until(lambda: is_allowed(lambda: mine.delete_one({"_id": "slip"})))
+    mine.insert_many([{"_id": post_id(1), "stance": "for"}, {"_id": "mistake"}])
+    wait_until(lambda: is_allowed(lambda: mine.delete_one({"_id": "mistake"})))
     held.rebuild()
     assert list(mine.find()) == [{"_id": post_id(1), "stance": "for"}]
     mine.drop()
