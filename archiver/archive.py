@@ -358,10 +358,10 @@ class Archive:
 
     def history(self, post_id: str | int) -> list[Json]:
         """The post's counts each time that it was seen, also inside retweets."""
-        from archiver.query import lookup
+        from archiver.query import evidence
 
         with plain_errors():
-            return lookup.history(self.database(), self.show(post_id)["id"])
+            return evidence.history(self.database(), self.show(post_id)["id"]).rows
 
     def versions(self, post_id: str | int) -> list[str]:
         """The ids of the post's versions that are held, oldest first. An edit on X has an id of its own."""
@@ -372,17 +372,17 @@ class Archive:
 
     def copies(self, post_id: str | int) -> Iterator[Json]:
         """For each copy of the post: its file, that file's SHA-256, the line, and when it was captured and imported."""
-        from archiver.query import lookup
+        from archiver.query import evidence
 
         with plain_errors():
-            yield from lookup.copies(self.raw, self.database(), self.show(post_id)["id"])
+            yield from evidence.copies(self.raw, self.database(), self.show(post_id)["id"])
 
     def record(self, post_id: str | int, *, without_deleted: bool = False) -> bytes:
         """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
-        from archiver.query import lookup
+        from archiver.query import evidence
 
         with plain_errors():
-            return lookup.record(self.raw, self.database(), self.show(post_id)["id"], without_deleted=without_deleted)
+            return evidence.record(self.raw, self.database(), self.show(post_id)["id"], without_deleted=without_deleted)
 
     def restore(self, folder: PathLike, *sources: str) -> Restored:
         """Write the stored files, or those named, into a folder, byte for byte. It needs no database."""

@@ -5,7 +5,6 @@ import textwrap
 from archiver.cli.terminal import cell
 from archiver.errors import plural
 from archiver.post import Json
-from archiver.query.lookup import expanded_text
 from archiver.query.times import zone
 
 
@@ -49,7 +48,7 @@ def _author(post: Json) -> str:
 
 def _body(post: Json) -> str:
     """The text, and then a line for each other thing that a search could have matched."""
-    text = expanded_text(post)
+    text = post["expanded_text"] or post["text"] or ""
     others = {
         "Link": [url for url in post["urls"] or () if url not in text],
         "Card": [post["card_title"]],
