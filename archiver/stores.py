@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+import pymongo
 import xxhash
 
 from archiver import settings
@@ -20,6 +21,8 @@ from archiver.raw.store import RawStore
 
 DEFAULT_FOLDER = "tweet-archive"
 OWN_FOLDERS = ("raw", "db", "mirror", "state")
+
+_CLOSING_SECONDS = 0.2
 
 
 class Stores:
@@ -120,7 +123,9 @@ class Stores:
 
     def close(self) -> None:
         if self._db:
-            self._db.client.close()
+            # The driver first ends its sessions, for which it would wait ten seconds if the server has stopped.
+            with pymongo.timeout(_CLOSING_SECONDS):
+                self._db.client.close()
             self._db = None
 
     def mirror(self) -> Mirror:
