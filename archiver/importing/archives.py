@@ -2,7 +2,9 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import BinaryIO
 
 from archiver import own_files, settings
 from archiver.durable import replacing
@@ -11,7 +13,7 @@ from archiver.importing.inputs import SEGMENT, Input, OtherArchive
 from archiver.post import Json
 from archiver.raw import journal
 from archiver.raw.content import ContentReader
-from archiver.raw.segment import OPEN, check_format, outline, read_frame, sound_frames
+from archiver.raw.segment import OPEN, Frame, check_format, outline, read_frame, sound_frames
 from archiver.raw.sources import Catalog, Source, imported
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore, lacks_posts, lineage_in
 from archiver.stores import Stores
@@ -56,7 +58,7 @@ def adopt(stores: Stores, other: OtherArchive, *, is_recovery: bool, dataset: st
     reader, moved = ContentReader(raw), {segment: name for segment, name in renamed.items() if name != segment}
     held = [source for source in sources if all(raw.size(moved.get(each, each)) for each in source.segments)]
     adopted.sources = [_renamed(source, moved, reader) for source in held]
-    if dataset:  # and they stay in the datasets that they have
+    if dataset:  # The sources join it, and also stay in the datasets that they were in.
         raw.add_sources([source for source in adopted.sources if source.dataset])
         named = (replace(source, dataset=dataset) for source in adopted.sources)
         adopted.sources = list({source.identity: source for source in named}.values())
@@ -76,13 +78,13 @@ def _entries(other: OtherArchive, name: str, adopted: Adopted) -> list[Json]:
 def _sources(other: OtherArchive, adopted: Adopted) -> list[Source]:
     catalog = Catalog(_entries(other, SOURCES, adopted))
     sources = [source for source in catalog.sources if all(map(SEGMENT.fullmatch, source.segments))]
-    # The lines of these were lost.
+    # A segment whose line in the list was lost still holds posts.
     unlisted = [name for name in other.raw if SEGMENT.fullmatch(name) and name not in catalog.listed_segments]
     return sources + [Source.of_segment(name.rpartition("/")[2].removesuffix(".zst"), name) for name in unlisted]
 
 
 def _recover(stores: Stores, other: OtherArchive, identity: list[Json], erasures: list[Json], adopted: Adopted) -> None:
-    """This comes before the first source is listed, so a recovery that is cut short is a recovery again."""
+    """Take the erasures, settings and state. No source is listed yet, so an interrupted recovery can be run again."""
     stores.raw.descend_from(lineage_in(identity))
     recovered = []
     for name, file in other.own_files.items():
@@ -110,7 +112,7 @@ def _recover(stores: Stores, other: OtherArchive, identity: list[Json], erasures
 def _renamed(source: Source, moved: dict[str, str], reader: ContentReader) -> Source:
     """The source as it is held here, where its redacted segments have other names and are other content."""
     if notes := source.context.get("notes"):
-        source.context["notes"] = sorted(moved.get(segment, segment) for segment in notes)
+        source = replace(source, context=source.context | {"notes": sorted(moved.get(each, each) for each in notes)})
     if moved.keys().isdisjoint(source.segments):
         return source
     pieces, digest = [], hashlib.sha256()
@@ -138,25 +140,28 @@ def _copy(raw: RawStore, segment: str, copy: Input, *, is_erased_here: bool) -> 
         lacks = lacks_posts(our_outline.header)
     except DamageError:
         ours, lacks = set(), False
-    try:
-        with replacing(raw.folder / (segment + OPEN * copy.name.endswith(OPEN))) as draft:
-            with copy.open() as theirs, draft.open("wb") as out:
-                shutil.copyfileobj(theirs, out, 1 << 20)
-            with draft.open("rb") as file:
-                found = outline(file)
-                frames, is_redacted = sound_frames(file, found), bool((found.header or {}).get("redacted"))
-                if is_redacted and not is_erased_here and not (is_whole and frames <= ours):
-                    # What another archive has redacted is other content, and must not stand for the whole file.
-                    with raw.drafting({"redacted": True}) as writer:
-                        for frame in found.frames:
-                            if frame.number in frames:
-                                writer.append(read_frame(file, frame), frame.note)
-                        if not raw.is_intact(name := imported(writer.sha256)):
-                            raw.publish(writer, name)
-                    raise _Abandon
-            is_ours_poorer = not raw.is_intact(segment) or (lacks and not is_redacted)
-            if not (frames > ours or (frames == ours and is_ours_poorer and not found.damage)):
+    path = raw.folder / (segment + OPEN if copy.name.endswith(OPEN) else segment)
+    with suppress(_Abandon), replacing(path) as draft:
+        with copy.open() as theirs, draft.open("wb") as out:
+            shutil.copyfileobj(theirs, out, 1 << 20)
+        with draft.open("rb") as file:
+            found = outline(file)
+            frames, is_redacted = sound_frames(file, found), bool((found.header or {}).get("redacted"))
+            if is_redacted and not is_erased_here and not (is_whole and frames <= ours):
+                # What another archive has redacted is other content, and must not stand for the whole file.
+                name = _stored_apart(raw, file, [frame for frame in found.frames if frame.number in frames])
                 raise _Abandon
-    except _Abandon:
-        pass
+        is_ours_poorer = not raw.is_intact(segment) or (lacks and not is_redacted)
+        if not (frames > ours or (frames == ours and is_ours_poorer and not found.damage)):
+            raise _Abandon
+    return name
+
+
+def _stored_apart(raw: RawStore, file: BinaryIO, frames: list[Frame]) -> str:
+    """Write these frames as a segment that is named for their own content, and return its name."""
+    with raw.drafting({"redacted": True}) as writer:
+        for frame in frames:
+            writer.append(read_frame(file, frame), frame.note)
+        if not raw.is_intact(name := imported(writer.sha256)):
+            raw.publish(writer, name)
     return name

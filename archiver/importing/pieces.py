@@ -61,8 +61,8 @@ class PieceWriter:
         """The newest of that name, from that folder if there is one."""
         return max(reversed(self._versions.get(name, ())), key=lambda source: source.folder == folder, default=None)
 
-    def said_of(self, earlier: Source | None) -> Json:
-        """What the user last said of that version's columns, as a source's context."""
+    def choices_of(self, earlier: Source | None) -> Json:
+        """The `--map` and `--make-ids` that were last given for that version, as a source's context."""
         choices = self._choices.get(earlier.segments[0]) if earlier else None
         return {"choices": choices} if choices else {}
 
@@ -198,7 +198,7 @@ class PieceWriter:
 
 
 class _Rewind:
-    """Reads on, such that it can go back: by seeking if the stream is a plain file, and else by keeping a copy."""
+    """Reads a stream and can go back to where it began: by seeking in a plain file, or else by keeping a copy."""
 
     def __init__(self, stream: Stream, file: IO[bytes] | None, spool: IO[bytes]) -> None:
         self._stream, self._file, self._spool, self._start = stream, file, spool, stream.position

@@ -1,4 +1,4 @@
-"""The storing half of `archive import`."""
+"""The first half of `archive import`: putting the inputs into raw/, and saying what became of each."""
 
 import codecs
 import secrets
@@ -17,8 +17,9 @@ from archiver.formats.tables.layouts import named
 from archiver.formats.tables.rows import MAPPABLE
 from archiver.importing.archives import adopt
 from archiver.importing.attachments import Attachments
-from archiver.importing.files import Intake, Stored
 from archiver.importing.inputs import Input, Inputs
+from archiver.importing.outcome import Outcome
+from archiver.importing.unpacking import Unpacker
 from archiver.post import READER_VERSION, Json
 from archiver.raw import staging
 from archiver.raw.sources import Source, now
@@ -69,16 +70,16 @@ def store(
     on_reading(sum(size or 0 for size in sizes))
     try:
         with staging.opened(raw.folder) as staged:
-            intake = Intake(raw, staged, stores.progress, template, result.attachments)
-            outcomes = intake.store(unread)
+            unpacker = Unpacker(raw, staged, stores.progress, template, result.attachments)
+            outcomes = unpacker.store(unread)
     except BaseException:
         result.attachments.close()
         raw.recover()  # which deletes what was staged, and so frees a disk that it may have filled
         raise
-    result.added += intake.added
-    has_posts = any(stored.sources for stored in outcomes)
-    for stored in outcomes:
-        _account(stored, result, has_posts=has_posts and stored.gave_context)
+    result.added += unpacker.listing.added
+    has_posts = any(outcome.sources for outcome in outcomes)
+    for outcome in outcomes:
+        _add_outcome(outcome, result, is_of_use=has_posts and outcome.gave_context)
     result.notes += _understood(outcomes)
     result.problems += _missing_columns(outcomes, context)
     for other in inputs.archives:
@@ -123,11 +124,11 @@ def _in_dataset(raw: RawStore, held: list[Source], template: Source) -> list[Sou
     return listed
 
 
-def _understood(outcomes: list[Stored]) -> list[str]:
+def _understood(outcomes: list[Outcome]) -> list[str]:
     """Files that were read alike share a note."""
     alike: dict[str, list[str]] = {}
-    for stored in outcomes:
-        for name, understood in stored.understood.items():
+    for outcome in outcomes:
+        for name, understood in outcome.understood.items():
             alike.setdefault(understood, []).append(name)
     return [
         f"{min(names)}{f', like {len(names) - 1:,} more,' if names[1:] else ''} {understood}"
@@ -135,12 +136,12 @@ def _understood(outcomes: list[Stored]) -> list[str]:
     ]
 
 
-def _missing_columns(outcomes: list[Stored], context: Json) -> list[str]:
-    columns = {column for stored in outcomes for column in stored.columns}
+def _missing_columns(outcomes: list[Outcome], context: Json) -> list[str]:
+    columns = {column for outcome in outcomes for column in outcome.columns}
     return [
         f"--map {name}={column} had no effect: no table that was stored has a column {column}."
         for name, column in context.get("choices", {}).get("map", {}).items()
-        if column and any(stored.sources for stored in outcomes) and not named(column, columns)
+        if column and any(outcome.sources for outcome in outcomes) and not named(column, columns)
     ]
 
 
@@ -151,12 +152,13 @@ def _recalled(memory: Path) -> Json:
     return {}
 
 
-def _remember(outcomes: list[Stored], context: Json, memory: Path) -> None:
+def _remember(outcomes: list[Outcome], context: Json, memory: Path) -> None:
+    """Only of files about which there was nothing to say, since nothing is said of a file that is not read."""
     learnt = {
-        _key(stored.input, context): ([each.identity for each in stored.sources], stored.skipped)
-        for stored in outcomes
-        if stored.input.stamp and stored.sources and stored.stands_alone and not stored.problems + stored.notes
-        if not stored.understood and "choices" not in context
+        _key(outcome.input, context): ([each.identity for each in outcome.sources], outcome.skipped)
+        for outcome in outcomes
+        if outcome.input.stamp and outcome.sources and outcome.stands_alone and not outcome.problems + outcome.notes
+        if not outcome.understood and "choices" not in context
     }
     if learnt:
         memory.parent.mkdir(mode=0o700, exist_ok=True)
@@ -164,16 +166,17 @@ def _remember(outcomes: list[Stored], context: Json, memory: Path) -> None:
             draft.write_bytes(orjson.dumps(_recalled(memory) | learnt))
 
 
-def _account(stored: Stored, result: Imported, has_posts: bool) -> None:
-    result.sources += stored.sources
-    result.notes += stored.notes
-    result.problems += stored.problems
-    if stored.sources or stored.problems or stored.gave_media or not stored.input.named or has_posts:
-        result.skipped |= stored.skipped
+def _add_outcome(outcome: Outcome, result: Imported, is_of_use: bool) -> None:
+    """A named file that gave no source is a problem, unless it was of use to others, as an account.js is."""
+    result.sources += outcome.sources
+    result.notes += outcome.notes
+    result.problems += outcome.problems
+    if outcome.sources or outcome.problems or outcome.gave_media or not outcome.input.named or is_of_use:
+        result.skipped |= outcome.skipped
     else:
-        why = next(iter(stored.skipped.values())) if len(stored.skipped) == 1 else None
+        why = next(iter(outcome.skipped.values())) if len(outcome.skipped) == 1 else None
         result.problems.append(
-            f"{stored.input.name} holds no post or notice{f' ({why})' if why else ''}, so it was not stored."
+            f"{outcome.input.name} holds no post or notice{f' ({why})' if why else ''}, so it was not stored."
         )
 
 

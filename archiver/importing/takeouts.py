@@ -123,17 +123,27 @@ class Takeouts:
         self.notes.setdefault(PurePosixPath(source.name).parent, []).extend(source.segments)
 
     def finish(self) -> list[Source]:
+        """Give each file of posts its owner and its notes."""
+        homes: dict[str, list[PurePosixPath]] = {}
+        for folder in self.owners:
+            homes.setdefault(_without_part_number(folder), []).append(folder)
+
+        def home_of(folder: PurePosixPath) -> PurePosixPath:
+            """Where its account is. A large takeout comes as zips whose names differ only in a part number."""
+            others = homes.get(_without_part_number(folder), [])
+            return others[0] if folder not in self.owners and len(others) == 1 else folder
+
+        notes: dict[PurePosixPath, set[str]] = {}
+        for folder, segments in self.notes.items():
+            notes.setdefault(home_of(folder), set()).update(segments)
         for source in self.waiting:
-            folder = self._home(PurePosixPath(source.name).parent)
-            if folder in self.owners:
-                source.context["owner"] = self.owners[folder]
-            if notes := sorted(
-                {each for other in self.notes if self._home(other) == folder for each in self.notes[other]}
-            ):
-                source.context["notes"] = notes
+            home = home_of(PurePosixPath(source.name).parent)
+            if home in self.owners:
+                source.context["owner"] = self.owners[home]
+            if home in notes:
+                source.context["notes"] = sorted(notes[home])
         return self.waiting
 
-    def _home(self, folder: PurePosixPath) -> PurePosixPath:
-        """Where the folder's account is. A large takeout comes as zips whose names differ only in a part number."""
-        parts = [other for other in self.owners if _PART.sub("", str(other)) == _PART.sub("", str(folder))]
-        return parts[0] if folder not in self.owners and len(parts) == 1 else folder
+
+def _without_part_number(folder: PurePosixPath) -> str:
+    return _PART.sub("", str(folder))

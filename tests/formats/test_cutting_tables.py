@@ -2,7 +2,7 @@
 
 import pytest
 
-from archiver.formats.containers import frames
+from archiver.formats.containers import frames, table
 from tests.support.reading import items
 from tests.support.tables import as_csv, id_of, row
 
@@ -10,9 +10,14 @@ TABLE = [row(number, text="one\ntwo, three\nfour\nfive", bio='a\n"b"\nc\nd', lik
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_no_size_of_frame_parts_a_row(monkeypatch, line_end):
-    content = as_csv(TABLE).replace(b"\r\n", line_end)
-    for size in range(1024, 1600, 4):
+@pytest.mark.parametrize("stray_quote", [False, True])
+def test_no_size_of_frame_parts_a_row(monkeypatch, line_end, stray_quote):
+    content = as_csv([row(n, text='5" nail', likes=n) if n % 3 == 0 else each for n, each in enumerate(TABLE)])
+    content = content.replace(b"\r\n", line_end)
+    if stray_quote:
+        content = content.replace(b'"5"" nail"', b'5" nail')
+    monkeypatch.setattr(table, "_LAST_ROWS", 400)
+    for size in range(3200, 4400, 20):
         monkeypatch.setattr(frames, "FRAME_BYTES", size)
         assert [(s.id, s.counts[0]) for s in items(content)] == [(id_of(n), n) for n in range(40)], size
 

@@ -121,6 +121,23 @@ def test_a_row_number_or_another_sites_id_is_refused(other):
     assert type(item) is Unreadable
 
 
+@pytest.mark.parametrize("separator", [",", ".", " ", "\u00a0", "'"])
+def test_an_id_in_groups_of_three_digits(separator):
+    grouped = f"{int(id_of(1)):,}".replace(",", separator)
+    assert_has(posts_of(row(1, id=grouped, user_id=grouped))[0], _id=id_of(1), author_id=id_of(1))
+
+
+def test_a_row_of_totals_is_no_post_even_in_a_known_layout():
+    table = [row(number, isRetweet="f", isDeleted="f", device="Heron") for number in (1, 2)]
+    *found, total = items(as_csv([*table, {"id": 2 * int(id_of(1)), "device": "Total"}]))
+    assert ([s.dialect for s in found], type(total)) == (["trump-archive"] * 2, Unreadable)
+
+
+def test_a_like_with_a_new_field_is_still_not_collected():
+    (post,) = posts_in({"like": {"tweetId": id_of(1), "fullText": "by another", "likedAt": "2026-01-01"}})
+    assert_has(post, collected=False, text="by another")
+
+
 def test_the_posts_id_is_preferred_to_a_row_number():
     assert posts_of(row(1, id="1", tweet_id=id_of(1)))[0]["_id"] == id_of(1)
 

@@ -11,7 +11,7 @@ import zlib
 import pytest
 
 from archiver.formats.containers import bundles
-from archiver.importing import files, inputs
+from archiver.importing import inputs, listing, outcome, unpacking
 from archiver.load.ledger import IncompleteError
 from archiver.zstd import zstd
 from tests.support.commands import run
@@ -76,7 +76,7 @@ def test_a_damaged_member_does_not_stop_the_others(archive, tmp_path):
 
 
 def test_a_bomb_and_endless_nesting_are_refused(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BOMB_BYTES", 10 << 20)
+    monkeypatch.setattr(outcome, "BOMB_BYTES", 10 << 20)
     (tmp_path / "bomb.gz").write_bytes(gzip.compress(lines(tweet(1))) + gzip.compress(b"\n" * (20 << 20)) * 50)
     nested = lines(tweet(2))
     for _ in range(12):
@@ -135,7 +135,7 @@ def test_a_held_file_is_not_read_again_unless_it_changed(archive, tmp_path, monk
     path = save(tmp_path / "a.jsonl", tweet(1))
     archive.import_files(path)
     with monkeypatch.context() as patch:
-        patch.delattr(files.Intake, "_input")
+        patch.delattr(unpacking.Unpacker, "_input")
         ledger = archive.import_files(path)
     assert (ledger.files_already_held, ledger.new_posts, ledger.repeats) == (1, 0, 1)
     before = path.stat()
@@ -230,7 +230,7 @@ def test_a_member_of_a_cut_zip_can_be_read_after_the_next_is_reached():
 
 @pytest.mark.parametrize("how", ["folder", "each by name", "tar"])
 def test_small_files_among_larger_ones_are_each_listed_once(archive, tmp_path, monkeypatch, how):
-    monkeypatch.setattr(files, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(listing, "_COMMIT_SECONDS", 0)
     contents = {f"{n % 7}/{n}.json": lines(tweet(n % 150)) for n in range(200)}
     contents["large.json"] = noisy(range(200, 400))
     packed = {"packed.json.gz": gzip.compress(noisy(range(400, 410)))}

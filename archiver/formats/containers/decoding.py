@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from archiver.formats.containers import converted, frames
-from archiver.formats.containers.record import is_utf8 as is_utf8
+from archiver.formats.containers.record import is_utf8
 from archiver.post import Json
 
 # A record ends at the end of a line or between two objects, so no stretch between these places holds two records.

@@ -18,6 +18,7 @@ _JSON = re.compile(r"""\{(?:\s|\\+n)*\\*u?["']|[\[{]\s*$|^\s*\[\s*["\d]""")
 _CAMEL_CASE = re.compile(r"[a-z_][a-z_.]*[A-Z][\w.]*")
 _ID_OR_YEAR = re.compile(rb"\b\d{4,}\b")
 _LONGEST_NAME = 200
+_LAST_ROWS = 1 << 16  # bytes, which are all that is read of a sound table to find where to cut it
 _RETURN_IN_LINE = re.compile(r"\r(?![\r\n]*\Z)")
 _STANDS_FOR_RETURN = "\udc0d"  # while `csv` reads the line; decoded text never has a lone surrogate
 
@@ -130,8 +131,31 @@ def _is_header(cells: list[str], opening: list[str]) -> bool:
 
 def end_of_whole_rows(data: bytes, table: Json) -> int:
     """For the start of a table that goes on: where the last row ends that no further bytes could change."""
-    ends = (end for _, end, _ in rows(data, table, goes_on=True) if data.endswith((b"\n", b"\r"), 0, end))
-    return max(ends, default=0) or _lines(data, table)[0]
+    if start := _late_start_of_a_row(data):
+        last_rows = _whole_rows(data[start:], table | {"skip": 0})
+        if len(last_rows) > 1 and all(cells and len(cells) == len(table["columns"]) for _, cells in last_rows):
+            return start + last_rows[-1][0]
+    # A stray quote may have misled that count, so every row is read.
+    every_row = _whole_rows(data, table)
+    return every_row[-1][0] if every_row else _lines(data, table)[0]
+
+
+def _late_start_of_a_row(data: bytes) -> int:
+    """The start of a line near the end that has an even number of quotes before it, and so is in no cell; or 0."""
+    if len(data) < 2 * _LAST_ROWS:
+        return 0
+    start = len(data) - _LAST_ROWS
+    quotes = data.count(b'"', 0, start)
+    for line in io.BytesIO(data[start:]):
+        start, quotes = start + len(line), quotes + line.count(b'"')
+        if quotes % 2 == 0:
+            return start
+    return 0
+
+
+def _whole_rows(data: bytes, table: Json) -> list[tuple[int, list[str] | None]]:
+    """The end and the cells of each row that has its line end."""
+    return [(end, cells) for _, end, cells in rows(data, table, goes_on=True) if data[end - 1] in b"\r\n"]
 
 
 def rows(data: bytes, table: Json, *, goes_on: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:

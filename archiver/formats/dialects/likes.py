@@ -7,7 +7,8 @@ from archiver.post import Json, Sighting
 _NOT_SHOWN = "{learnmore}"  # ends the message, in any language, that stands for the text of a post that is gone
 
 
-def read(like: Json, context: Context) -> list[Item]:
+def read(record: Json, context: Context) -> list[Item]:
+    like = record.get("like", record)
     s = Sighting(like["tweetId"], "likes", like, collected=False, text_rank=0)
     s.author = status_link(like.get("expandedUrl"))[0]
     text = as_text(like.get("fullText"))

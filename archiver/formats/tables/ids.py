@@ -16,6 +16,7 @@ MADE = re.compile(MADE_PREFIX + "[0-9a-f]{24}")
 EXACT_DIGITS = 15  # A spreadsheet keeps no more of a number.
 
 _SHIELDED = re.compile(r"""(?:x|id[:_]?|=|tweet-)?\s*['"]?(\d{1,20})['"]?""", re.IGNORECASE)
+_GROUPED = re.compile(r"\d{1,3}([,.'\s])\d{3}(?:\1\d{3})+")  # as a spreadsheet may show any number
 _WITH_POINT = re.compile(r"(\d{16,20})[.,]0+")
 _STATUS = re.compile(
     r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:#!/)?(\w*)/(?:web/)?status(?:es)?/([0-9]{1,20})(?![0-9.E])"
@@ -50,6 +51,8 @@ def digits_in(value: Any) -> str:
             return value.lstrip("0") if value.isascii() and len(value) <= 20 else ""
         if shielded := _SHIELDED.fullmatch(value.strip()):
             value = shielded[1]
+        elif _GROUPED.fullmatch(value):
+            value = "".join(filter(str.isdigit, value))
         elif (whole := _WITH_POINT.fullmatch(value)) and float(whole[1]) != int(whole[1]):
             value = whole[1]  # No float has this value, so it has not been through one.
     elif type(value) is float and value.is_integer() and value < 10**EXACT_DIGITS:

@@ -13,6 +13,7 @@ from archiver.formats.tables.row import Row
 from archiver.post import Json, time_in_id
 
 NO_ID = "it has text but no id; --make-ids imports such rows under ids made from their content"
+_NO_POST = "it has no text, and lacks an id or a time: a title, a note or totals, not posts"
 
 POST_IDS = ("conversation_id", "reply_to_id", "quote_of_id", "retweet_of_id", "edit_of_id")
 ACCOUNT_IDS = ("author_id", "reply_to_author_id", "quote_of_author_id", "retweet_of_author_id")
@@ -33,7 +34,9 @@ def own_id(row: Row) -> OwnId | Unreadable:
     if type(given) is str and (row.platform != "x" or ids.MADE.fullmatch(given)):
         return OwnId(given)
     link = _link(row)
-    refusal, rounded = Unreadable(NO_ID), None
+    if not link and "text" not in row.cells and "created_at" in row.columns and "created_at" not in row.cells:
+        return Unreadable(_NO_POST)  # Its id may be the sum of the column.
+    refusal, rounded = Unreadable(NO_ID if "text" in row.cells else _NO_POST), None
     for column in row.columns.get("id", ()):
         value = row.flat[column]
         digits = ids.digits_in(value)

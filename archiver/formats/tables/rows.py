@@ -10,8 +10,6 @@ from archiver.formats.tables import cells, ids, row_ids
 from archiver.formats.tables.layouts import Choices, Match, plain
 from archiver.formats.tables.neighbours import Neighbours
 from archiver.formats.tables.row import Row
-from archiver.formats.tables.row_ids import NO_ID as NO_ID
-from archiver.formats.tables.row_ids import without_rounded_ids as without_rounded_ids
 from archiver.post import COUNTS, KINDS, ORIGINAL, QUOTE, REPLY, RETWEET, UNKNOWN, Json, Notice, Sighting, time_in_id
 
 PSEUDONYMISED = "it was exported with --pseudonymise, so its ids and names are not real; import the original files"
