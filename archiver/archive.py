@@ -62,7 +62,7 @@ class Archive:
     """
 
     def __init__(self, folder: PathLike | None = None, mongo: str | None = None, progress: Progress = LOGGED) -> None:
-        self.folder = Path(folder or os.environ.get("ARCHIVE_DIR") or DEFAULT_FOLDER).expanduser().absolute()
+        self.folder = _checked_folder(folder or os.environ.get("ARCHIVE_DIR") or DEFAULT_FOLDER)
         self.progress = progress
         self.stores = Stores(self.folder, mongo, progress)
         self.raw, self.state = self.stores.raw, self.stores.state
@@ -508,6 +508,17 @@ class Archive:
 
         with plain_errors():
             return Result(self.stores, built, loading.readable(self.stores)[1], engine)
+
+
+def _checked_folder(given: PathLike) -> Path:
+    folder = Path(given).expanduser().absolute()
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file, and an archive is a folder. To read a file of posts, import it.")
+    try:
+        str(folder).encode()
+    except UnicodeError:  # MongoDB and DuckDB could not open their files
+        raise UsageError(f"The archive's path must be in UTF-8, and {folder} is not. Rename the folder.") from None
+    return folder
 
 
 def _one_or_many(ids: Iterable[str | int] | int) -> Iterable[str | int]:

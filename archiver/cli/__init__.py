@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -76,6 +77,9 @@ def main() -> None:
     if os.name != "posix":
         sys.exit("tweet-archive runs on Linux and macOS. On Windows, install it inside WSL.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it, as some schedulers do
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     status = execute(sys.argv[1:], Invocation())
     sys.stderr.flush()
     os._exit(status)  # all is closed by now, and an orderly exit would wait half a second for PyMongo's idle threads

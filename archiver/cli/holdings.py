@@ -49,7 +49,7 @@ def show(archive: "Archive", post_id: str, raw: bool, history: bool, sources: bo
 
 def _show_fields(archive: "Archive", post_id: str, as_json: bool) -> None:
     (post,) = archive.in_context([archive.show(post_id)])
-    del post["quoted"]
+    del post["quoted"], post["expanded_text"]
     if as_json:
         send_json(post)
     else:

@@ -1,5 +1,7 @@
 """The commands `queries`, `query`, `sql`, `export` and `search`."""
 
+import json
+import os
 import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -84,6 +86,8 @@ def query(
 
     Example: archive query volume -p interval=week --where '#rain' --tz Asia/Jakarta
     """
+    if print_pipeline and explain:
+        raise click.UsageError("Give only one of --print-pipeline and --explain.")
     if print_pipeline:
         from archiver.query.views import as_mongosh
 
@@ -121,7 +125,11 @@ def sql(archive: "Archive", statement: str, form: str, exact: bool, **asked: Any
 
     Example: archive sql 'SELECT lang, count(*) AS posts FROM posts GROUP BY lang' --since 2024
     """
-    text = sys.stdin.read() if statement == "-" else statement
+    data = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise UsageError("The statement is not in UTF-8. Give it in that encoding.") from None
     print_result(partial(archive.sql, text), form, exact, **asked)
 
 

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 from archiver.cli import cli
 from benchmarks.tweets import Stream
-from tests.support.commands import command, wait_until
+from tests.support.commands import command, run, wait_until
 from tests.support.in_process import call
 from tests.support.invented import ids, lines, post_id, save, tweet
 
@@ -146,6 +147,20 @@ def test_a_closed_pipe_is_no_error_worth_a_message(archive, tmp_path):
     )
     process.stdout.close()
     assert process.stderr.read() == b""
+
+
+def test_streams_that_the_caller_closed_count_as_empty(hostile):
+    def with_closed(stream, *arguments):
+        line = f"{shlex.join(command(hostile, *arguments))} {stream}"
+        return subprocess.run(line, shell=True, capture_output=True, text=True)
+
+    assert "there was no answer" in with_closed("<&-", "erase", post_id(1)).stderr
+    assert with_closed("2>&-", "query", "ids").stdout.split()[-1] == post_id(1)
+
+
+def test_a_statement_can_be_piped_from_a_file_that_windows_saved(hostile):
+    done = run(hostile, "sql", "-", input="SELECT 'é' AS letter".encode("utf-16"), text=False)
+    assert done.stdout.decode().split()[-1] == "é"
 
 
 def test_query_names_complete_in_the_shell():

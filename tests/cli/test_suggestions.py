@@ -38,6 +38,9 @@ def held(new_module_archive, tmp_path_factory):
         ("query volume -p interval=day -p interval=week", "interval is given two values"),
         ("import a --map author=a --map author=b", "author is given two values"),
         ("import a --map author:a", "is not FIELD=COLUMN"),
+        ("query ids --explain --print-pipeline", "only one of"),
+        ("sql SELECT'\udce9'", "not in UTF-8"),
+        ("--dir caf\udce9 import a", "must be in UTF-8"),
         ("--dir= erase 1 --yes", "it is empty"),
         ("query volume --interval week", "-p interval=VALUE"),
         ("query volume interval=week", "-p interval=week"),
@@ -88,6 +91,11 @@ def test_no_archive_is_made_inside_another(held, arguments, monkeypatch):
     monkeypatch.chdir(held.folder)
     assert "is an archive itself" in call(None, *arguments, status=1).stderr
     assert not (held.folder / "tweet-archive").exists()
+
+
+def test_a_file_is_not_taken_for_an_archive(tmp_path):
+    path = save(tmp_path / "a.jsonl", tweet(1))
+    assert "is a file" in call(None, "--dir", path, "import", path, status=2).stderr
 
 
 def test_run_in_the_wrong_folder_says_that_there_is_no_archive(archive):

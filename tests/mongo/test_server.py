@@ -49,6 +49,16 @@ def test_the_folder_can_be_moved_or_lose_its_db_while_the_server_runs(embedded, 
         moved.server.stop()
 
 
+def test_an_open_archive_carries_on_at_once_after_its_server_was_stopped(embedded, tmp_path):
+    embedded.import_files(save(tmp_path / "a", tweet(1)))
+    embedded.server.stop()
+    wait_until(lambda: not embedded.stores._db.client.topology_description.has_readable_server())
+    started = time.monotonic()
+    embedded.close()
+    assert time.monotonic() - started < 5
+    assert ids(embedded) == [post_id(1)]
+
+
 def test_a_server_that_will_not_start_gives_the_way_out(embedded, tmp_path):
     embedded.import_files(save(tmp_path / "a", tweet(1)))
     embedded.server.stop()
