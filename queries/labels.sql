@@ -2,7 +2,7 @@
   "description": "How many posts have each value of each label, from any coder or from one.",
   "parameters": {
     "label": {"type": "string", "default": null, "names": "label", "description": "Only this label."},
-    "coder": {"type": "string", "default": null, "description": "Only what this coder gave."}
+    "coder": {"type": "string", "default": null, "names": "coder", "description": "Only what this coder gave."}
   }
 } */
 WITH codings AS (
@@ -11,6 +11,6 @@ WITH codings AS (
 )
 SELECT label, value, count(DISTINCT _id) AS posts, count(DISTINCT coder) AS coders
 FROM codings
-WHERE ($label IS NULL OR lower(label) = lower($label)) AND ($coder IS NULL OR coder = lower($coder))
+WHERE ($label IS NULL OR lower(label) = lower($label)) AND ($coder IS NULL OR coder = $coder)
 GROUP BY label, value
 ORDER BY label, posts DESC, value

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.tweets import Stream
 from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import delete, lines, post_id, save, tweet
 
 STREAM = list(Stream(120, varied=False, days=3))
@@ -55,11 +56,11 @@ def test_each_source_is_listed_once_with_how_it_came(held):
 
 
 def test_the_command_writes_markdown_in_which_names_stay_text(held):
-    text = run(held, "describe", "--where", "one OR -one", "--tz", "Asia/Tokyo").stdout
+    text = call(held, "describe", "--where", "one OR -one", "--tz", "Asia/Tokyo").stdout
     assert r"| a\|\<b\>\* | An imported file of v1 posts |" in text
     assert "| Filter: --where | one OR -one |" in text
     assert " JST |" in text
-    nothing = json.loads(run(held, "describe", "--json", "--where", "absent").stdout)
+    nothing = json.loads(call(held, "describe", "--json", "--where", "absent").stdout)
     assert (nothing["posts"], nothing["sources"], nothing["first"]) == (0, [], None)
     assert "| Posts | 0 |" in str(held.describe(where="absent"))
 

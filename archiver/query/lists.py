@@ -147,7 +147,9 @@ def _entries(
         for index, damage in damages:
             if not (cell := _cell(cells, index)):
                 continue
-            if is_rounded(cell, damage):
+            # Most cells are plain ids or handles in an undamaged column. Only zeros at its end put one in doubt.
+            is_plain = damage is Damage.NONE and cell[-1] != "0" and (cell.isdigit() or cell.isidentifier())
+            if not is_plain and is_rounded(cell, damage):
                 problem = (
                     f"the id {cell} was rounded by a spreadsheet or script, so it names something else or nothing. "
                     "Export the ids again from the original, as text."
@@ -219,7 +221,7 @@ def _account(cell: str) -> str:
 
 def _number(cell: str) -> str:
     match = _NUMBER.fullmatch(cell)
-    return match[1].lstrip("0") or "0" if match else ""
+    return (match[1].lstrip("0") or "0") if match else ""
 
 
 def _is_like_post(cell: str) -> bool:

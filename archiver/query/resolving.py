@@ -29,6 +29,8 @@ def resolve(stores: Stores, aggregation: Aggregation) -> Aggregation:
             terms.append(resolver.held_author(values[name]))
         elif parameter.get("names") == "label" and values[name] is not None:
             values[name] = resolver.label_name(values[name])
+        elif parameter.get("names") == "coder" and values[name] is not None:
+            values[name] = resolver.coder(values[name])
     if aggregation.filter.has_lists:
         from archiver.query import listed
 
@@ -102,6 +104,13 @@ class _Resolver:
             raise _unknown("label", name, {label.partition("=")[0] for label in self._labels()}, "archive label add")
         names = (label.partition("=")[0] for label in post["labels"])
         return next((each for each in names if each.lower() == name.lower()), name)
+
+    def coder(self, name: str) -> str:
+        """As the archive spells it, which is in lower case."""
+        known, coder = self._db["codings"].distinct("coder"), " ".join(name.lower().split())
+        if coder not in known:
+            raise _unknown("coder", name, set(known) - {""}, "archive label add NAME --coder CODER")
+        return coder
 
     def _linked_account(self, term: Named, field: str) -> Node:
         """The test for `to:` or `retweets_of:`. The account's other handles count only in posts that lack its id."""

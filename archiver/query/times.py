@@ -19,6 +19,7 @@ def zone(name: str) -> tzinfo:
         # A zone that is only spelt alike is hours off, so none is suggested unless it has the place that was named.
         place = name.rpartition("/")[2].replace(" ", "_").lower()
         places = {each.rpartition("/")[2].lower(): each for each in sorted(available_timezones(), key=len)}
+        places["utc"] = "UTC"
         alike = get_close_matches(place, places, 1, 0.82) if not re.search(r"\d", place) else []
         step = f"Did you mean {places[alike[0]]}?" if alike else "Name a city's zone, such as Asia/Jakarta."
         raise UsageError(f"There is no time zone {name!r}. {step}") from None
@@ -38,5 +39,7 @@ def instant(when: When, tz: str) -> datetime:
         when = datetime(when.year, when.month, when.day)
     try:
         return (when if when.tzinfo else when.replace(tzinfo=zone(tz))).astimezone(UTC)
+    except ValueError:  # pandas' NaT is a datetime
+        raise UsageError(f"{when!r} is not a date.") from None
     except OverflowError:
         raise UsageError(f"{when:%Y-%m-%d} is too far from now to be a post's date.") from None

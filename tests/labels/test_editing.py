@@ -4,7 +4,8 @@ import pytest
 
 from archiver.errors import UsageError
 from archiver.labels import records
-from tests.support.commands import outcome, run
+from tests.support.commands import outcome
+from tests.support.in_process import call
 from tests.support.invented import ids, post_id, posts, save, stored_bytes, tweet
 
 
@@ -33,6 +34,9 @@ def test_each_coders_latest_value_stands(held, monkeypatch):
     ]  # fmt: skip
     counts = [(row["label"], row["value"], row["posts"]) for row in held.query("labels")]
     assert counts == [("seen", None, 3), ("stance", "for", 2), ("stance", "against", 1)]
+    assert [(row["value"], row["posts"]) for row in held.query("labels", {"coder": "BO"})] == [("for", 1)]
+    with pytest.raises(UsageError, match="Did you mean ann"):
+        held.query("labels", {"coder": "anne"})
 
 
 def test_remove_takes_only_that_coders_value(held):
@@ -92,5 +96,5 @@ def test_an_unfit_label_is_refused(held, typed):
 
 
 def test_the_commands(held):
-    assert "Gave topic=wet to 2 posts." in run(held, "label", "add", "topic=wet", "--where", "rain").stderr
-    assert "Took topic off 2 posts." in run(held, "label", "remove", "topic").stderr
+    assert "Gave topic=wet to 2 posts." in call(held, "label", "add", "topic=wet", "--where", "rain").stderr
+    assert "Took topic off 2 posts." in call(held, "label", "remove", "topic").stderr

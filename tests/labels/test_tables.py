@@ -6,7 +6,7 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from archiver.errors import UsageError
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import post_id, posts, save, stored_bytes, tweet, user
 
 A, B, C = map(post_id, (1, 2, 3))
@@ -59,14 +59,16 @@ def test_a_sample_is_coded_in_a_spreadsheet_and_imported_as_it_is(held, tmp_path
         sheet.write_row(0, 0, [*header, "stance", "kind"])
         for number, row in enumerate(rows, 1):
             sheet.write_row(number, 0, [*row, *(["for", 2] if row[header.index("id")] == B else [])])
-    assert held.import_labels(tmp_path / "coded.xlsx", coder="ann").columns == ["stance", "kind"]
+    imported = held.import_labels(tmp_path / "coded.xlsx", coder="ann")
+    assert imported.columns == ["stance", "kind"]
+    assert not [note for note in imported.notes if "empty" in note]
     assert labels(held) == [["seen"], ["kind=2", "seen", "stance=for"], ["seen"]]
 
 
 def test_rows_that_cannot_be_used_are_reported_and_the_rest_is_taken(held, table):
     path = table(f"id,stance\n{A},for\n{A},for\n1.7E+18,for\n{post_id(9)},for\n{B},for\n{B},against\n,for\n")
     path.write_text(f"{path.read_text()}{C},#REF!\n")
-    said = run(held, "label", "import", path, status=1).stderr
+    said = call(held, "label", "import", path, status=1).stderr
     for part in ("line 4: the id 1.7E+18 was rounded", post_id(9), "'for' in line 6 and 'against' in line 7", "line 8"):
         assert part in said
     assert "line 9: stance is the spreadsheet's error" in said

@@ -3,8 +3,8 @@
 import pytest
 
 from archiver.errors import UsageError
-from tests.support.commands import run
 from tests.support.engines import agreed
+from tests.support.in_process import call
 from tests.support.invented import delete, post_id, save, tweet
 
 
@@ -55,4 +55,4 @@ def test_status_and_sources_show_the_datasets(held):
     assert {source["name"]: source["datasets"] for source in held.sources()} == {
         "floods.jsonl": ["Floods", "all weather"], "fires.jsonl": ["all weather"], "loose.jsonl": [],
     }  # fmt: skip
-    assert "3 posts from 2 sources" in run(held, "status").stdout
+    assert "3 posts from 2 sources" in call(held, "status").stdout

@@ -15,8 +15,8 @@ from archiver.query.engines.translate import translate
 from archiver.query.filter.from_mongo import Untranslatable
 from benchmarks import dialects
 from benchmarks.tweets import Stream
-from tests.support.commands import run
 from tests.support.engines import agreed, every_translated_query
+from tests.support.in_process import call
 from tests.support.invented import delete, page, post_id, retweet, save, tweet, v2
 from tests.support.packed import own
 
@@ -224,11 +224,12 @@ def test_the_rule_for_where_a_query_runs(held, monkeypatch, name, options, engin
     assert held.query(name, **options).explain()["engine"] == engine
 
 
-def test_a_large_archive_takes_the_mirror_unasked(archive, tmp_path):
+def test_a_large_archive_takes_the_mirror_unasked(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "FEW", 2000)
     count = engines.FEW + 5
     archive.import_files(save(tmp_path / "a", *(own(number, f"#t{number % 2}") for number in range(count))))
-    assert "mirror" in run(archive, "query", "hashtags", "--explain").stdout
-    done = run(archive, "query", "hashtags", "--format", "csv")
+    assert "mirror" in call(archive, "query", "hashtags", "--explain").stdout
+    done = call(archive, "query", "hashtags", "--format", "csv")
     assert done.stdout.splitlines()[1:] == [f'"t0",{count // 2 + 1},0', f'"t1",{count // 2},0']
     assert f"Covers {count:,} posts" in done.stderr
     assert list((archive.folder / "mirror").glob("*.parquet"))

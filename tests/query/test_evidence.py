@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from archiver.formats.containers import frames
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import WHEN_MS, lines, post_id, retweet, save, tweet
 
 POST = tweet(1, "evidence", favorite_count=40)
@@ -34,7 +34,7 @@ def test_each_copy_has_its_file_hash_line_and_times(archive, tmp_path):
     assert (collected["sha256"], embedded["sha256"]) == (hashlib.sha256(content).hexdigest(), sha256(streamed))
     assert (collected["captured_at"], embedded["captured_at"].timestamp()) == (None, WHEN_MS / 1000)
     assert before <= collected["imported_at"] <= datetime.now(UTC)
-    said = run(archive, "show", post_id(1), "--sources").stdout
+    said = call(archive, "show", post_id(1), "--sources").stdout
     assert "stream.jsonl, line 3" in said
     assert sha256(streamed) in said
     assert archive.history(post_id(1))[0]["likes"] == 40
@@ -71,7 +71,7 @@ def test_status_says_what_each_part_of_the_folder_takes(archive, tmp_path):
     counted = subprocess.run(["du", "-sk", archive.folder / "raw"], capture_output=True, check=True).stdout
     assert taken["raw/"] == int(counted.split()[0]) * 1024
     assert taken["other files"] >= 300_000
-    assert " in raw/" in run(archive, "status").stdout
+    assert " in raw/" in call(archive, "status").stdout
 
 
 @pytest.mark.parametrize("indent", [None, 1])

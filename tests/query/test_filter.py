@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from archiver.errors import UsageError
@@ -18,6 +19,7 @@ POSTS = [
 ]
 SEARCHES = {
     "cat": [1, 4], "CAT sat": [1], '"the cat"': [1, 4], "“cat sat”": [1], '"sat cat"': [], "cat -sat": [4],
+    "„cat sat“": [1], "« cat sat »": [1], "»sat cat«": [], '"«cat»"': [], "cat –sat": [4], "cat —is:reply": [1],
     "cats OR sat": [2, 1], "cat AND sat": [1], "cats OR cat sat": [2, 1], "(cats OR cat) -(sat OR love)": [2], "or": [],
     "cat NOT sat": [4], "NOT(cat OR cats) lang:ja": [3], "NOT": [], "NOTHING": [],
     "café": [4], "cafe": [4], "cafè": [], "école": [4], "love": [4], "東京": [3], "iphone": [3], "ไทย": [6], "भारत": [], "भारतीय": [6],
@@ -53,6 +55,14 @@ def test_the_mirror_finds_the_same(held):
         assert {int(row["id"]) % 1000 for row in found} - {50, 60} == set(expected), where
 
 
+@pytest.mark.parametrize(
+    ("where", "says"), [("'the cat'", "double"), ("cat or dog", "capitals"), ("cat*", "wildcards")]
+)
+def test_another_search_engines_syntax_gets_a_remark(held, where, says):
+    assert says in held.query("overview", where=where).remarks[0]
+    assert held.query("overview", where="don't cats'").remarks == []
+
+
 def test_deleted_and_embedded_posts_are_left_out_unless_asked_for(held):
     assert numbers(held, where="deleted OR embedded", include_deleted=True) == [7]
     assert numbers(held, where="deleted OR embedded", include_embedded=True) == [60]
@@ -85,6 +95,7 @@ def test_match(held, match):
         ("from: bob", "straight after", 0), ("cat OR", "term is missing", 6), ("a form:bob", "Did you mean from", 2), ("is:retweets", "Did you mean retweet", 0),
         ("a since:03/04/2023", "not a date", 2), ("min_faves:many", "whole number", 0), ("source:c.jsonl", "no source", 0),
         ("cat from:a,b", r"Write \(from:a OR from:b\)", 4), ("lang:en|ja", "lang:en OR lang:ja", 0), ("#a,#b", "#a OR #b", 0),
+        ("cat -filter:retweets", "Write is:retweet", 5),
     ],
 )  # fmt: skip
 def test_a_mistake_points_at_its_place(held, where, says, place):
@@ -101,6 +112,12 @@ def test_a_mistake_points_at_its_place(held, where, says, place):
         ({"tz": "Europe/Berlinn"}, "Did you mean Europe/Berlin"),
         ({"tz": "UTC+7"}, "Name a city's zone"),
         ({"tz": "Asia/Bali"}, "Name a city's zone"),
+        ({"tz": "utc"}, "Did you mean UTC"),
+        ({"since": pd.NaT}, "not a date"),
+        ({"limit": "3"}, "whole number"),
+        ({"where": ["lang:en"]}, "takes one string"),
+        ({"include_deleted": "false"}, "True or False"),
+        ({"match": "{hashtags: '#Rain'}"}, "Write 'rain'"),
         ({"where": "lang:english"}, "takes a code"),
         ({"match": "[1]"}, "takes an object"),
         ({"match": "{a:"}, "not valid JSON"),

@@ -42,8 +42,16 @@ def test_each_group_has_the_rows_of_its_own_posts(held, by, name, params, option
 def test_every_group_has_every_period_and_only_its_own_undated_posts(held):
     rows = agreed(held, "volume", {"by": "platform", "interval": "hour"})
     dated = Counter(row["group"] for row in rows if row["period"])
+    assert next(iter(rows[0])) == "group"
     assert dated["x"] == dated["bluesky"] > 48
     assert [(row["group"], row["posts"]) for row in rows if not row["period"]] == [("x", 1)]
+
+
+def test_the_group_with_no_name_is_explained(held):
+    assert held.query("overview", {"by": "dataset"}).remarks == [
+        "The group with no name has the 151 posts with no dataset."
+    ]
+    assert held.query("overview", {"by": "kind"}).remarks == []
 
 
 @pytest.mark.parametrize(("by", "says"), [("language", "lang"), ("label", "which label")])

@@ -31,6 +31,7 @@ def saved(tmp_path, content, name="list.csv"):
         f"\ufeff{A}\r\n\r\n{B} \r\n",
         f"{A}\r{B}\r",
         f"{A}, {B}",
+        f"X1,status_id\n1,x{A}\n2,x{B}\n",
         f"id\n{A}\n{B}\n".encode("utf-16"),
         f'n;Tweet ID;text\n1;\'{A};caf\xe9, yes\n2;="{B}";a, b\n'.encode("cp1252"),
         f'id,text\n{A},"a; b\nc; d\ne; f\ng; h"\n{B},x\n',
@@ -78,6 +79,7 @@ def test_accounts_of_every_platform(tmp_path):
     [
         (read_ids, f"{A}\n1.21216E+18\n", "line 2: the id 1.21216E.18 was rounded"),
         (read_ids, "1212161655484920000\n1212161655484930000\n", "line 1: the id .* was rounded"),
+        (read_ids, "".join(f"{float(each):.0f}\n" for each in (A, B, C)), "line 1: the id .* was rounded"),
         (read_ids, {"Data": [["id"], [int(A)]]}, "line 2: the id .* was rounded"),
         (read_ids, f"{A}\nhello\n", "line 2: 'hello' is not a post's id"),
         (read_ids, f"author_id\n{A}\n", "names accounts"),

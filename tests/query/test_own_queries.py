@@ -13,13 +13,23 @@ import pytest
 from archiver import ArchiveError
 from archiver.errors import UsageError
 from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import post_id, save, tweet
 
 
-@pytest.fixture
-def held(archive, tmp_path):
-    archive.import_files(save(tmp_path / "a", tweet(1, "$name #a", favorite_count=3), tweet(2, "x.* #a #b")))
+@pytest.fixture(scope="module")
+def shared(new_module_archive, tmp_path_factory):
+    archive, folder = new_module_archive(), tmp_path_factory.mktemp("in")
+    archive.import_files(save(folder / "a", tweet(1, "$name #a", favorite_count=3), tweet(2, "x.* #a #b")))
     return archive
+
+
+@pytest.fixture
+def held(shared):
+    """With no query of its own."""
+    for path in (shared.folder / "queries").iterdir():
+        path.unlink()
+    return shared
 
 
 def write(archive, name, content, encoding="utf-8"):
@@ -29,7 +39,7 @@ def write(archive, name, content, encoding="utf-8"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_bare_pipeline_is_listed_run_and_made_a_view(held, encoding):
     write(held, "liked", [{"$match": {"created_at": {"$gt": {"$date": "2020-01-01T00:00:00Z"}}, "likes": 3}}], encoding)
-    assert "liked" in run(held, "queries").stdout
+    assert "liked" in call(held, "queries").stdout
     (row,) = held.query("liked")
     assert (row["id"], "_state" in row) == (post_id(1), False)
     held.load()
@@ -85,7 +95,14 @@ def test_a_bad_file_is_refused_with_its_place(held, content, says):
     ],
 )  # fmt: skip
 def test_a_wrong_name_or_value_gives_the_right_ones(held, arguments, says):
-    assert says in run(held, "query", *arguments, status=2).stderr
+    assert says in call(held, "query", *arguments, status=2).stderr
+
+
+def test_parameters_in_the_wrong_place_are_explained(held):
+    with pytest.raises(UsageError, match="where='lang:en'"):
+        held.query("volume", "lang:en")
+    with pytest.raises(UsageError, match="parameters go in a dict"):
+        held.query("volume", interval="year")
 
 
 def test_a_value_that_is_not_of_its_columns_type_is_an_error(held):
@@ -117,9 +134,9 @@ def test_the_motor_example(held):
 
 
 def test_explain_says_whether_an_index_served(held):
-    assert "index hashtags" in run(held, "query", "languages", "--where", "#b", "--explain").stdout
+    assert "index hashtags" in call(held, "query", "languages", "--where", "#b", "--explain").stdout
     assert held.query("languages", where="from:example").explain()["indexes"] == ["account", "author"]
-    assert "No index" in run(held, "query", "languages", "--explain").stdout
+    assert "No index" in call(held, "query", "languages", "--explain").stdout
 
 
 @pytest.mark.heavy

@@ -174,7 +174,8 @@ def test_thread(held):
     largest = Counter(map(root, parent)).most_common(1)[0][0]
     members = [key for key in parent if root(key) == largest and key != GONE]
     assert len(members) > 2
-    assert [row["id"] for row in held.query("thread", {"id": members[-1]})] == members
+    thread = held.query("thread", {"id": members[-1]})
+    assert ([row["id"] for row in thread], thread.coverage.posts) == (members, len(members))
 
 
 def test_thread_by_conversation_when_the_links_between_are_missing(archive, tmp_path):

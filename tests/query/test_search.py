@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from archiver.query import engines
 from archiver.query.lookup import expanded_text
 from benchmarks import dialects
 from benchmarks.tweets import Stream
-from tests.support.commands import run
 from tests.support.engines import agreed
+from tests.support.in_process import call
 from tests.support.invented import delete, page, post_id, quote, retweet, save, tweet, v2
 
 PROMISE = tweet(1, "I will never raise taxes", by="minister", retweet_count=2, favorite_count=9)
@@ -17,7 +18,7 @@ SHARED = {"urls": [{"url": "https://t.co/b2", "expanded_url": f"https://x.com/mi
 PICTURE = {"media": [{"media_url_https": "https://p.example/1.jpg", "type": "photo", "ext_alt_text": "A flooded quay"}]}
 POLL = {"id": "5", "options": [{"position": 1, "label": "Dredge", "votes": 12}, {"position": 2, "label": "Wait", "votes": 3}]}  # fmt: skip
 VERSIONS = [post_id(number) for number in (20, 21, 22)]
-ELSEWHERE = next(iter(Stream(1, varied=False)))
+ELSEWHERE, SHOWN = Stream(2, varied=False)
 ACCENTS = [
     "También", "tambie\u0301n", "tambien", "İSTANBUL", "Işık", "Łódź", "Việt Nam", "καλημέρα", "ёлка", "мой", "مُحَمَّد", "أحمد",
     "שָׁלוֹם", "Søren",
@@ -36,6 +37,11 @@ def held(new_module_archive, tmp_path_factory):
         page(v2(9, "vote", attachments={"poll_ids": ["5"]}), polls=[POLL]),
         page(*(v2(20 + n, f"draft {n}", edit_history_tweet_ids=VERSIONS[: n + 1]) for n in range(3))),
         page(v2(31, "mended", edit_history_tweet_ids=[post_id(30), post_id(31)])),
+        {"data": dialects.graphql(SHOWN)["data"] | {
+            "card": {"legacy": {"binding_values": [{"key": "title", "value": {"string_value": "Harbour budget"}}]}},
+            "birdwatch_pivot": {"subtitle": {"text": "The photograph is older."}},
+            "article": {"article_results": {"result": {"title": "Tides", "preview_text": "Spring and neap."}}},
+        }, "source_platform": "twitter.com", "item_id": SHOWN["id_str"]},
         *(tweet(100 + number, text) for number, text in enumerate(ACCENTS)),
         dialects.mastodon(ELSEWHERE), dialects.jetstream(ELSEWHERE),
     ]  # fmt: skip
@@ -50,7 +56,7 @@ def found(archive, words, sort="oldest"):
 def test_a_post_that_was_seen_only_inside_retweets_is_found_and_marked(held):
     assert found(held, "from:minister taxes") == [1]
     assert found(held, "taxes -is:embedded") == [2, 3]
-    said = run(held, "search", "from:minister taxes").stdout
+    said = call(held, "search", "from:minister taxes").stdout
     assert "[seen only inside other posts]" in said
     assert "I will never raise taxes" in said
 
@@ -126,19 +132,31 @@ def test_alt_text_and_polls_are_searched_and_printed(held):
     assert (found(held, "flooded quay"), found(held, "dredge has:poll")) == ([8], [9])
     assert found(held, '(12 OR "dredge wait" OR quay) platform:x') == [8]
     assert found(held, "(look OR vote) -flooded platform:x") == [9]
-    said = run(held, "search", "flooded OR dredge").stdout
+    said = call(held, "search", "flooded OR dredge").stdout
     assert "Alt text: A flooded quay" in said
     assert "Poll: Dredge: 12\n  Poll: Wait: 3" in said
-    assert ["Wait:", "3"] in [line.split() for line in run(held, "show", post_id(9)).stdout.splitlines()]
+    assert ["Wait:", "3"] in [line.split() for line in call(held, "show", post_id(9)).stdout.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("words", "printed"),
+    [('"harbour budget"', "Harbour budget"), ("photograph", "The photograph is older."), ("neap", "Spring and neap.")],
+)
+def test_a_card_title_a_community_note_and_an_article_are_searched_and_printed(held, monkeypatch, words, printed):
+    scanned = agreed(held, "search", where=words)
+    assert [post["id"] for post in scanned] == [SHOWN["id_str"]]
+    assert printed in call(held, "search", words).stdout
+    monkeypatch.setattr(engines, "FEW", 10)  # so that the word index answers
+    assert list(held.search(words)) == scanned
 
 
 def test_links_are_expanded_and_the_quoted_post_is_shown_unless_it_is_deleted(held):
-    said = run(held, "search", "from:critic").stdout
+    said = call(held, "search", "from:critic").stdout
     assert "read https://news.example/budget first" in said
     assert "> I will never raise taxes" in said
     assert "regretted" not in said
-    assert f"{post_id(6)} · [deleted]\n  > regretted" in run(held, "search", "caught", "--include-deleted").stdout
-    assert "Only deleted posts match" in run(held, "search", "regretted").stderr
+    assert f"{post_id(6)} · [deleted]\n  > regretted" in call(held, "search", "caught", "--include-deleted").stdout
+    assert "Only deleted posts match" in call(held, "search", "regretted").stderr
 
 
 @pytest.mark.parametrize(
@@ -160,6 +178,6 @@ def test_an_edited_post_leads_to_its_later_version(held):
     drafts = held.in_context(held.search("draft platform:x"))
     assert [post["later_version"] for post in drafts] == [VERSIONS[2], VERSIONS[2], None]
     assert held.versions(VERSIONS[1]) == VERSIONS
-    assert json.loads(run(held, "show", VERSIONS[0], "--json").stdout)["later_version"] == VERSIONS[2]
-    assert f"[an edit of {VERSIONS[0]}] · [edited later: {VERSIONS[2]}]" in run(held, "search", VERSIONS[1]).stdout
-    assert f"It has a later version, {post_id(31)}." in run(held, "show", post_id(30), status=1).stderr
+    assert json.loads(call(held, "show", VERSIONS[0], "--json").stdout)["later_version"] == VERSIONS[2]
+    assert f"[an edit of {VERSIONS[0]}] · [edited later: {VERSIONS[2]}]" in call(held, "search", VERSIONS[1]).stdout
+    assert f"It has a later version, {post_id(31)}." in call(held, "show", post_id(30), status=1).stderr

@@ -9,7 +9,7 @@ import pytest
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.post import COLUMNS
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import delete, post_id, retweet, save, tweet
 
 LIKED = "SELECT id, likes FROM posts WHERE likes >= $least ORDER BY likes DESC"
@@ -39,9 +39,9 @@ def test_posts_is_what_passes_the_filter_and_all_posts_is_everything(held):
 
 
 def test_the_command_prints_rows_and_takes_parameters_and_a_limit(held):
-    done = run(held, "sql", LIKED, "-p", "least=1", "--limit", "1", "--format", "jsonl")
+    done = call(held, "sql", LIKED, "-p", "least=1", "--limit", "1", "--format", "jsonl")
     assert (json.loads(done.stdout), "Covers 3 posts" in done.stderr) == ({"id": post_id(2), "likes": 2}, True)
-    assert "bob" in run(held, "sql", "-", input="SELECT author FROM posts; -- a comment").stdout
+    assert "bob" in call(held, "sql", "-", input="SELECT author FROM posts; -- a comment").stdout
 
 
 @pytest.mark.parametrize(
@@ -80,14 +80,15 @@ def test_every_type_reaches_every_kind_of_destination(held, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_saved_file_joins_a_local_table_in_a_job(held, encoding):
+def test_a_saved_file_joins_a_local_table_in_a_job(held, encoding, monkeypatch):
+    monkeypatch.chdir("/")
     sql = "-- Likes by party.\r\nSELECT party, sum(likes) AS likes FROM posts JOIN 'parties.csv' USING (author) GROUP BY 1"
     (held.folder / "queries/by-party.sql").write_text(sql, encoding=encoding)
     (held.folder / "archive.toml").write_text('jobs.daily.steps = [{ export = "by-party", to = "out.csv" }]')
-    assert "Likes by party." in run(held, "queries").stdout
+    assert "Likes by party." in call(held, "queries").stdout
     for party in ("red", "blue"):
         (held.folder / "parties.csv").write_text(f"author,party\nann,{party}\nbob,{party}\n")
-        run(held, "run", "daily", cwd="/")
+        held.run("daily")
         assert (held.folder / "out.csv").read_text(encoding="utf-8-sig").splitlines()[1] == f'"{party}",3'
 
 
@@ -115,10 +116,11 @@ def test_it_writes_nothing(held, tmp_path, sql):
 
 @pytest.mark.parametrize(
     ("sql", "says"),
-    [("SELECT id,\n  autor\nFROM posts", ["LINE 2", '"author"']), ("SELECT 1\nFORM posts x", ["LINE 2"]), (LIKED, ["-p least"])],
+    [("SELECT id,\n  autor\nFROM posts", ["LINE 2", '"author"']), ("SELECT 1\nFORM posts x", ["LINE 2"]), (LIKED, ["-p least"]),
+     ("FROM tweets", ["no table tweets", "all_posts"])],
 )  # fmt: skip
 def test_a_mistake_gives_duckdbs_message_with_the_line(held, sql, says):
-    said = run(held, "sql", sql, status=2).stderr
+    said = call(held, "sql", sql, status=2).stderr
     assert all(part in said for part in says), said
 
 

@@ -23,6 +23,7 @@ _AS_IN_MONGOSH = re.compile(r""""(?:[^"\\]|\\.)*"|'([^'\\]*)'|([$\w.]+)(?=\s*:)"
 _TIMES = {field.name for field in FIELDS if field.type == "timestamp"}
 _HABITS = {
     r"\S\s+or\s+\S": 'The word "or" was searched for. To find either of two terms, write OR in capitals.',
+    r"(?<![^\s(])['‘][^'‘’]+['’](?![^\s)])": "Single quotation marks were searched for. Put a phrase in double ones.",
     r"(?<![^\s(])[-#@]?\w+\*(?![^\s)])": "The * was searched for: there are no wildcards. Join the words with OR.",
 }
 
@@ -59,6 +60,8 @@ class Filter:
         for name, value in (("where", self.where or ""), ("tz", self.tz)):
             if not isinstance(value, str):
                 raise UsageError(f"`{name}` takes one string, not {value!r}.")
+        if isinstance(self.include_deleted, str) or isinstance(self.include_embedded, str):
+            raise UsageError("`include_deleted` and `include_embedded` take True or False, without quotes.")
         zone(self.tz)
         if self.since and self.until and instant(self.since, self.tz) >= instant(self.until, self.tz):
             raise UsageError("No time is both on or after --since and before --until, which is exclusive.")

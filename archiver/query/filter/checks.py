@@ -1,4 +1,4 @@
-"""Questions that cannot be meant. Each is refused with its reason, where it would have given no rows in silence."""
+"""Filters that no post can pass. Each is refused with its reason, since it would otherwise silently give no rows."""
 
 from typing import Any
 
@@ -13,11 +13,12 @@ _ONE_NAME = ("from", "to", "retweets_of", "id", "conversation_id")
 _DOCUMENTED = [field.name for field in (*FIELDS, *SCORES)]
 _OF_A_NOTICE = ("_id", "segment", "frame", "kind", "created_at", "until", "missed", "post_id", "detail")
 _NOT_TEXT = {"integer": "a number", "float": "a number", "boolean": "true or false"}
+_IN_LOWER_CASE = ("hashtags", "cashtags", "mentions")
 COMPARISONS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$not")
 
 
 def possible(together: All) -> All:
-    """The same terms, if one post could meet them all."""
+    """Returns the terms as they are, and raises UsageError if no post could meet them all."""
     times = [term for term in together.terms if isinstance(term, Compare) and term.field == "created_at"]
     starts, ends = ([term.value for term in times if term.operator == operator] for operator in (">=", "<"))
     if starts and ends and max(starts) >= min(ends):
@@ -58,7 +59,7 @@ def fields_of_notices(match: Json) -> None:
 
 
 def tests_in(match: Json) -> list[tuple[str, Any]]:
-    """Each field that a MongoDB filter tests, with its condition. One in an expression has none."""
+    """Each field that a MongoDB filter tests, with its condition. For a field within `$expr`, that is None."""
     tests: list[tuple[str, Any]] = []
     for key, value in match.items():
         if key in ("$and", "$or", "$nor") and isinstance(value, list):
@@ -104,5 +105,7 @@ def _check_value(field: str, value: Any) -> None:
         return
     if wanted := _NOT_TEXT.get(COLUMNS.get(field, "")):
         raise UsageError(f"In --match, {field} is compared with the text {value!r}. It takes {wanted}, without quotes.")
+    if field in _IN_LOWER_CASE and (stored := value.lstrip("#$@").lower()) != value:
+        raise UsageError(f"In --match, {field} are in lower case and have no sign before them. Write {stored!r}.")
     if field == "kind" and value not in KINDS:
         raise unknown("kind of post", value, KINDS)

@@ -42,6 +42,16 @@ _GRAMMAR = r"""
 """
 LONGEST, DEEPEST = 10_000, 30
 
+# Other languages' quotation marks, and the dash that a word processor makes of a minus. A phrase is left as it is.
+_TYPOGRAPHY = re.compile(
+    r"""["“][^"”]*["”]|(?P<quoted>„[^"“”]*["“”]|«[^"“”»]*»|»[^"“”«]*«|”[^"“”]*”)|(?<![^\s(])(?P<minus>[–—−])(?=[^\s)])"""
+)
+# X's website has `filter:`, and its API has these.
+_FOR_A_FILTER = {
+    "retweets": "is:retweet", "nativeretweets": "is:retweet", "replies": "is:reply", "quote": "is:quote",
+    "verified": "is:verified", "images": "has:media", "native_video": "has:videos",
+    **{name: f"has:{name}" for name in ("links", "media", "videos", "hashtags", "mentions")},
+}  # fmt: skip
 _SIGILS = {"#": "hashtags", "＃": "hashtags", "$": "cashtags", "@": "mentions"}
 _IS: dict[str, Node] = {
     "retweet": equals("kind", "retweet"),
@@ -70,6 +80,7 @@ def parse(text: str, tz: str, source: Callable[[str], Node]) -> Node:
     """`source` gives the filter for a value of `source:`."""
     if len(text) > LONGEST:
         raise UsageError(f"The search is longer than {LONGEST:,} characters.")
+    text = _TYPOGRAPHY.sub(_as_typed_plainly, text)
 
     def convert(node: Tree[Token] | Token, depth: int) -> Node:
         if depth > DEEPEST:
@@ -94,6 +105,10 @@ def parse(text: str, tz: str, source: Callable[[str], Node]) -> Node:
             raise _at(text, token.start_pos, f'{token} is out of place. To search for it, write "{token}".') from None
         lack = "A closing parenthesis" if text.count("(") > text.count(")") else "A search term"
         raise _at(text, len(text), f"{lack} is missing.") from None
+
+
+def _as_typed_plainly(found: re.Match[str]) -> str:
+    return f'"{found[0][1:-1]}"' if found["quoted"] else "-" if found["minus"] else found[0]
 
 
 @cache
@@ -124,7 +139,7 @@ def _term(token: Token) -> Node:
 
 
 def _link(link: str) -> Node:
-    """The post that it leads to, if any, and the posts that share it."""
+    """The test for a link in a search: the post that it leads to, if any, and the posts that share it."""
     return either(_post("id", link), _shares(link), _words(link))
 
 
@@ -169,6 +184,8 @@ def _operator(token: Token, tz: str, source: Callable[[str], Node]) -> Node:
         "in": lambda: Named("in", value, equals("datasets", value)),
         "label": lambda: Named("label", value, equals("labels", value)),
     }
+    if name.lower() == "filter" and value.lower() in _FOR_A_FILTER:
+        raise UsageError(f"There is no operator 'filter'. Write {_FOR_A_FILTER[value.lower()]}.")
     if name.lower() not in operators:
         raise UsageError(f'{unknown("operator", name, operators)} To search for the text, write "{token}".')
     return operators[name.lower()]()
