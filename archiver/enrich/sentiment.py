@@ -66,10 +66,6 @@ def add_scores(db: Database, posts: Iterable[IdAndText], count: int, progress: P
     _finish(db, log_all_scores=are_many)
 
 
-def score(db: Database, groups: Iterable[tuple[str, list[str]]], count: int, progress: Progress) -> None:
-    add_scores(db, ((post_id, text) for text, ids in groups for post_id in ids), count, progress)
-
-
 def log_interrupted(db: Database) -> None:
     """Tell the mirror of the scores that a run stored before it was killed."""
     if db.about().get("scoring"):
@@ -82,7 +78,7 @@ def carry_over(db: Database, side: Database) -> bool:
 
     Returns whether any post had scores.
     """
-    if not db.about().keys() & {"scoring", "has_sentiment"}:  # which is how version 0.1.0 noted it
+    if not db.about().keys() & {"scoring", "has_sentiment"}:  # the second is what version 0.1.0 wrote
         return False
     names = Scores._fields
     is_same = {"$and": [{"$eq": [f"${name}", f"$$new.{name}"]} for name in ("text", "lang")]}
@@ -97,6 +93,7 @@ def carry_over(db: Database, side: Database) -> bool:
 
 
 def _begin(db: Database) -> bool:
+    """Note that scoring is under way. Returns False if this user may not write."""
     with tolerating(UNAUTHORIZED):
         db.record(scoring=True)
         return True

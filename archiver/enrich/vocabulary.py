@@ -18,8 +18,10 @@ _TOKEN = regex.compile(
       | [.!?,;:。、！？]""".replace("LETTER", r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\ufe0f]]"),
     regex.VERBOSE | regex.VERSION1,
 )
-_PARTICLE = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
-_LONGEST_KNOWN, _MOST_KNOWN = 20, 300_000  # characters, which leaves out links; pieces, in all languages
+# Japanese particles, numbers and single letters.
+_NO_WORD = regex.compile(r"\p{Hiragana}{1,2}|[\d_'-]+|[a-z]")
+_LONGEST_CACHED = 20  # characters; a longer piece seldom comes again
+_MOST_CACHED = 300_000  # pieces, in all languages together
 
 # stopwords-iso's English list has "world", "fire" and "research" in it. These are only the function words.
 _ENGLISH = """
@@ -38,25 +40,28 @@ _EVERYWHERE = frozenset({"rt", "via"})
 
 
 def words_in(pieces: list[str], lang: str | None) -> list[str]:
-    """The words of each piece of text between two spaces, each followed by a space. No token spans a space."""
+    """The words in each piece, each followed by a space. A piece is the text between two spaces."""
     return list(map(_vocabulary(lang).__getitem__, pieces))
 
 
 class _Vocabulary(dict[str, str]):
+    """A cache of each piece's words in one language, which works out a piece when it is first asked for."""
+
     def __init__(self, lang: str | None) -> None:
         self._stop = _stop_words(lang or "en")
 
     def __missing__(self, piece: str) -> str:
         tokens = _TOKEN.findall(unicodedata.normalize("NFC", piece).lower().replace("’", "'"))
-        words = "".join([" " if word in self._stop or _PARTICLE.fullmatch(word) else f"{word} " for word in tokens])
-        if len(piece) <= _LONGEST_KNOWN:
-            if next(_learnt) % _MOST_KNOWN == 0:
+        words = "".join([" " if word in self._stop or _NO_WORD.fullmatch(word) else f"{word} " for word in tokens])
+        if len(piece) <= _LONGEST_CACHED:
+            if next(_cached_pieces) % _MOST_CACHED == 0:
                 _vocabulary.cache_clear()
             self[piece] = words
         return words
 
 
-_vocabulary, _learnt = cache(_Vocabulary), count(1)
+_vocabulary = cache(_Vocabulary)
+_cached_pieces = count(1)
 
 
 @cache

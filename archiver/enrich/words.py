@@ -1,4 +1,4 @@
-"""Each post's words, which are kept in the mirror, in a file beside each of its own."""
+"""The posts' words. Beside each of the mirror's files, a second file has them, row for row."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -15,13 +15,20 @@ from archiver.mirror.refresh import Mirror
 from archiver.progress import Progress
 from archiver.workers import Workers
 
+# A plain link or mention gives no word, so all can be cut down to one and the same piece, which is read only once.
+_LINK_OR_MENTION = r"^(?:(https?://)[!-~]+|(@)\w+(:?))$"
+
 
 def words_of(texts: pa.Array, lang: str) -> pa.Array:
-    """Each word with a space after it, and a space for each thing that was left out, so that no pair spans it."""
+    """Each text's words, each followed by a space.
+
+    Whatever is left out, such as a stop word, leaves a space of its own, so that the words around it are not a pair.
+    """
     texts = texts.dictionary_encode()  # here and below, so that Python sees only what is distinct
     split = pc.utf8_split_whitespace(pc.replace_substring(texts.dictionary, "\n", " . "))
     pieces = split.flatten().dictionary_encode()
-    found = pa.array(vocabulary.words_in(pieces.dictionary.to_pylist(), lang), pa.string()).take(pieces.indices)
+    shortened = pc.replace_substring_regex(pieces.dictionary, _LINK_OR_MENTION, r"\1\2x\3")
+    found = pa.array(vocabulary.words_in(shortened.to_pylist(), lang), pa.string()).take(pieces.indices)
     return pc.binary_join(pa.ListArray.from_arrays(split.offsets, found), "").take(texts.indices)
 
 
@@ -56,18 +63,20 @@ def copy_to_mongo(mirror: Mirror) -> None:
             rows = connection.execute("SELECT _id, text, _words FROM _all_posts SEMI JOIN lacking USING (_id)")
             while some := rows.fetchmany(10_000):
                 updates = [
-                    UpdateOne({"_id": key, "text": text}, {"$set": {"_words": words}}) for key, text, words in some
+                    UpdateOne({"_id": key, "text": text}, {"$set": {"_words": words}}, hint="_id_")
+                    for key, text, words in some
                 ]
                 posts.bulk_write(updates, ordered=False)
 
 
 def _words_of_group(task: tuple[Path, int]) -> pa.Array:
+    """The words of the posts in one row group of a file."""
     path, number = task
     with pq.ParquetFile(path) as file:
         posts = file.read_row_group(number, ["text", "lang"], use_threads=False)
     texts, langs = posts["text"].combine_chunks(), posts["lang"].combine_chunks().fill_null("")
-    found = pa.nulls(len(posts), pa.string())
-    for lang in langs.unique():
-        rows = pc.equal(langs, lang)
-        found = pc.replace_with_mask(found, rows, words_of(texts.filter(rows), lang.as_py()))
-    return found
+    rows_of = {lang.as_py(): pc.indices_nonzero(pc.equal(langs, lang)) for lang in langs.unique()}
+    if not rows_of:
+        return texts
+    found = pa.concat_arrays([words_of(texts.take(rows), lang) for lang, rows in rows_of.items()])
+    return found.take(pc.sort_indices(pa.concat_arrays(list(rows_of.values()))))  # back in the posts' order

@@ -48,6 +48,8 @@ def module_for(destination: Destination) -> str:
         module = "hive"
     elif destination.extension in EXTENSIONS:
         module = EXTENSIONS[destination.extension]
+    elif destination.to == "-":
+        raise UsageError("To print the rows, use `archive query` with --format csv or --format jsonl.")
     elif not destination.extension:
         raise UsageError(f"Give {destination.shown!r} an extension that names its format, such as .csv or .parquet.")
     else:

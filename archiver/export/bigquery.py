@@ -1,4 +1,7 @@
-"""A BigQuery table, loaded from Parquet that is staged in Cloud Storage. Rows with an id are merged; others replace."""
+"""A BigQuery table, loaded from Parquet that is staged in Cloud Storage.
+
+A result with an `id` column is merged into the table. Any other result replaces the table's rows.
+"""
 
 import os
 import re
@@ -106,7 +109,7 @@ def _described(table: bigquery.TableReference, schema: list[bigquery.SchemaField
 def _check(
     client: bigquery.Client, table: bigquery.TableReference, wanted: list[Any] | None, destination: Destination
 ) -> bool:
-    """Whether the table exists. Raises unless it is ours to write and has the `wanted` columns."""
+    """Whether the table exists. Raises ArchiveError if no export made it, or if its columns are not those `wanted`."""
     try:
         client.get_dataset(bigquery.DatasetReference(table.project, table.dataset_id), _FIRST_ANSWER, timeout=20)
     except NotFound:

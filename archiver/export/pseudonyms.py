@@ -148,7 +148,7 @@ class Pseudonyms:
 
 
 def pseudonymise(result: Result, stores: Stores) -> str | None:
-    """Change the result so that its rows come pseudonymised. Returns what the user should know of that."""
+    """Change the result so that its rows come pseudonymised. Returns a note for the user, if there is one."""
     if result.shape.is_raw_json:
         raise UsageError("A post's own JSON cannot be pseudonymised. Export the query `posts` instead.")
     aggregation, columns = result.aggregation, result.columns
@@ -165,7 +165,8 @@ def pseudonymise(result: Result, stores: Stores) -> str | None:
         raise UsageError(f"Nothing of use is left of {result.name} once what leads back to a post is removed.")
     changed = {name: kinds[name] for name in kept if kinds[name] is not Kind.SAFE}
     typed = kept | {name: "string" for name in changed if kept[name] != "list"}
-    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores))
+    has_handles = not {*changed.values()} <= {Kind.POST_ID, Kind.ACCOUNT_ID}  # finding their accounts reads every post
+    pseudonyms = Pseudonyms(_key(stores), changed, _accounts(stores) if has_handles else {})
     result.shape = replace(result.shape, columns=typed, pseudonyms=pseudonyms)
     dropped = [name for name in columns if name not in kept]
     return f"Left out, because they could lead back to a post: {', '.join(dropped)}." if dropped else None

@@ -32,6 +32,7 @@ def write(result: Result, destination: Destination, exported: Exported) -> None:
 
 
 def has_table(path: Path, name: str) -> bool:
+    """False too if the file is missing or is no database."""
     with (
         suppress(sqlite3.Error),
         closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection,

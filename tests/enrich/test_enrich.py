@@ -4,6 +4,7 @@ from textblob import TextBlob
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from archiver.enrich import sentiment, words
+from archiver.progress import LOGGED
 from tests.support.invented import post_id, posts, retweet, save, tweet
 
 GOOD, BAD, FLAT = "I LOVE this wonderful day!! :)", "What an awful, terrible mess", "The ferry leaves at noon"
@@ -58,6 +59,34 @@ def test_each_distinct_text_is_scored_once_and_a_better_text_again(held, tmp_pat
     assert (scored[4:], posts(held)[post_id(6)]["sentiment"]) == ([better], "negative")
 
 
+@pytest.mark.parametrize("posts_a_round", [2, 1000])
+def test_the_mirror_has_the_scores_that_mongodb_has(held, tmp_path, monkeypatch, scored, posts_a_round):
+    """With rounds of two, the posts are many, so the mirror reads back the scores alone."""
+    monkeypatch.setattr(sentiment, "_POSTS_A_ROUND", posts_a_round)
+    held.import_files(save(tmp_path / "more", *(tweet(number, "Qué", lang="es") for number in range(10, 20))))
+    list(held.query("posts", engine="duckdb"))
+    held.import_files(save(tmp_path / "later", tweet(6, "good and whole"), tweet(7, GOOD)))
+    held.query("sentiment", engine="duckdb")
+    rows = list(held.query("posts", engine="duckdb"))
+    assert rows == list(held.query("posts", engine="mongo"))
+    assert sum(row["sentiment"] == "positive" for row in rows) == 4
+    assert sorted(scored) == sorted([GOOD, BAD, FLAT, "good and whole"])
+
+
+def test_scores_that_an_interrupted_run_stored_reach_the_mirror(held, monkeypatch, scored):
+    monkeypatch.setattr(sentiment, "_POSTS_A_ROUND", 2)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(sentiment, "_finish", lambda *_, **__: 1 / 0)
+        held.query("sentiment", engine="duckdb")
+    assert list(held.query("sentiment", engine="duckdb")) == list(held.query("sentiment", engine="mongo"))
+    assert len(scored) == 4
+
+
+def test_a_post_whose_text_changes_meanwhile_does_not_get_the_old_texts_score(held):
+    sentiment.add_scores(held.database(), [(post_id(1), GOOD), (post_id(3), GOOD)], 2, LOGGED)
+    assert [posts(held)[post_id(number)]["sentiment"] for number in (1, 3)] == ["positive", None]
+
+
 def test_only_the_posts_that_pass_the_filter_are_scored(held, scored, each_way):
     assert [row["sentiment"] for row in held.query("scored-posts", where=f"id:{post_id(3)}")] == ["negative"]
     assert list(held.sql("SELECT sentiment FROM posts", where="ferry")) == [{"sentiment": "neutral"}]
@@ -80,6 +109,7 @@ def test_scores_survive_a_rebuild_unless_the_text_has_changed(held, scored, each
         ("RT @bob: The Café’s naïve co-op, 2020 https://t.co/x #Rain", "en", ["café's", "naïve", "co-op", "rain"]),
         ("cafe\u0301 👩‍👩‍👧👍🏽🇯🇵❤️x1 1️⃣", None, ["café", "👩‍👩‍👧", "👍🏽", "🇯🇵", "❤️", "x1", "1️⃣"]),
         ("ask jane@doe.example at://did:plc:abc Twitter.COM/jane did:web:jane.example jane.bsky.social", "en", ["ask"]),
+        ("@bob's boat @ann: http://a.example/x,y @cy,dock", "en", ["boat", "dock"]),
         ("the world is on fire", "en", ["world", "fire"]),
         ("el perro y the gato", "es", ["perro", "the", "gato"]),
         ("नमस्ते दुनिया", "hi", ["नमस्ते", "दुनिया"]),

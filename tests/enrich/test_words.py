@@ -6,8 +6,8 @@ import pytest
 
 from archiver.load import loader
 from archiver.mirror import files
-from tests.support.commands import run
 from tests.support.engines import agreed
+from tests.support.in_process import call
 from tests.support.invented import delete, post_id, save, tweet
 
 COUNTS = {"tide": 300, **{f"boat{number}x": 1 for number in range(300)}}
@@ -68,7 +68,7 @@ def test_a_damaged_file_is_made_again(held, suffix):
 
 
 def test_a_pipeline_for_use_elsewhere_finds_what_it_needs_stored(held):
-    assert run(held, "query", "words", "--print-pipeline").returncode == 0
+    call(held, "query", "words", "--print-pipeline")
     assert {row["word"]: row["count"] for row in held.database()["words"].find()} == COUNTS
     shares = held.database()["all_posts"].aggregate(held.pipeline("sentiment"))
     assert {row["sentiment"]: row["posts"] for row in shares if row["posts"]} == {"neutral": 300}

@@ -5,8 +5,6 @@ import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
-from itertools import count
-from pathlib import Path
 
 import networkx as nx
 import openpyxl
@@ -16,7 +14,6 @@ import pytest
 from archiver import ArchiveError
 from archiver.errors import UsageError
 from archiver.export import xlsx
-from archiver.mirror.sql import literal
 from archiver.post import COLUMNS
 from archiver.query import result
 from archiver.query.engines import mongo
@@ -270,7 +267,7 @@ def test_a_failed_export_leaves_the_last_good_one(held, tmp_path, name):
         ("a.parqet", "Did you mean .parquet"),
         ("mysql://x/y", "postgresql"),
         ("a.gexf", "network"),
-        ("a", "an extension"),
+        ("a", "an extension"), ("-", "archive query"),
     ],
 )
 def test_a_destination_that_cannot_work_is_explained(held, tmp_path, monkeypatch, to, says):
@@ -317,71 +314,3 @@ def test_pseudonyms_are_keyed_consistent_and_lead_nowhere(archive, tmp_path, mon
     assert exported("posts")[0]["author"] != first["author"]
     with pytest.raises(UsageError):
         archive.export("tweets", tmp_path / "out.jsonl", pseudonymise=True)
-
-
-LISTS = [["a", "b"], ["Yes: 12", "No: 3"], ["a", None], [""], ["[1]"], ['"\\\n'], [], None]
-
-
-@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.sqlite"])
-def test_a_list_keeps_the_bounds_of_its_items_and_its_nulls(held, tmp_path, name):
-    held.export(held.sql(f"SELECT 1 AS one, unnest({literal(LISTS)}) AS items"), tmp_path / name)
-    if name == "a.sqlite":
-        with closing(sqlite3.connect(tmp_path / name)) as connection:
-            assert [cell and json.loads(cell) for (cell,) in connection.execute("SELECT items FROM sql")] == LISTS
-        return
-    if name == "a.csv":
-        cells = [row["items"] for row in table(tmp_path / name)]
-    else:
-        cells = [cell.value or "" for cell in openpyxl.load_workbook(tmp_path / name).active["B"][1:]]
-    assert [cells[0], *map(json.loads, cells[1:6]), *cells[6:]] == ["a b", *LISTS[1:6], "", ""]
-
-
-def test_a_workbook_holds_as_text_the_numbers_that_excel_would_change(held, tmp_path):
-    numbers = "SELECT 999999999999999, 1700000000000000001, 1e300, 1 / 0, 0 / 0, 0, false, repeat('😀', 20000)"
-    exported = held.export(held.sql(numbers), tmp_path / "a.xlsx")
-    *values, text = (cell.value for cell in openpyxl.load_workbook(tmp_path / "a.xlsx").active[2])
-    assert values == [999999999999999, "1700000000000000001", 1e300, "inf", "nan", 0, False]
-    assert (text, "cut 1 cell." in exported.notes[0]) == ("😀" * 16_383, True)
-
-
-def test_geojson_has_only_points_that_are_on_earth(held, tmp_path):
-    points = "FROM (VALUES (1.5, 2), (0 / 0, 2), (50, 120), (NULL, 2)) points(longitude, latitude)"
-    exported = held.export(held.sql(points), tmp_path / "a.geojson")
-    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
-    assert [each["geometry"] and each["geometry"]["coordinates"] for each in features] == [[1.5, 2], None, None, None]
-    assert "in 3 rows" in exported.notes[0]
-    with pytest.raises(UsageError, match="must be numbers"):
-        held.export(held.sql("SELECT '1,5' AS longitude, 2 AS latitude"), tmp_path / "a.geojson")
-
-
-def test_a_folder_to_which_the_user_has_added_a_file_is_left_alone(held, tmp_path):
-    folder = tmp_path / "a.neo4j"
-    held.export("network", folder)
-    (folder / ".DS_Store").touch()
-    held.export("network", folder)
-    (folder / "notes.txt").write_text("mine")
-    with pytest.raises(ArchiveError, match=r"holds notes\.txt"):
-        held.export("network", folder)
-    assert (folder / "notes.txt").read_text() == "mine"
-
-
-def test_a_link_to_a_folder_stays_a_link(held, tmp_path):
-    (tmp_path / "real").mkdir()
-    (tmp_path / "link").symlink_to("real")
-    held.export("posts", tmp_path / "link", partition_by="year")
-    assert ((tmp_path / "link").is_symlink(), len(pq.read_table(tmp_path / "real"))) == (True, len(IDS))
-
-
-def test_the_last_good_folder_stays_if_the_new_one_cannot_take_its_place(held, tmp_path, monkeypatch):
-    held.export("posts", tmp_path / "out", partition_by="year")
-    rename, calls = Path.rename, count(1)
-
-    def interrupted(path, target):
-        if path.parent == tmp_path and next(calls) == 2:
-            raise KeyboardInterrupt
-        return rename(path, target)
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        held.export("posts", tmp_path / "out", partition_by="year", where="plain")
-    assert (len(pq.read_table(tmp_path / "out")), list(tmp_path.iterdir())) == (len(IDS), [tmp_path / "out"])

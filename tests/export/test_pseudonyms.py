@@ -55,13 +55,13 @@ def test_an_account_has_one_pseudonym_for_its_id_and_its_handle(held, tmp_path):
         {"$getField": "longitude"}, {"$let": {"vars": {"a": "$latitude"}, "in": "$$a"}}, {"inner": "$longitude"},
     ],
 )  # fmt: skip
-@pytest.mark.parametrize("name", ["x", "likes", "lang", "text", "author"])
-def test_a_column_is_judged_by_what_it_is_made_from(held, tmp_path, name, value):
+def test_a_column_is_judged_by_what_it_is_made_from(held, tmp_path, value):
+    names = ["x", "likes", "lang", "text", "author"]
     for pipeline in (
-        [{"$project": {"_id": 0, "kind": 1, name: value}}],
-        [{"$set": {"a": value}}, {"$group": {"_id": "$kind", name: {"$max": "$a"}}}],
+        [{"$project": {"_id": 0, "kind": 1, **dict.fromkeys(names, value)}}],
+        [{"$set": {"a": value}}, {"$group": {"_id": "$kind", **{name: {"$max": "$a"} for name in names}}}],
     ):
-        assert all(name not in row for row in exported(held, tmp_path, pipeline))
+        assert {name for row in exported(held, tmp_path, pipeline) for name in row} in ({"kind"}, {"id"})
 
 
 def test_what_is_made_from_safe_fields_and_counts_passes_under_any_name(held, tmp_path):

@@ -17,7 +17,7 @@ def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
     query = aggregation.query
     if query.analysis is None:
         return
-    if not query.is_shipped:  # whose tables would show what --pseudonymise hides from a user's SQL
+    if not query.is_shipped:  # an analysis's tables would show a user's SQL what --pseudonymise hides
         raise UsageError(
             f"Only a shipped query can have an analysis, and {query.name} is your own. "
             "Export the shipped one as Parquet, and read that file in your SQL."

@@ -1,7 +1,8 @@
 """How unlikely a weight is by chance. docs/networks.md states the model.
 
-Chance is the same posts with their authors shuffled. An edge's weight is then hypergeometric: the source draws its
-posts from all that are not the target's, and hits those that match one of the target's.
+The null model is the same posts with their authors shuffled. An edge's weight is then hypergeometric. The population
+is all posts but the target's, the draws are the source's posts, and a hit is a post that matches one of the target's.
+The reach is the number of such posts in the population.
 """
 
 

@@ -1,6 +1,7 @@
-"""Which accounts chance cannot explain, and how they group. docs/networks.md states the tests.
+"""Clusters: groups of accounts that match more often than chance explains. docs/networks.md states the tests.
 
-Many accounts are tested, so each test allows for the candidates: the accounts with enough posts to have passed it.
+Many accounts are tested, so each test is corrected for the number of candidates, which are the accounts with enough
+posts to have passed it.
 """
 
 import pyarrow as pa
@@ -11,8 +12,8 @@ from archiver.query.analyses.chance import surprise
 from archiver.query.analyses.matches import Matches
 
 # The tests rest on upper bounds, so chance passes them far less often than these levels say.
-FALSE_CLUSTERS = 0.05  # the level of the test that starts a cluster
-FALSE_MEMBERS = 0.3  # that of the test that adds an account to one
+FALSE_CLUSTERS = 0.05  # the significance level of the test that starts a cluster
+FALSE_MEMBERS = 0.3  # the significance level of the test that adds an account to a cluster
 HIGHEST_LEVEL = 10  # weights above this are tested together
 
 
@@ -33,7 +34,7 @@ def add_members(connection: DuckDBPyConnection, matches: Matches) -> None:
 
 
 def _add_ties(connection: DuckDBPyConnection) -> None:
-    """Two accounts are tied if each is in a circle of the other's.
+    """Make the table `ties`. Two accounts are tied if each is in a circle of the other's.
 
     At each level of weight, an account's circle is its k most surprising partners, for the k that chance is least
     likely to give. So a group is found where no one pair in it stands out, and a bystander on its posts stays outside.
@@ -59,9 +60,9 @@ def _add_ties(connection: DuckDBPyConnection) -> None:
 
 
 def _tie_outsiders(connection: DuckDBPyConnection, matches: Matches) -> None:
-    """An account that matches one member here and another there shows only against the cluster as a whole.
+    """Tie to a cluster the accounts that match it as a whole surprisingly often, though no one member of it.
 
-    It must have an edge to a member, and take part at least half as often as the typical member does.
+    Such an account must have an edge to a member, and take part at least half as often as the median member does.
     """
     connection.execute(f"""
         INSERT INTO ties

@@ -27,7 +27,10 @@ def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
 
 
 def _add_scored(connection: DuckDBPyConnection, matches: Matches, min_weight: int) -> None:
-    """A target's `reach` is the number of others' posts that match one of its own."""
+    """Make the table `scored`, of the edges with their weight, expected weight and surprise.
+
+    A target's `reach` is the number of other accounts' posts that match one of its own.
+    """
     active = f"SELECT who FROM crowded GROUP BY who HAVING count(DISTINCT post) >= {min_weight}"
     connection.execute(f"""
         CREATE TABLE weighed AS
@@ -55,6 +58,7 @@ def _add_scored(connection: DuckDBPyConnection, matches: Matches, min_weight: in
 
 
 def _add_edges(connection: DuckDBPyConnection) -> None:
+    """Make the table `named`, of each account's handle and cluster, and from it the view `edges`."""
     connection.execute("""
         CREATE TABLE named AS
         SELECT who, account, arg_max(author, (ms, id)) AS handle, cluster
@@ -74,6 +78,7 @@ def _add_edges(connection: DuckDBPyConnection) -> None:
 
 
 def _add_evidence(connection: DuckDBPyConnection, matches: Matches, cluster: int | None) -> None:
+    """Make the table `evidence`, for one cluster or for all. Raises UsageError if there is no such cluster."""
     ((clusters,),) = connection.sql("SELECT count(DISTINCT cluster) FROM members").fetchall()
     if cluster is not None and cluster > clusters:
         raise UsageError(

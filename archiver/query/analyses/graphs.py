@@ -15,18 +15,18 @@ _TOLERANCE = 1e-10  # of the sum of all ranks' changes in one step
 
 
 def adjacency(nodes: int, sources: Numbers, targets: Numbers, weights: NDArray[np.float64]) -> sparse.csr_array:
-    """The weights of an edge that is listed twice add up."""
+    """The adjacency matrix. If an edge is listed twice, its weights add up."""
     return sparse.coo_array((weights, (sources, targets)), shape=(nodes, nodes)).tocsr()
 
 
 def components(nodes: int, sources: Numbers, targets: Numbers) -> Numbers:
-    """Each node's group of connected nodes."""
+    """Each node's connected component."""
     _, groups = connected_components(adjacency(nodes, sources, targets, np.ones(len(sources))), directed=False)
     return _numbered_by_size(groups)
 
 
 def pagerank(matrix: sparse.csr_array) -> NDArray[np.float64]:
-    """A node with no edge out gives its rank to all nodes alike. The ranks add up to 1."""
+    """Each node's PageRank. The ranks add up to 1, and a node with no edge out shares its rank among all nodes."""
     nodes, outgoing = matrix.shape[0], matrix.sum(axis=1)
     share = np.divide(1, outgoing, out=np.zeros(nodes), where=outgoing > 0)
     ranks: NDArray[np.float64] = np.ones(nodes) / nodes
@@ -51,7 +51,7 @@ def communities(matrix: sparse.csr_array) -> Numbers:
 
 
 def _numbered_by_size(groups: Numbers) -> Numbers:
-    """From 1 for the largest. Of two groups of one size, that with the lowest node comes first."""
+    """Number the groups from 1, the largest first. Of two of one size, the one with the lowest node comes first."""
     _, lowest, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     numbers = np.empty(len(sizes), np.int64)
     numbers[np.lexsort((lowest, -sizes))] = np.arange(1, len(sizes) + 1)

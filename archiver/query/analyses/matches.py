@@ -5,6 +5,8 @@ The tables, in the order that they are made:
     sharers    a row for each post that shares anything, numbered as `post`
     accounts   a row for each of their accounts, numbered as `who`, with its number of such posts
     crowded    a row for each item of a post that another post has too, within the window
+
+An item is the hash of a thing that a post shares: a link, a text, the post that it retweets, and so on.
 """
 
 from dataclasses import dataclass
@@ -24,7 +26,7 @@ _BREAK = r"\t-\r\x{1c}-\x{1f}\x{85}"  # with \pZ, all of Unicode's white space
 _WITHOUT_MENTIONS = rf"regexp_replace(' ' || lower(text) || ' ', '@[^{_BREAK}\pZ]*', '', 'g')"
 # Any white space but a single plain one, since replacing each of those with itself would take most of the time.
 _ODD_SPACE = rf"[{_BREAK}\pZ]{{2,}}|[{_BREAK}]|[^\PZ ]"
-# It has one space at each end, which is quicker to bring about than none.
+# This leaves one space at each end of the text, which is quicker than trimming it.
 _PLAIN_TEXT = f"regexp_replace({_WITHOUT_MENTIONS}, '{_ODD_SPACE}', ' ', 'g')"
 
 
@@ -56,7 +58,7 @@ _MILLISECONDS = "CASE WHEN abs(time_in_id - epoch_ms(created_at)) < 2000 THEN ti
 
 
 class Matches:
-    """Makes the tables from the view `authored`."""
+    """Makes the tables from the view `authored`, and gives the queries that read matches from them."""
 
     def __init__(self, connection: DuckDBPyConnection, kind: str, seconds: float, similarity: float) -> None:
         self._connection, self._window, self._similarity = connection, round(seconds * 1000), similarity
@@ -169,7 +171,7 @@ class Matches:
             raise UsageError(
                 f"That is {pairs:,} pairs of posts to compare, and the limit is {MOST_PAIRS:,}. Give a shorter "
                 "-p window or a higher -p min_weight, or fewer posts with --since, --until or --where. "
-                f"They are thickest around the post {post_id}, at {when} UTC."
+                f"Most are around the post {post_id}, at {when} UTC."
             )
 
 

@@ -17,8 +17,8 @@ from archiver.query.analyses import graphs
 from archiver.query.analyses.accounts import add_accounts
 from archiver.query.analyses.words import are_similar, may_be_similar, signature_of, words_of
 
-MOST_PAIRS = 2_000_000_000  # that share a bucket. A look at their signatures rules out nearly all.
-MISSED = 0.002  # of the pairs that are only just similar enough. Closer ones are missed far less often.
+MOST_PAIRS = 2_000_000_000  # of texts in one bucket, nearly all of which their signatures rule out
+MISSED = 0.002  # the share of barely similar pairs that MinHash may miss; it misses closer ones far less often
 
 
 def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
@@ -54,7 +54,7 @@ def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
 
 
 def _add_buckets(connection: DuckDBPyConnection, similarity: float) -> None:
-    """In each band, texts share a bucket if their least words agree under each of several hashes."""
+    """Make the table `buckets`. In each band, texts share a bucket if all the band's MinHash values are equal."""
     hashes = max(3, min(8, round(similarity * 10) - 3))
     bands = math.ceil(math.log(MISSED) / math.log(1 - similarity**hashes)) if similarity < 1 else 1
     seeds = random.Random(graphs.SEED)

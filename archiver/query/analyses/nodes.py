@@ -23,10 +23,13 @@ def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
 
 
 def add_nodes(connection: DuckDBPyConnection, *, is_directed: bool, are_accounts: bool) -> None:
-    """Make the table `nodes` from `edges`, which has a weight and, for source and target, an id, a label and a key.
+    """Make the table `nodes` from the table `edges`.
 
-    The key is the node as the archive knows it, which differs from the id only if that is a pseudonym. Without
-    `are_accounts`, a node that is no known account or hashtag may be anything, so it gets no handle and no posts.
+    An edge has a `weight`, and for each end three columns, such as `source`, `source_label` and `source_key`. The key
+    is the node's id in the archive, which differs from `source` only if that is a pseudonym.
+
+    `are_accounts` says that every node is an account or a hashtag. In a user's own query a node may be anything, so
+    there only the accounts that the archive knows get a handle and a number of posts.
     """
     connection.execute("""
         CREATE TABLE numbered AS
@@ -63,7 +66,7 @@ def add_nodes(connection: DuckDBPyConnection, *, is_directed: bool, are_accounts
 
 
 def _measures(connection: DuckDBPyConnection, is_directed: bool) -> pa.Table:
-    """An edge whose weight is not a positive number counts for nothing."""
+    """Each node's degrees, PageRank and community. Edges without a positive weight are left out of these."""
     ((nodes,),) = connection.sql("SELECT count(*) FROM numbered").fetchall()
     edges = connection.sql("""
         SELECT sources.number AS source, targets.number AS target, weight::DOUBLE AS weight

@@ -4,7 +4,7 @@ from archiver.mirror.sql import literal
 
 _LINK = r"https?://[!-~]*|www\.[!-~]+|[a-z0-9.-]+\.[a-z]{2,}/[!-~]*"
 _MENTION = r"[@＠]\w+(?:[.@-]\w+)*"
-# A mark belongs to its word, but for those that only choose how an emoji is drawn.
+# Combining marks belong to their word, except the three that only choose how an emoji is drawn.
 _NO_WORD = rf"{_LINK}|{_MENTION}|[\x{{FE0E}}\x{{FE0F}}\x{{20E3}}]|[^\pL\pN\pM ]"
 # These scripts are written without spaces, so each character counts as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
@@ -24,7 +24,7 @@ def are_similar(first: str, second: str, similarity: float) -> str:
 
 
 def signature_of(words: str) -> str:
-    """64 bits, of which each word flips one."""
+    """A signature of 64 bits, in which each word flips one bit."""
     return f"list_bit_xor([1::UBIGINT << (word % 64) FOR word IN {words}])"
 
 

@@ -191,6 +191,14 @@ def test_other_platforms_and_dialects(archive, tmp_path, dialect):
     assert weights(found) == Counter((source, target) for source, target, _ in matched)
 
 
+def test_a_handle_without_an_id_is_the_account_that_another_post_shows(archive, tmp_path):
+    lines = (f"{at(1, by)['id_str']},{by},same words\n" for by in ("Known", "unknown"))
+    (tmp_path / "a.csv").write_text("tweet_id,username,text\n" + "".join(lines))
+    archive.import_files(tmp_path / "a.csv", save(tmp_path / "b", at(-9000, "known", "something else")))
+    rows = archive.query("coordination", {"kind": "text", "min_weight": 1})
+    assert weights(rows) == {(account_id("known"), "@unknown"): 1, ("@unknown", account_id("known")): 1}
+
+
 def test_too_many_pairs_are_refused_with_what_to_narrow(held, monkeypatch):
     monkeypatch.setattr(matches, "MOST_PAIRS", 100)
     with pytest.raises(
