@@ -13,7 +13,7 @@ from archiver import ArchiveError
 from archiver import notify as module
 from archiver.notify import Message, notify
 from archiver.own_files import SLACK_SENT
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import WHEN_MS, post_id, retweet, save, tweet
 
 SECRET = "/services/T000/B000/dummysecret"
@@ -70,7 +70,7 @@ def happy(loaded):
 
 
 def test_a_first_run_sends_only_the_most_positive_post_with_author_score_and_link(happy, slack):
-    assert "More are waiting" in run(happy, "notify").stderr
+    assert "More are waiting" in call(happy, "notify").stderr
     assert slack.texts() == [BEST]
     heading, link = slack.accepted[0]["blocks"][1]["elements"]
     assert "@ana" in heading["text"] and f"VADER {happy.show(post_id(2))['vader']}" in heading["text"]
@@ -137,7 +137,7 @@ def test_a_read_only_archive_allows_a_dry_run_and_refuses_before_it_sends(happy,
 
 def test_markup_mentions_and_escape_codes_stay_text(archive, slack, tmp_path):
     archive.import_files(save(tmp_path / "a.jsonl", tweet(1, HOSTILE, by="here")))
-    printed = run(archive, "notify", "--dry-run").stdout
+    printed = call(archive, "notify", "--dry-run").stdout
     assert "<!channel> @here" in printed and "\x1b" not in printed and slack.requests == 0
     notify(archive)
     (payload,) = slack.accepted
@@ -189,8 +189,10 @@ def test_a_failure_keeps_the_post_for_later_and_the_url_secret(happy, slack, cap
 
 
 @pytest.mark.parametrize("url", ["", f"127.0.0.1{SECRET}", f"http://127.0.0.1{SECRET} x"])
-def test_a_missing_or_malformed_webhook_is_named_but_not_quoted(happy, url, tmp_path):
-    said = run(happy, "notify", status=2, cwd=tmp_path, env={**os.environ, "SLACK_WEBHOOK_URL": url}).stderr
+def test_a_missing_or_malformed_webhook_is_named_but_not_quoted(happy, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", url)
+    monkeypatch.chdir(tmp_path)
+    said = call(happy, "notify", status=2).stderr
     assert "SLACK_WEBHOOK_URL" in said and "dummysecret" not in said
 
 

@@ -1,31 +1,28 @@
-"""One post: its fields, its other versions, where its copies lie in raw/, and its counts over time."""
+"""Finding one post by its id or link, and what is shown with it: the post it quotes, its versions and its links."""
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from itertools import groupby
+from datetime import UTC
 from typing import Any
 
-from archiver.errors import ArchiveError, DamageError
-from archiver.formats.containers import frames
-from archiver.formats.containers.decoding import Decoded
-from archiver.formats.dialects.values import as_id, dig
+from archiver.errors import ArchiveError
 from archiver.formats.dialects.x_text import status_link
-from archiver.formats.erased import Erased
-from archiver.formats.redaction import record_without
-from archiver.load.batch import part_of, parts_of, read_part
-from archiver.load.erasures import erased_in
-from archiver.load.sightings import Entry, Listing, listings
 from archiver.mongo.database import Database, chunks
-from archiver.post import COLUMNS, COUNTS, UNKNOWN, Json, moment
-from archiver.raw.sources import Piece, Reading, Source
-from archiver.raw.store import RawStore
+from archiver.post import COLUMNS, Json
 
 _BLUESKY_POST = re.compile(r"(?:https://bsky\.app/profile|at:/)/([^/]+)/(?:app\.bsky\.feed\.)?post/(\w+)")
-_PROFILE = re.compile(r"https?://(?:(?:\w+\.)?(?:twitter|x)\.com|bsky\.app/profile)/@?([^/?#]+)/?(?:\?.*)?")
+_PROFILE = re.compile(
+    r"""(?:https?://)?
+    (?: (?:\w+\.)?(?:twitter|x)\.com/ (?: i/user/ | intent/user\?(?:user_id|screen_name)= | \#!/ )?
+      | bsky\.app/profile/ )
+    @?(?P<account>[^/?#&]+)
+    (?:/(?:with_replies|media|likes)?)? (?:[?#&].*)?""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")
 # The keys under which a source gives a short link and its target: two in X's own JSON, and two in snscrape's.
 _LINK_KEYS = (("url", "expanded_url"), ("url", "expanded"), ("tcourl", "url"), ("tcooutlinks", "outlinks"))
+_DEEPEST_EMBEDDING = 2  # as with a retweet of a post that quotes another
 _AT_ONCE = 500  # posts whose quoted posts and versions are looked up together
 
 
@@ -42,7 +39,7 @@ def id_in(name: str | int) -> str:
 def handle_in(name: str) -> str:
     """The handle or id in what a user typed: a handle with or without its @, an id, or a link to a profile."""
     profile = _PROFILE.fullmatch(name.strip())
-    return profile[1] if profile else name.strip().removeprefix("@")
+    return profile["account"] if profile else name.strip().removeprefix("@")
 
 
 def find(db: Database, name: str | int) -> Json | None:
@@ -142,100 +139,28 @@ def _with_expanded_text(db: Database, posts: list[Json]) -> Iterator[Json]:
 
 
 def _holder_of(db: Database, post: Json) -> str:
-    """The id of a collected post whose raw JSON holds this one: itself, or one that retweets, quotes or answers it."""
-    if not post["collected"]:
-        for field in ("retweet_of_id", "quote_of_id", "reply_to_id"):
-            if holder := db["all_posts"].find_one({field: post["id"], "collected": True}, ["_id"]):
-                return str(holder["_id"])
-    return str(post["id"])
+    """The id of a collected post whose raw JSON holds this one, or its own id if it is collected itself.
 
-
-def record(raw: RawStore, db: Database, post_id: str, *, without_deleted: bool = False) -> bytes:
-    """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
-    if not (found := list(_sightings(db, post_id))):
-        raise ArchiveError("That post's load did not finish. Run `archive load`.")
-    listing, best = max(found, key=lambda each: (each[1].rank, each[1].seen_at or 0, each[0].reading))
-    decoded, layout = _frame(raw, raw.catalog().readings[listing.reading], listing.frame)
-    beside = {"_id": {"$in": [entry.post_id for entry in listing.entries if entry.start == best.start]}}
-    if without_deleted and (deleted := set(db["all_posts"].distinct("_id", {**beside, "deleted": True}))):
-        return record_without(decoded.text[best.start : best.end], layout, Erased(deleted))
-    return decoded.stored(best.start, best.end)
-
-
-def copies(raw: RawStore, db: Database, post_id: str) -> Iterator[Json]:
-    """Where each copy of the post came from: a row for each record that holds one, in each source with that record.
-
-    Collected copies come first. Lines are counted as the rows are asked for, since a post that was much retweeted has
-    copies all over raw/.
+    A post lies inside one that retweets, quotes or answers it, which may in turn lie inside another.
     """
-    catalog = raw.catalog()
-    readings = catalog.readings
-    holders: dict[str, list[tuple[Source, Piece]]] = {}
-    for source in catalog.versions():
-        for piece in source.pieces:
-            holders.setdefault(piece.key, []).append((source, piece))
-    # A record can hold a post twice, and be read in two ways. The last entry stands for it, so a collected one does.
-    by_rank = sorted(_sightings(db, post_id), key=lambda each: each[1].rank)
-    records = {(listing.segment, listing.frame, entry.start): (listing, entry) for listing, entry in by_rank}
-    in_order = [records[place] for place in sorted(records, key=lambda place: (not records[place][1].rank, place))]
-    for (reading, segment, frame), group in groupby(in_order, lambda each: _frame_of(each[0])):
-        decoded, layout = _frame(raw, readings[reading], frame)
-        for _, entry in group:
-            key, line = _place_in_piece(decoded.text, layout, segment, entry.start)
-            for source, piece in holders.get(key, ()):
-                yield {
-                    "source": source.shown_name,
-                    "sha256": source.pieces[-1].sha256,
-                    "line": piece.line + line - 1,
-                    "embedded": not entry.rank,
-                    "captured_at": _time(entry.seen_at),
-                    "imported_at": datetime.fromisoformat(source.added_at),
-                    "segment": f"raw/{piece.segment}",
-                }
+    post_id, is_collected = post["id"], post["collected"]
+    for _ in range(_DEEPEST_EMBEDDING):
+        if is_collected or not (outer := _referring_to(db, post_id)):
+            break
+        post_id, is_collected = outer["_id"], outer["collected"]
+    return str(post_id)
 
 
-def note(raw: RawStore, db: Database, post_id: str) -> Json | None:
-    """For a long post of a takeout, the record in note-tweet.js that gave its text: its file, SHA-256 and `record`."""
-    catalog = raw.catalog()
-    for listing, entry in _sightings(db, post_id):
-        segments = catalog.readings[listing.reading].context.get("notes", ()) if entry.note_id else ()
-        for reading in (each for each in catalog.readings.values() if each.segment in segments):
-            for part in parts_of(raw, reading):
-                decoded, layout = _frame(raw, reading, part.frame.number)
-                for each in frames.records(decoded.text, layout):
-                    if as_id(dig(dig(each.value, "noteTweet") or each.value, "noteTweetId")) == entry.note_id:
-                        source = next(held for held in catalog.versions() if reading.segment in held.segments)
-                        stored = decoded.stored(each.start, each.end)
-                        return {"source": source.shown_name, "sha256": source.pieces[-1].sha256, "record": stored}
-    return None
-
-
-def history(db: Database, post_id: str) -> list[Json]:
-    """Each distinct observation of the counts, oldest first; those of unknown time come last.
-
-    A retweet has none: the counts that it shows are its original's, and are in the history of that post.
-    """
-    if db["all_posts"].find_one({"_id": post_id, "kind": "retweet"}):
-        return []
-    seen = {(each.seen_at, tuple(each.counts), each.rank != "") for _, each in _sightings(db, post_id) if each.counts}
-    return [
-        {
-            "seen_at": _time(at),
-            **{name: None if count == UNKNOWN else count for name, count in zip(COUNTS, counts, strict=True)},
-            "embedded": not collected,
-        }
-        for at, counts, collected in sorted(seen, key=lambda each: (each[0] is None, each[0] or 0, *each[1:]))
-    ]
+def _referring_to(db: Database, post_id: str) -> Json | None:
+    """A post that retweets, quotes or answers this one, in that order of preference."""
+    fields = ("retweet_of_id", "quote_of_id", "reply_to_id")
+    return next(filter(None, (db["all_posts"].find_one({field: post_id}, ["collected"]) for field in fields)), None)
 
 
 def _row(document: Json) -> Json:
     row: Json = {name: document.get(name) for name in COLUMNS} | {"id": document["_id"]}
     times = [name for name, kind in COLUMNS.items() if kind == "timestamp" and row[name]]
     return row | {name: row[name].replace(tzinfo=UTC) for name in times}
-
-
-def _time(milliseconds: int | None) -> datetime | None:
-    return None if milliseconds is None else moment(milliseconds).replace(tzinfo=UTC)
 
 
 def _first_version(post: Json) -> str:
@@ -249,33 +174,3 @@ def _edits(db: Database, first_versions: list[str]) -> dict[str, list[str]]:
     for edit in sorted(found, key=lambda edit: (len(edit["_id"]), edit["_id"])):
         edits.setdefault(edit["edit_of_id"], []).append(edit["_id"])
     return edits
-
-
-def _sightings(db: Database, post_id: str) -> Iterator[tuple[Listing, Entry]]:
-    """A listing keeps only the records that hold the post, since a post can be in thousands of listings."""
-    for listing in listings(db, [post_id]):
-        entries = [entry for entry in listing.entries if entry.post_id == post_id]
-        starts = {entry.start for entry in entries}
-        listing.entries = [entry for entry in listing.entries if entry.start in starts]
-        yield from ((listing, entry) for entry in entries)
-
-
-def _frame_of(listing: Listing) -> tuple[str, str, int]:
-    return listing.reading, listing.segment, listing.frame
-
-
-def _frame(raw: RawStore, reading: Reading, number: int) -> tuple[Decoded, Json]:
-    """A frame's text and its layout."""
-    try:
-        decoded, layout, _ = read_part(raw, part_of(raw, reading, number), erased_in(raw))
-    except DamageError as error:
-        raise DamageError(f"The record is in raw/{reading.segment}, but {error}. Run `archive verify`.") from None
-    return decoded, layout
-
-
-def _place_in_piece(text: bytes, layout: Json, segment: str, position: int) -> tuple[str, int]:
-    """The key of the piece that a position in a frame belongs to, and its line within that piece."""
-    if "members" not in layout:
-        return segment, layout.get("line", 1) + frames.count_lines(text[:position])
-    key, start = next((key, start) for key, start, end in frames.members(layout) if position < end)
-    return key, 1 + frames.count_lines(text[start:position])

@@ -27,7 +27,7 @@ from archiver.reporting.panels import PANELS
 from archiver.web import downloads
 from archiver.web.access import HEALTH, refusal
 from archiver.web.live import Live
-from archiver.web.parts import DOWNLOADS, coding, post
+from archiver.web.parts import DOWNLOADS, account, coding, post
 from archiver.web.view import ASKABLE, View
 
 
@@ -102,8 +102,8 @@ async def _page(shown: Page, request: Request) -> Response:
     try:
         await site.live.refresh()
         server |= await run_sync(_about_archive, site)
-        if post_id := await run_sync(_post_searched_for, site, typed):
-            return RedirectResponse(f"{root}post/{quote(post_id, safe='')}?{urlencode({'tz': typed.tz})}", 303)
+        if path := await run_sync(_page_searched_for, site.live.archive, typed.where or ""):
+            return RedirectResponse(f"{root}{path}?{urlencode({'tz': typed.tz})}", 303)
         view = await _view(request)
         state["data"] = await site.live.ready((*shown.first, *shown.later), view)
         for name in shown.first:
@@ -131,10 +131,15 @@ def _about_archive(site: Site) -> Json:
     return about
 
 
-def _post_searched_for(site: Site, view: View) -> str | None:
-    """The id of the post whose link or id is the whole search."""
-    found = _ID_OR_LINK.fullmatch(view.where or "") and post.held(site.live.archive, view.where)
-    return found["id"] if found else None
+def _page_searched_for(archive: Archive, search: str) -> str | None:
+    """If the whole search is the id or link of a held post, or the link of a held account, the path of its page."""
+    if not _ID_OR_LINK.fullmatch(search):
+        return None
+    if found := post.held(archive, search):
+        return f"post/{quote(found['id'], safe='')}"
+    if "/" in search and account.is_held(archive, name := handle_in(search)):
+        return f"account/{quote(name, safe='')}"
+    return None
 
 
 async def _health(request: Request) -> Response:
@@ -182,7 +187,7 @@ async def _download(request: Request) -> Response:
     elif name in DOWNLOADS:
         query = partial(DOWNLOADS[name], live.archive, view)
     else:
-        raise unknown("panel", name, [*PANELS, *DOWNLOADS])
+        raise unknown("download", name, [*PANELS, *DOWNLOADS])
     return await run_sync(lambda: downloads.rows(live.archive, query(), name, form, view), abandon_on_cancel=True)
 
 
@@ -219,7 +224,7 @@ def _site(request: Request) -> Site:
 
 def _asked(request: Request) -> dict[str, str]:
     asked = {name: value for name, value in request.query_params.items() if name != "token"}
-    asked |= {name: value for name, value in request.path_params.items() if name in ASKABLE}
+    asked |= {name: value.rstrip("/") for name, value in request.path_params.items() if name in ASKABLE}
     return asked | {"account": handle_in(asked.get("account", ""))}
 
 

@@ -2,10 +2,12 @@ import os
 import re
 import signal
 import subprocess
+import threading
 
 import pytest
 import requests
 
+from archiver.errors import ArchiveError, UsageError
 from archiver.web.access import Access
 from tests.support.commands import command, run
 from tests.support.dashboard import serving
@@ -13,7 +15,6 @@ from tests.support.invented import post_id
 
 TOKEN = "dummy-token"
 PATHS = ["/", "/api/panel/posts", "/api/progress", "/download/posts.csv", f"/record?id={post_id(1)}", "/post/1"]
-NO_TOKEN = {**os.environ, "ARCHIVE_TOKEN": ""}
 
 
 @pytest.fixture(scope="module")
@@ -72,21 +73,26 @@ def test_the_token_in_a_link_becomes_a_cookie_and_leaves_the_address(guarded):
         assert session.get(guarded + PATHS[1]).status_code == 200
 
 
-@pytest.mark.parametrize("options", [("--host", "0.0.0.0"), ("--allow-host", "archive.example")])
-def test_no_other_machine_is_served_without_a_token(archive, options):
-    assert "ARCHIVE_TOKEN" in run(archive, "serve", *options, status=2, env=NO_TOKEN).stderr
+def test_no_other_machine_is_served_without_a_token(archive):
+    without = {**os.environ, "ARCHIVE_TOKEN": ""}
+    assert "ARCHIVE_TOKEN" in run(archive, "serve", "--host", "0.0.0.0", status=2, env=without).stderr
+    with pytest.raises(UsageError, match="ARCHIVE_TOKEN"):
+        archive.serve(threading.Event(), token=" ", names=["archive.example"])
 
 
 def test_a_port_in_use_is_explained(loaded, url):
-    assert "Give another --port" in run(loaded, "serve", "--port", url.rpartition(":")[2], status=1).stderr
+    with pytest.raises(ArchiveError, match="Give another --port"):
+        loaded.serve(threading.Event(), port=int(url.rpartition(":")[2]))
 
 
 def test_the_command_takes_its_token_from_the_environment_and_stops_quietly(loaded):
     env = {**os.environ, "ARCHIVE_TOKEN": TOKEN}
-    with subprocess.Popen(command(loaded, "serve", "--port", 0), stderr=subprocess.PIPE, text=True, env=env) as server:
+    serve = command(loaded, "serve", "--port", 0, "--allow-host", "archive.example")
+    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True, env=env) as server:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
             assert [requests.get(url, params).status_code for params in ({}, {"token": TOKEN})] == [401, 200]
+            assert requests.get(f"{url}health", headers={"Host": "archive.example"}).status_code == 200
         finally:
             server.send_signal(signal.SIGTERM)
         assert (server.stderr.read(), server.wait()) == ("", 0)

@@ -46,6 +46,7 @@ def linked(new_module_archive, tmp_path_factory):
         page(on_a_page, media=[{"media_key": "3_1", "type": "photo", "url": MEDIA["media_url_https"]}]),
         scraped(9, links=[{"url": STORY, "tcourl": SHORT}]),
         scraped(10, outlinks=[STORY], tcooutlinks=[SHORT]),
+        retweet(14, quote(13, with_both(12))),
         scraped(11, outlinks=[STORY]),
     ]
     archive = new_module_archive()
@@ -57,7 +58,7 @@ def card(archive, number):
     return cards_by_id(archive, [post_id(number)], include_deleted=False)[0]
 
 
-@pytest.mark.parametrize("number", [1, 3, 4, 5, 7, 8, 9, 10])
+@pytest.mark.parametrize("number", [1, 3, 4, 5, 7, 8, 9, 10, 12])
 def test_a_post_with_a_picture_and_a_link_shows_the_link_s_target(linked, number):
     assert card(linked, number)["text"] == f"Read {STORY}"
 

@@ -1,10 +1,10 @@
-from tests.support.commands import run
 from tests.support.dashboard import get, serving
+from tests.support.in_process import call
 
 
 def test_the_demo_gives_every_view_something_to_show_and_can_be_run_again(archive):
     for _ in range(2):
-        run(archive, "demo")
+        call(archive, "demo")
     with serving(archive) as url:
         posts = get(url, "/api/panel/results", dataset="stories", where="-is:retweet -update -share").json()["posts"]
         assert all(any(post[name] for post in posts) for name in ("poll", "community_note", "later_version", "labels"))

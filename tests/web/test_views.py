@@ -13,7 +13,9 @@ from archiver.web.parts.post import retweets_query
 from archiver.web.view import View
 from tests.support.conversation import PNG, RING, SVG
 from tests.support.dashboard import get, serving, state_of
-from tests.support.invented import WHEN, post_id, save
+from tests.support.invented import WHEN, post_id, save, user
+
+MAYOR = user("mayor")["id_str"]
 
 
 def panel(url, name, **params):
@@ -119,6 +121,27 @@ def test_a_held_picture_is_served_and_a_hostile_file_only_as_a_download(town_url
         get(town_url, f"/media/{name}", 404)
 
 
+@pytest.mark.parametrize(
+    ("link", "name"),
+    [
+        ("https://x.com/mayor?s=20", "mayor"),
+        ("Twitter.com/mayor/with_replies", "mayor"),
+        ("https://twitter.com/#!/mayor", "mayor"),
+        (f"https://x.com/i/user/{MAYOR}", MAYOR),
+        (f"https://twitter.com/intent/user?user_id={MAYOR}", MAYOR),
+    ],
+)
+def test_the_link_of_a_profile_leads_to_its_account(town_url, link, name):
+    assert get(town_url, "/", where=link).url == f"{town_url}/account/{name}?tz=UTC"
+
+
+def test_any_other_link_is_searched_for_and_a_slash_may_end_an_address(town_url):
+    for link in ("https://x.com/nobody", "https://gazette.example/pier", f"https://x.com/mayor/status/{post_id(999)}"):
+        assert state_of(get(town_url, "/", where=link).text)["page"] == "overview"
+    state = state_of(get(town_url, "/account/mayor/").text)
+    assert (state["root"], state["view"]["account"]) == ("../../", "mayor")
+
+
 @pytest.mark.parametrize("name", ["mayor", "@EX_mayor", "https://x.com/mayor"])
 def test_an_account_is_found_under_any_of_its_handles(town_url, name):
     (account,) = panel(town_url, "profile", account=name)
@@ -177,7 +200,7 @@ def test_a_cluster_leads_to_the_posts_behind_it(town_url):
 
 
 def test_every_view_s_data_can_be_downloaded(town_url):
-    asked = {"id": post_id(1), "cluster": 1}
+    asked = {"id": post_id(1), "cluster": 1, "by": "kind"}
     accounts = {"profile-history": "mayor", "retweeted": "fan", "retweeters": "mayor"}
     for name in DOWNLOADS:
         response = get(town_url, f"/download/{name}.jsonl", account=accounts.get(name), **asked)

@@ -43,6 +43,13 @@ function sayShown(section, shown, total) {
   section.querySelector(".shown").textContent = `${number(shown)} of ${number(total)}`;
 }
 
+// The same for the top of a ranking. A report knows its total, and a live page has the CSV of all its rows instead.
+function sayRanked(section, shown) {
+  const total = state.totals?.[section.id];
+  if (total) sayShown(section, shown, total);
+  else if (shown) section.querySelector(".shown").textContent = `Top ${shown}`;
+}
+
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 function downloadLink(name, text = "CSV", changes = {}) {

@@ -69,16 +69,19 @@ function attachment(file) {
   return element("figure", {}, shown[file.kind](), description);
 }
 
+// Each choice ends with its number of votes, if the source gives them.
 function poll(choices) {
   const counted = choices.map((choice) => choice.match(/^(.*): (\d+)$/s));
-  const total = counted.every(Boolean) ? counted.reduce((sum, [, , votes]) => sum + Number(votes), 0) : 0;
+  const total = counted.every(Boolean) ? counted.reduce((sum, [, , votes]) => sum + Number(votes), 0) : null;
   const item = (choice, index) => {
-    if (!total) return element("li", {}, element("bdi", {}, choice));
+    if (total === null) return element("li", {}, element("bdi", {}, choice));
     const [, label, votes] = counted[index];
-    const bar = element("span.share", { style: { width: percent(votes / total, 1) } });
-    return element("li", {}, bar, element("bdi", {}, label), element("span", {}, percent(votes / total)));
+    const share = total ? votes / total : 0;
+    const bar = element("span.share", { style: { width: percent(share, 1) } });
+    return element("li", {}, bar, element("bdi", {}, label), element("span", {}, percent(share)));
   };
-  return element("div.poll", {}, element("ol", {}, ...choices.map(item)), note(total ? plural(total, "vote") : "Poll"));
+  const caption = note(total === null ? "Poll" : plural(total, "vote"));
+  return element("div.poll", {}, element("ol", {}, ...choices.map(item)), caption);
 }
 
 // The title of the post's link card, and those of its links that the text does not show.

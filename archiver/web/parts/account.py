@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 
 from archiver.archive import Archive
 from archiver.errors import UsageError
+from archiver.mongo.database import plain_errors
 from archiver.post import Json
 from archiver.query.result import Result
 from archiver.web.view import View, term
@@ -19,6 +20,13 @@ def _name(view: View) -> str:
     if not view.account:
         raise UsageError("Name an account, as in ?account=jack.")
     return view.account
+
+
+def is_held(archive: Archive, name: str) -> bool:
+    """Whether any post is by the account with this handle or id."""
+    by_it = {"$or": [{"_author": name.lower()}, {"author_id": name}]}
+    with plain_errors():
+        return archive.database()["all_posts"].find_one(by_it, ["_id"]) is not None
 
 
 def profile(archive: Archive, view: View) -> list[Json]:

@@ -15,7 +15,9 @@ def _interval(archive: Archive, view: View) -> str:
 
 
 def volume_query(archive: Archive, view: View) -> Result:
-    return archive.query("volume", {"interval": _interval(archive, view), **view.params("by")}, **view.filter)
+    if not view.by:
+        raise UsageError("Choose what to split the posts by. For the counts of one search, download `volume`.")
+    return archive.query("volume", {"interval": _interval(archive, view), "by": view.by}, **view.filter)
 
 
 def comparison(archive: Archive, view: View) -> Json:
@@ -36,12 +38,12 @@ def comparison(archive: Archive, view: View) -> Json:
 
 def _of_groups(archive: Archive, view: View) -> Json:
     """The largest groups, and then the posts that are in no group, under the name None."""
-    overview = archive.query("overview", view.params("by"), **view.filter)
-    totals = sorted(overview, key=lambda row: -row["posts"])
+    totals = sorted(archive.query("overview", view.params("by"), **view.filter), key=lambda row: -row["posts"])
     shown = [row for row in totals if row["group"] is not None][:_MOST_GROUPS]
     shown += [row for row in totals if row["group"] is None]
     groups = {row["group"]: {"name": row["group"], "totals": row, "volume": []} for row in shown}
     for row in volume_query(archive, view):
         if row["group"] in groups:
             groups[row["group"]]["volume"].append(row)
-    return {"groups": list(groups.values()), "left_out": len(totals) - len(groups), "remarks": overview.remarks}
+    remarks = archive.query("posts", **view.filter).remarks  # on the filter; the page explains its groups itself
+    return {"groups": list(groups.values()), "left_out": len(totals) - len(groups), "remarks": remarks}

@@ -30,7 +30,8 @@ function drawProfile(body, accounts) {
   body.append(...accounts.flatMap(profile));
 }
 
-function drawTies(body, ties) {
+function drawTies(body, ties, section) {
+  sayRanked(section, ties.length);
   const row = ({ id, label, weight }) => {
     const account = { author: label, author_id: id };
     return { label: handle(account), count: weight, href: accountAddress(accountOf(account)) };

@@ -36,8 +36,7 @@ function drawComparison(body, { groups, left_out: leftOut, remarks }, section) {
     body.append(note("Posts with no date are counted in the table, but not drawn."));
   }
   const { interval } = state.data.timeline;
-  const ofSearch = ({ name }) =>
-    downloadLink("comparison", `CSV of ${name}`, { where: withTerm(`(${name})`), interval });
+  const ofSearch = ({ name }) => downloadLink("volume", `CSV of ${name}`, { where: withTerm(`(${name})`), interval });
   section.querySelector(".head").append(...(state.view.by ? [downloadLink("comparison")] : groups.map(ofSearch)));
 }
 

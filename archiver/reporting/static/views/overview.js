@@ -59,13 +59,6 @@ function drawSentimentOverTime(body, rows) {
   noteUndated(body, rows);
 }
 
-// A report knows how many rows each ranking has in all. A live page has the CSV of them instead.
-function sayRanked(section, shown) {
-  const total = state.totals?.[section.id];
-  if (total) sayShown(section, shown, total);
-  else if (shown) section.querySelector(".shown").textContent = `Top ${shown}`;
-}
-
 // `read` gives a row's label, its count, and the search term that a click adds.
 function rankingOf(nothing, read) {
   const entry = (row) => {

@@ -6,20 +6,19 @@ import pytest
 from archiver.errors import UsageError
 from archiver.reporting import report
 from archiver.reporting.panels import PANELS, Panel, timeline
-from tests.support.commands import run
 from tests.support.dashboard import HOSTILE, state_of
+from tests.support.in_process import call
 from tests.support.invented import post_id
-from tests.web.conftest import loaded  # noqa: F401
 
 
 @pytest.fixture
-def archive(loaded):  # noqa: F811
+def archive(loaded):
     return loaded
 
 
 def test_a_report_holds_every_panel_of_the_filtered_posts(archive, tmp_path):
     out = tmp_path / "new" / "storm.html"
-    assert "Covers 3 posts" in run(archive, "report", out, "--where", "#storm", "--interval", "day").stderr
+    assert "Covers 3 posts" in call(archive, "report", out, "--where", "#storm", "--interval", "day").stderr
     data = state_of(out.read_text())["data"]
     assert all(data[name] for name in PANELS)
     assert [row["posts"] for row in data["volume"]] == [1, 1, 1]
