@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import UTC
 from pathlib import Path
 
-from archiver.importing.versions import outgrown_pieces
 from archiver.load.ledger import tallies
 from archiver.load.plan import Plan
 from archiver.mongo.database import Database
@@ -79,7 +78,7 @@ def sources(raw: RawStore, db: Database) -> list[Json]:
 
 
 def rejects(raw: RawStore, db: Database, of: list[Source]) -> Iterator[Json]:
-    """Each once, under the oldest of these sources that holds it."""
+    """The records of these sources that were set aside. Each is listed once, under the oldest source that holds it."""
     holders = {piece.key: (source.shown_name, piece.line) for source in reversed(of) for piece in source.pieces}
     for reject in db["rejects"].find(_still_set_aside(raw, db)).sort("_id"):
         if reject["piece"] in holders:
@@ -90,7 +89,11 @@ def rejects(raw: RawStore, db: Database, of: list[Source]) -> Iterator[Json]:
 
 def _still_set_aside(raw: RawStore, db: Database) -> Json:
     """A query that leaves out what was set aside in a file before it grew, such as a last line that is whole now."""
-    return {"piece": {"$nin": list(outgrown_pieces(raw, set(db["rejects"].distinct("piece"))))}}
+    if not (pieces := set(db["rejects"].distinct("piece"))):
+        return {}
+    from archiver.importing.versions import outgrown_pieces
+
+    return {"piece": {"$nin": list(outgrown_pieces(raw, pieces))}}
 
 
 def _disk_bytes(folder: Path) -> dict[str, int]:

@@ -27,14 +27,15 @@ def follow(tmp_path):
 
     def run(name, by_hand=lambda block: None, **variables):
         path, printed = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", ""
-        for language, block in re.findall(r"```(sh|toml)\n(.*?)```", (GUIDES / name).read_text(), re.S):
+        for language, block in re.findall(r"```(sh|toml|python)\n(.*?)```", (GUIDES / name).read_text(), re.S):
             by_hand(block)
             if language == "toml":
                 with (tmp_path / "tweet-archive" / "archive.toml").open("a") as settings:
                     settings.write(block)
                 continue
             environment = {**os.environ, "PATH": path, "COLUMNS": "200", **variables}
-            done = subprocess.run(["bash", "-ec", block], cwd=tmp_path, env=environment, capture_output=True, text=True)
+            program = ["python", "-c"] if language == "python" else ["bash", "-ec"]
+            done = subprocess.run([*program, block], cwd=tmp_path, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, (block, done.stdout, done.stderr)
             printed += done.stdout + done.stderr
         return printed
@@ -83,7 +84,7 @@ def test_a_study(follow, tmp_path):
 
     save(tmp_path / "floods-2021" / "a.jsonl", *STREAM[:100])
     save(tmp_path / "fires-2022" / "a.jsonl", *STREAM[100:])
-    follow("study.md", code_the_sample)
+    assert re.search(r"group +fires +floods", follow("study.md", code_the_sample))
     assert "| Posts | 200 |" in (tmp_path / "methods.md").read_text()
     with Archive(tmp_path / "tweet-archive") as archive:
         assert {(row["label"], row["value"], row["posts"]) for row in archive.query("labels")} == {
