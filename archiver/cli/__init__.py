@@ -66,7 +66,8 @@ class _InSections(click.Group):
 def cli() -> None:
     """Keep files of posts byte for byte, and search, count and export the posts in them.
 
-    `archive COMMAND --help` explains each command. To see how it works, start with the demo.
+    `archive COMMAND --help` explains each command. --dir and --mongo can stand before or after any of them. To see how
+    it all works, start with the demo.
 
     Example: archive demo
     """

@@ -45,7 +45,7 @@ _common = options.together(
 def collect() -> None:
     """Collect posts from X, Bluesky, Mastodon, Kafka or a pipe.
 
-    Each post is stored as it arrives. Ctrl-C loses nothing, and the next run carries on where this one stopped.
+    Each post is stored as it arrives. Stop it with Ctrl-C at any time, and the next run carries on.
     Credentials come from the environment or a .env file.
 
     Example: archive collect bluesky rain --duration 60

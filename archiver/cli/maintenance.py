@@ -45,7 +45,7 @@ def restore(archive: "Archive", out_dir: str, names: tuple[str, ...], as_json: b
 @options.as_json
 @options.pass_archive
 def verify(archive: "Archive", as_json: bool) -> None:
-    """Check every stored byte, and check the database against them.
+    """Check that every stored byte is intact, and that the database agrees.
 
     It prints a fingerprint of the archive's content, which a paper can cite.
 

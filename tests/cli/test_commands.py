@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
@@ -179,6 +180,20 @@ def test_query_names_complete_in_the_shell():
 def test_help_imports_nothing_heavy():
     code = "import sys, archiver.cli; print(sorted({'pymongo', 'rich', 'pyarrow', 'msgspec'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"[]\n"
+
+
+def test_the_example_in_each_help_is_a_valid_command_line():
+    def leaves(group):
+        for each in group.commands.values():
+            yield from leaves(each) if hasattr(each, "commands") else [each]
+
+    for leaf in leaves(cli):
+        words = shlex.split(re.search(r'Example: .*?\barchive (.*?)(\)"| > .*)?$', leaf.help, re.M)[1])
+        named = cli
+        while hasattr(named, "commands"):
+            named = named.commands[words.pop(0)]
+        assert named is leaf
+        leaf.make_context(leaf.name, words)  # this parses, and runs nothing
 
 
 def test_the_list_of_commands_cuts_no_summary_short():
