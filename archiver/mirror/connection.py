@@ -61,9 +61,11 @@ def current_rows(paths: list[Path], superseded: Path | None, *, with_words: bool
     return f"{rows} ANTI JOIN {scan([superseded])} USING (_row)" if superseded else rows
 
 
-def listed_rows(paths: list[Path], table: str, *, with_words: bool = False) -> str:
-    """A query of the rows whose `_row` is in a table."""
-    return f"SELECT * EXCLUDE (_row) FROM {_rows(paths, with_words)} SEMI JOIN {table} USING (_row)"
+def listed_rows(paths: list[Path], table: str, condition: str | None, *, with_words: bool = False) -> str:
+    """A query of the rows whose `_row` is in a table. A condition is tested on those alone, as it may be costly."""
+    is_listed = f"_row IN (FROM {table})"
+    test = f"CASE WHEN {is_listed} THEN {condition} END" if condition else is_listed
+    return f"SELECT * EXCLUDE (_row) FROM {_rows(paths, with_words)} WHERE {test}"
 
 
 def _rows(paths: list[Path], with_words: bool) -> str:

@@ -18,11 +18,11 @@ from pymongo import AsyncMongoClient
 
 from archiver.errors import ArchiveError
 from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
-from archiver.post import Json
+from archiver.post import COLUMNS, Json
 from archiver.query import coverage, engines, needs, resolving, rows, word_index
 from archiver.query.aggregation import Aggregation
 from archiver.query.coverage import Coverage
-from archiver.query.engines import long_lists
+from archiver.query.engines import few_posts, long_lists
 from archiver.query.engines.mongo import MongoEngine
 from archiver.query.rows import Batch, Shape
 from archiver.stores import Stores
@@ -57,6 +57,7 @@ class Result:
             self._engine = duckdb.DuckDBEngine(stores, aggregation.indexed_terms)
         is_raw_json = aggregation.query.collection == "tweets" and not aggregation.query.pipeline
         self.shape = Shape(aggregation.columns, aggregation.filter.tz, is_raw_json)
+        self._is_engine_given = bool(engine)
         self._spool: IO[bytes] | None = None
         self._counting = threading.Lock()
         if about:
@@ -228,9 +229,10 @@ class Result:
         return limited
 
     def _rows(self) -> Iterator[list[Json]]:
-        if isinstance(self._engine, MongoEngine):
-            return (rows.rows(self.shape, batch) for batch in self._batches())
-        return (rows.rows(self.shape, batch) for batch in self._checked(self._engine.tuples(self.aggregation)))
+        is_short = (self.aggregation.limit or engines.FEW) < engines.FEW and self.aggregation.query.columns != COLUMNS
+        if is_short and not isinstance(self._engine, MongoEngine):
+            return (rows.rows(self.shape, batch) for batch in self._checked(self._engine.tuples(self.aggregation)))
+        return (rows.rows(self.shape, batch) for batch in self._batches())
 
     def _batches(self) -> Iterator[Batch]:
         if self._spool:
@@ -239,7 +241,13 @@ class Result:
             while self._spool.tell() < size:
                 yield pickle.load(self._spool)
             return
-        yield from self._checked(self._engine.batches(self.aggregation))
+        yield from self._checked(self._engines_batches())
+
+    def _engines_batches(self) -> Iterator[Batch]:
+        by_ids = None
+        if not isinstance(self._engine, MongoEngine) and not self._is_engine_given:
+            by_ids = few_posts.by_their_ids(self._engine, self.aggregation)
+        yield from MongoEngine(self._db).batches(by_ids) if by_ids else self._engine.batches(self.aggregation)
 
     def _checked(self, batches: Iterator[Converted]) -> Iterator[Converted]:
         with plain_errors():

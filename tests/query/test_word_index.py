@@ -79,6 +79,8 @@ def test_rows_and_coverage_are_those_of_a_scan(changed, monkeypatch, where):
         ("search", {"sort": "newest"}, {"limit": 3, "include_deleted": True}),
         ("search", {"sort": "likes"}, {"limit": 3}),
         ("posts", {}, {"limit": 9}),
+        ("sample", {"size": 4, "by": "lang"}, {}),
+        ("sample", {"size": 4, "by": "lang"}, {"limit": 6}),
         ("volume", {"by": "lang"}, {}),
     ):
         indexed, scan = (changed.query(name, params, where=where, engine=each, **options) for each in (None, "mongo"))

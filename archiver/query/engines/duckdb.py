@@ -28,7 +28,7 @@ BATCH = 20_000  # rows
 
 class DuckDBEngine:
     def __init__(self, stores: Stores, indexed_terms: tuple[Node, ...] = ()) -> None:
-        """Where a condition has one of `indexed_terms`, the word index gives its posts, and no text is read."""
+        """Where a condition has one of `indexed_terms`, the word index says which posts can meet it."""
         self._stores, self._indexed_terms = stores, indexed_terms
         self.disguise: statement.Disguise | None = None
 
@@ -99,8 +99,11 @@ class DuckDBEngine:
         from archiver.query.word_index import reading
 
         with mirror.opened_with_files(add_words, reading.builder(self._stores.progress)) as (connection, snapshot):
-            connection.register("_matching", reading.matching_rows(snapshot, All(indexed)))
-            yield connection, f"FROM ({listed_rows(snapshot.posts, '_matching', with_words=with_words)}) WHERE {others}"
+            candidates, is_exact = reading.matching_rows(snapshot, All(indexed))
+            connection.register("_candidates", candidates)
+            test = None if is_exact else _as_sql(All(indexed))
+            rows = listed_rows(snapshot.posts, "_candidates", test, with_words=with_words)
+            yield connection, f"FROM ({rows}) WHERE {others}"
 
 
 def _as_sql(condition: Node) -> str:

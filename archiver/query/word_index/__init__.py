@@ -27,7 +27,8 @@ def narrowed(stores: Stores, aggregation: Aggregation) -> Aggregation:
     from archiver.query.word_index import reading
 
     with stores.mirror().indexed(reading.builder(stores.progress)) as snapshot, reading.indexes(snapshot) as indexes:
-        known = tuple(term for term in scope.terms if _requires_words(term) and indexes[0].matches(term).is_exact)
+        with_words = tuple(filter(_requires_words, scope.terms))
+        known = [term for term in with_words if indexes[0].matches(term).is_exact]
         within, conditions = coverage.to_count(aggregation)
         found = [index.matches(within) for index in indexes]
         aggregation = replace(aggregation, coverage_counts=_counts(indexes, found, conditions))
@@ -37,7 +38,7 @@ def narrowed(stores: Stores, aggregation: Aggregation) -> Aggregation:
         elif sum(len(each.posts) for each in found) < engines.FEW:
             wanted = [each.posts for each in found]
         else:
-            return replace(aggregation, indexed_terms=known)
+            return replace(aggregation, indexed_terms=with_words)
         ids = [post_id for index, posts in zip(indexes, wanted, strict=True) for post_id in index.ids(posts)]
     to_test = (term for term in scope.terms if term not in known)
     return replace(aggregation, scope=all_of(*to_test, OneOf("_id", tuple(sorted(ids)))))

@@ -127,18 +127,20 @@ def indexes(snapshot: Snapshot) -> Iterator[list[Index]]:
         yield [Index(stack.enter_context(opened(path)), superseded.get(path.name, BitMap())) for path in snapshot.posts]
 
 
-def matching_rows(snapshot: Snapshot, condition: Node) -> "pa.Table":
-    """For DuckDB, the `_row` of each post that meets a condition which the index knows exactly."""
+def matching_rows(snapshot: Snapshot, condition: Node) -> tuple["pa.Table", bool]:
+    """For DuckDB, the `_row` of each post that may meet a condition, and whether all of them do."""
     import pyarrow as pa
 
     from archiver.mirror.connection import ROW_BITS
 
+    rows, is_exact = [], True
     with indexes(snapshot) as opened_indexes:
-        rows = [
-            index.file_rows()[index.matches(condition).posts.to_array()].astype("int64") + (place << ROW_BITS)
-            for place, index in enumerate(opened_indexes)
-        ]
-    return pa.table({"_row": pa.chunked_array(rows, pa.int64())})
+        for place, index in enumerate(opened_indexes):
+            posts, is_exact = index.matches(condition)
+            numbers = index.file_rows()[posts.to_array()].astype("int64") + (place << ROW_BITS)
+            # `pa.array` would import pandas, which takes longer than the query.
+            rows.append(pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)]))
+    return pa.Table.from_arrays([pa.chunked_array(rows, pa.int64())], ["_row"]), is_exact
 
 
 def opened(path: Path) -> closing[sqlite3.Connection]:
