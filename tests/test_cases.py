@@ -132,6 +132,7 @@ def test_case(name, new_archive, tmp_path):
         )
 
 
+@pytest.mark.heavy
 def test_the_cases_beside_the_corpus(corpus, new_archive):
     folders = sorted((corpus.parent / "cases").glob("*/expected.json"))
     if not folders:

@@ -47,6 +47,7 @@ def test_every_source_restores_byte_for_byte(corpus, merged, tmp_path):
         assert (tmp_path / source["name"]).read_bytes() == unpack(original.read_bytes())
 
 
+@pytest.mark.heavy
 def test_another_order_gives_identical_documents(corpus, expected, merged, archive):
     for row in reversed(expected):
         with contextlib.suppress(IncompleteError):

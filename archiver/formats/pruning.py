@@ -14,7 +14,7 @@ from archiver.formats.tables.rows import Cells
 from archiver.post import Json, Notice, Sighting
 
 GONE = object()
-TELLING = 16  # letters: the least wording by which a post is known
+TELLING = 16  # letters; a shorter text is too common to count as a copy of a post
 
 _ID_KEYS = ("id", "id_str", "rest_id", "uri", "tweetId")
 _TEXT_KEYS = frozenset({"text", "full_text", "legacy", "rawContent", "content", "body", "record", "value", "fullText"})
@@ -52,7 +52,7 @@ def without(value: Any, items: list[Item], erased: Erased) -> Any:
 
 
 def is_wholly_erased(items: list[Item], erased: Erased) -> bool:
-    """Whether a record holds an erased post, and nothing else for whose sake it was collected."""
+    """Whether a record holds an erased post, and no other collected post or notice that needs it to stay."""
     collected = [item for item in items if type(item) is Sighting and item.collected]
     has_notice = any(type(item) is Notice and not erased.covers(item) for item in items)
     # Where no post is collected, as in a list of likes, each is there for its own sake.
@@ -130,7 +130,7 @@ class _Pruner:
         return children if type(node) is dict else list(children.values()), held, holds
 
     def _linked_texts(self, row: Json) -> set[str]:
-        """Its columns such as quoted_text, where the one beside it names an erased post. They go however short."""
+        """The row's columns such as quoted_text whose matching id column names an erased post."""
         links = (
             match[1] for key in row if (match := _LINK_COLUMN.fullmatch(key)) and str(row[key]) in self._erased.ids
         )
@@ -145,7 +145,7 @@ class _Pruner:
         }
 
     def _must_go(self, node: Json) -> bool:
-        """A copy is also known by its id and text alone, since it may stand where no dialect looks."""
+        """Any object with an erased id and a text goes too, since a copy may stand where no dialect looks."""
         if id(node) in self._going or node in self._unneeded or str(dig(node, "noteTweetId")) in self._erased.ids:
             return True
         if id(node) in self._posts or _TEXT_KEYS.isdisjoint(node):

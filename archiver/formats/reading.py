@@ -40,13 +40,13 @@ _DIALECTS_OF_ROWS = ("twint",)  # which read a table's row as it is
 
 
 class _Place(Struct):
-    """What the reader of flat records needs to know of where a value stands."""
+    """Where in a record a value stands, as far as that matters to reading it as a flat record."""
 
     choices: Choices = Choices()
     neighbours: Neighbours = field(default_factory=Neighbours)
     is_row: bool = False  # of a table, so that all its values are text
-    is_item: bool = True  # a record or an item of a list, as a post is, and not some part of an object
-    in_post: bool = False  # inside a flat record, where text without an id is no post that was lost
+    is_item: bool = True  # A whole record or an item of a list can be a post; a member of an object seldom is.
+    in_post: bool = False  # Inside a flat record, an object with a text and no id is not a lost post.
 
 
 def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, list[Item]]]:
@@ -56,9 +56,9 @@ def read(text: bytes, layout: Json, context: Context) -> Iterator[tuple[Record, 
 
 
 def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[tuple[Record, list[Item]]]]:
-    """The same, some dozens of records at a time: a step repeated for a while stays in the processor's cache.
+    """Like `read`, but in runs of some dozens of records, which is faster to load.
 
-    A run is emptied before more is parsed, so that the next one gets the same memory, still in that cache.
+    Each run is emptied before the next is parsed, so that the next reuses memory that is in the processor's cache.
     """
     for run in _runs(text, layout, context):
         yield run
@@ -67,12 +67,13 @@ def read_in_runs(text: bytes, layout: Json, context: Context) -> Iterator[list[t
 
 
 def choices_in(layout: Json) -> Choices:
+    """The `--map` and `--make-ids` that apply to a frame."""
     given = layout.get("choices", {})
     return Choices(tuple(given.get("map", {}).items()), given.get("make_ids", False))
 
 
 def is_of_a_row(s: Sighting) -> bool:
-    """Whether a layout read it, as the row's own post."""
+    """Whether it is the post of a table's row, and not one that a dialect read or that is embedded in a row."""
     return s.text_rank == 0 and s.dialect in layouts.layouts() and type(s.json) is dict
 
 
@@ -103,6 +104,7 @@ def _next_run(records: Iterator[Record]) -> list[Record]:
 
 
 def read_record(record: Record, context: Context, place: _Place | None = None) -> list[Item]:
+    """What one record holds. It gives at least one item."""
     if record.problem:
         return [Unreadable(record.problem)]
     found: list[Item] = []
@@ -113,7 +115,7 @@ def read_record(record: Record, context: Context, place: _Place | None = None) -
     if len(reasons) == len(found):
         otherwise = UNKNOWN_SHAPE if type(record.value) is dict else NOT_AN_OBJECT
         return [Unreadable(min(reasons, key=_is_about_other_things, default=otherwise))]
-    # Users and the like beside posts are part of their wrapper, but a post that could not be read is a loss.
+    # A user or a list beside the posts is only a part of their wrapper. A post that could not be read is reported.
     has_dialect = any(type(item) is Sighting and not is_of_a_row(item) for item in found)
     return [
         item
@@ -128,7 +130,7 @@ def _is_about_other_things(reason: str) -> bool:
 
 
 def _search(node: Any, context: Context, found: list[Item], depth: int, place: _Place) -> Any:
-    """The one rule for wrappers: go down through objects, arrays and JSON in strings until a dialect accepts.
+    """Go down through objects, arrays and JSON in strings until a dialect accepts something. This reads any wrapper.
 
     An object that no dialect accepts, but that has a text, is a flat record, and is read by its layout.
     Returns the node with such strings replaced by their values, so that erasure can reach into them.
@@ -189,11 +191,13 @@ def _unexpected(error: Exception) -> Unreadable:
 
 
 def _read_flat(node: Json, context: Context, found: list[Item], depth: int, place: _Place) -> Json | None:
-    """Returns the record as erasure must see it; None if it is no flat post."""
+    """Read a flat record. Returns it, or the object that was rebuilt from it; or None if it is no flat record."""
     own_cells = as_object(node.get("_source")) or node  # Elasticsearch keeps them there
-    if not any(type(own_cells[column]) is str for column in layouts.text_columns(tuple(own_cells), place.choices)):
+    columns = tuple(node)
+    texts = layouts.text_columns(columns if own_cells is node else tuple(own_cells), place.choices)
+    if not any(type(own_cells[column]) is str for column in texts):
         return None
-    match = layouts.match(tuple(node), place.choices)
+    match = layouts.match(columns, place.choices)
     if (not match or (match.name == layouts.GENERAL and not match.mapped)) and nested.is_nested(node):
         whole, items = nested.rebuilt(row_ids.without_rounded_ids(node, place.neighbours)), list[Item]()
         if _read_by_dialect(whole, context, items) and any(type(item) is Sighting for item in items):
@@ -230,7 +234,7 @@ def _with_posts_inside(own: list[Item], inside: list[Sighting], place: _Place, d
 
 
 def _checked(items: list[Item]) -> list[Item]:
-    """Dialects copy text fields without a look, so those that are not text are made unknown here."""
+    """For speed, dialects copy text fields unchecked. Any value there that is not text is made unknown here."""
     for item in items:
         if type(item) is Sighting:
             if not 0 < len(item.id) <= _LONGEST_ID:

@@ -46,7 +46,7 @@ class _Kept:
 
 
 class Attachments:
-    """Leaving it as a context deletes whatever has not been kept."""
+    """Used in a `with` statement, it deletes at the end whatever has not been kept."""
 
     def __init__(self, stores: Stores, others: list[OtherArchive]) -> None:
         self._stores, self._store = stores, MediaStore(stores.raw)
@@ -68,7 +68,7 @@ class Attachments:
         self._stack.close()
 
     def take(self, name: str, folder: str | None, stream: Stream, count: Callable[[int], None]) -> bool:
-        """Set the file down, if its place in an export makes it a post's. Any thread may call this."""
+        """Write the file to a draft, if its path in an export shows that it is a post's. Any thread may call this."""
         if not (place := takeouts.attachment(f"{folder or ''}/{name}")):
             return False
 
@@ -131,7 +131,7 @@ class Attachments:
             theirs = journal.parse(file.read())
         self._kept.problems += [f"The other archive's {FETCHED} is damaged at line {line}." for line in theirs.damaged]
         records, forgotten = list(records_in(theirs.entries)), forgotten_in(journal.entries(self._store.list))
-        # The backups must go on letting go of the ids that went, so a record that comes back gets a new one.
+        # A backup drops every record whose id was forgotten, so a record that comes back needs a new id.
         tied = [
             each.renewed(each.post) if each.id in forgotten else each for each in fetched.tied_to_posts(db, records)
         ]
@@ -162,7 +162,7 @@ class Attachments:
 
 
 def _notes_on_exports(sources: list[Source], skipped: dict[str, str]) -> list[str]:
-    """What of each export is not in the archive, so that nobody deletes it in the belief that it is."""
+    """Say which parts of each export were not stored, so that nobody deletes the export by mistake."""
     notes = []
     for root in sorted({PurePosixPath(each.name).parent for each in sources if takeouts.is_post_file(each.name)}):
         paths = (PurePosixPath(name) for name in skipped)

@@ -1,4 +1,4 @@
-"""How a workbook, Parquet, BSON, CAR or a pandas table is stored: whole where it can be, and else as its rows."""
+"""How a workbook, Parquet, BSON, CAR or a pandas table is stored: whole if it can be, or else as its rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Whole:
 
 @dataclass
 class InPart:
-    """Only JSON Lines that are made from the file are stored, under its name and this one."""
+    """The file itself is not stored, but JSON Lines that are made from it, as the source FILE/`name`."""
 
     name: str
     lines: Stream
@@ -43,7 +43,7 @@ class InPart:
 def conversion(
     stream: Stream, seekable: Callable[[], IO[bytes]], on_read: Callable[[int], None], context: Json
 ) -> Whole | InPart | None:
-    """None if the stream is of no such kind, and then it has not been read. A workbook is told by `of_workbook`."""
+    """None if the stream is none of these kinds, in which case it is left unread. For a workbook, see `of_workbook`."""
     head = stream.peek(_HEAD)
     if head.startswith(b"PAR1"):
         return _whole_or_rows(converted.PARQUET, seekable(), "")

@@ -70,7 +70,7 @@ def _is_private(node: Any) -> bool:
 
 
 def _with_records(text: bytes, records: list[Record], kept: list[bytes]) -> bytes:
-    """The frame with these in place of its records, parted as those were."""
+    """The frame with `kept` in place of its records, separated by commas if those were."""
     before, after = text[: records[0].start], text[records[-1].end :]
     has_commas = len(records) > 1 and b"," in text[records[0].end : records[1].start]
     return before + (b",\n" if has_commas else b"\n").join(kept) + (after if kept else after.lstrip(b","))

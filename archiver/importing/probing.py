@@ -27,18 +27,18 @@ _OTHER_FILES = {
 
 @dataclass(slots=True)
 class Probe:
-    refusal: str | None = None  # why this is no reason to store its file; None if it holds a post or a notice
+    refusal: str | None = None  # why the file is not to be stored; None if it holds a post or a notice
     columns: list[str] = field(default_factory=list)  # if its posts are rows
     understood: str | None = None  # what to tell the user, after the file's name
 
     @property
     def is_plain(self) -> bool:
-        """Whether it holds posts that will need no word from the user."""
+        """Whether it holds posts, and no `--map` could ever be needed to read them."""
         return not self.refusal and not self.understood
 
 
 def probe(data: bytes, layout: Json, context: Json) -> Probe:
-    """`context` is the source's."""
+    """Look at one frame of a file. `context` is that of the file's source."""
     layout = frames.with_choices(layout, context)
     text = decode(data, layout, context.get("encoding")).text
     first = None if "table" in layout else next(frames.records(text, layout), None)

@@ -20,9 +20,15 @@ def post_of(cells):
     return post
 
 
+def columns_of(query):
+    """From a pipeline's JSON, or from the JSON in an SQL file's first comment."""
+    (path,) = shipped("queries").glob(f"{query}.*")
+    text = path.read_text()
+    return json.JSONDecoder().raw_decode(text, text.index("{"))[0].get("columns", ())
+
+
 def exported(query, **cells):
-    columns = json.loads((shipped("queries") / f"{query}.json").read_text())["columns"]
-    return dict.fromkeys(columns, "") | row(1) | cells
+    return dict.fromkeys(columns_of(query), "") | row(1) | cells
 
 
 def test_a_row_never_outranks_a_dialect_and_our_own_ranks_last():
@@ -66,6 +72,18 @@ def test_top_posts_read_back():
 def test_every_list_of_posts_reads_back_from_mastodon(query):
     post = post_of(exported(query, id=TOOT, author="ann@example.social"))
     assert_has(post, _id=TOOT, platform="mastodon", author="ann@example.social", dialect="export-query")
+
+
+def test_every_shipped_list_of_posts_gives_its_retweets_back_as_retweets():
+    lists = {
+        name: columns
+        for name in sorted(path.stem for path in shipped("queries").iterdir())
+        if {"id", "text"} <= set(columns := columns_of(name))
+    }
+    assert {"geo", "thread", "coordination-posts"} <= lists.keys()
+    for name, columns in lists.items():
+        known = row(1, kind="retweet", retweet_of_id=id_of(0))
+        assert post_of({column: known.get(column, "") for column in columns})["kind"] == "retweet", name
 
 
 @pytest.mark.parametrize("platform", ["x", "mastodon"])

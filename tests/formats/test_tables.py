@@ -1,5 +1,6 @@
 """What a flat record gives: its layout, its cells and its id."""
 
+import io
 import json
 from datetime import datetime
 from decimal import Decimal
@@ -221,6 +222,31 @@ def test_what_pandas_made_of_v1_is_read_as_v1(dotted):
     tweets = [tweet(1, "None", entities=entities), tweet(2, "RT @x: hi", retweeted_status=tweet(3, "hi", by="other"))]
     frame = pd.json_normalize(tweets) if dotted else pd.DataFrame(tweets)
     assert posts_in(frame.to_csv().encode()) == posts_in(*tweets)
+
+
+def test_a_table_that_pandas_saved_twice_keeps_a_retweets_whole_text():
+    """Reading it back makes floats of the columns that have gaps, such as the original's id and the flags."""
+    import pandas as pd
+
+    original = tweet(3, "the whole text", by="other", favorite_count=9)
+    tweets = [tweet(1, possibly_sensitive=1), tweet(2, "RT @other: the who…", retweeted_status=original)]
+    again = pd.read_csv(io.StringIO(pd.json_normalize(tweets).to_csv()))
+    first, second = posts_in(again.to_csv().encode())
+    assert first["sensitive"] is True
+    assert_has(second, kind="retweet", text="the whole text", retweet_of_id=None, retweet_of_author="other")
+    assert_has(second, text_cut=False, retweet_of_likes=9)
+
+
+def test_snscrapes_link_gives_the_id_that_a_table_rounded():
+    cells = {"id": "1.3E+18", "url": link(1), "date": str(time_of(1)), "content": "hi", "retweetCount": 1}
+    (post,) = posts_of(cells | {"user": repr({"username": "ann", "description": "a bio"})})
+    assert_has(post, _id=id_of(1), dialect="snscrape", author_bio="a bio")
+
+
+def test_the_nulls_that_a_database_adds_to_a_link_do_not_hide_it():
+    links = [{"url": "https://t.co/a", "expanded_url": "https://example.org/", "media_key": None}]
+    (post,) = posts_in({"data": row(1, edit_history_tweet_ids=[id_of(1)], entities={"urls": links})})
+    assert post["urls"] == ["https://example.org/"]
 
 
 def test_a_handle_that_looks_like_a_flag_stays_a_handle():

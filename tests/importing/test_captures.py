@@ -50,10 +50,14 @@ CAPTURES = {
 }
 
 
-@pytest.mark.parametrize("kind", CAPTURES)
-def test_no_login_is_stored_and_the_ledger_says_what_was(archive, tmp_path, kind):
-    (tmp_path / "capture").write_bytes(CAPTURES[kind])
-    assert "only the responses" in archive.import_files(tmp_path / "capture").notes[0]
+def test_no_login_is_stored_and_the_ledger_says_what_was(archive, tmp_path):
+    for kind, content in CAPTURES.items():
+        (tmp_path / kind).write_bytes(content)
+    notes = archive.import_files(*(tmp_path / kind for kind in CAPTURES)).notes
+    assert ["only the responses" in note for note in notes] == [True] * len(CAPTURES)
+    assert {source["name"]: source["posts"] for source in archive.sources()} == {
+        f"{kind}/responses.json": 2 for kind in CAPTURES
+    }
     assert ids(archive) == [post_id(1), post_id(2)]
     assert b"hunter2" not in stored_bytes(archive)
 

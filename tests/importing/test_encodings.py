@@ -15,18 +15,19 @@ def texts(archive):
     return [post["text"] for post in posts(archive).values()]
 
 
-@pytest.mark.parametrize("joined", [b"%s\n%s\n%s\n", b"[%s, %s, %s]", b"%s%s%s"])
 @pytest.mark.parametrize(("encoding", "text"), [("cp1252", "thé €5"), ("shift_jis", "表示ソフト"), ("cp1251", "чай")])
-def test_each_record_of_a_mixed_file_is_read_shown_and_erased_rightly(archive, tmp_path, joined, encoding, text):
-    records = record(1, "café naïve", "utf-8"), record(2, text, encoding), record(3, f"{text} 日本"[:-3], "utf-8")
-    (tmp_path / "a").write_bytes(joined % records)
-    archive.import_files(tmp_path / "a")
-    assert archive.import_files(tmp_path / "a", encoding=encoding).garbled == 0
-    assert texts(archive) == ["café naïve", text, text]
-    assert tuple(archive.record(post_id(number)) for number in (1, 2, 3)) == records
-    archive.erase([post_id(1)])
-    assert (archive.record(post_id(2)), archive.record(post_id(3))) == records[1:]
-    assert (texts(archive), archive.verify().problems) == ([text, text], [])
+def test_each_record_of_a_mixed_file_is_read_shown_and_erased_rightly(archive, tmp_path, encoding, text):
+    written = [("café naïve", "utf-8"), (text, encoding), (text, "utf-8")] * 3
+    records = {post_id(number): record(number, *each) for number, each in enumerate(written)}
+    for number, joined in enumerate([b"%s\n%s\n%s\n", b"[%s, %s, %s]", b"%s%s%s"]):
+        (tmp_path / f"{number}.json").write_bytes(joined % tuple(records.values())[3 * number : 3 * number + 3])
+    archive.import_files(tmp_path / "*.json")
+    assert archive.import_files(tmp_path / "*.json", encoding=encoding).garbled == 0
+    assert texts(archive) == ["café naïve", text, text] * 3
+    assert {key: archive.record(key) for key in records} == records
+    archive.erase(erased := list(records)[::3])
+    assert [key for key in records if key not in erased and archive.record(key) != records[key]] == []
+    assert (texts(archive), archive.verify().problems) == ([text] * 6, [])
     assert "naïve".encode() not in stored_bytes(archive)
 
 

@@ -15,6 +15,7 @@ from archiver.importing import inputs, listing, outcome, unpacking
 from archiver.load.ledger import IncompleteError
 from archiver.zstd import zstd
 from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
 from tests.support.packed import LONG, TAKEOUT, tarred, zipped
 
@@ -124,7 +125,7 @@ def test_new_context_reloads_old_content(archive, tmp_path):
 
 def test_a_file_in_another_encoding_is_named_as_such_and_can_be_read_right(archive, tmp_path):
     (tmp_path / "a.json").write_bytes(json.dumps(tweet(1, "café €5"), ensure_ascii=False).encode("cp1252"))
-    assert "--encoding cp1252" in run(archive, "import", tmp_path / "a.json").stderr
+    assert "--encoding cp1252" in call(archive, "import", tmp_path / "a.json").stderr
     archive.import_files(tmp_path / "a.json", encoding="cp1252")
     assert posts(archive)[post_id(1)]["text"] == "café €5"
     assert archive.record(post_id(1)) == (tmp_path / "a.json").read_bytes()
@@ -156,20 +157,21 @@ def test_another_archives_raw_comes_with_its_names_and_context(new_archive, tmp_
 
 def test_a_missing_path_imports_nothing(archive, tmp_path):
     assert (
-        "no file or folder" in run(archive, "import", save(tmp_path / "a", tweet(1)), tmp_path / "b", status=2).stderr
+        "no file or folder" in call(archive, "import", save(tmp_path / "a", tweet(1)), tmp_path / "b", status=2).stderr
     )
     assert not archive.folder.exists()
 
 
-@pytest.mark.parametrize("ending", PACKERS)
 @pytest.mark.parametrize(
     "harm", [lambda part: part[:-30], lambda part: part[:12] + bytes(8) + part[20:]], ids=["cut", "zeroed"]
 )
-def test_a_damaged_stream_is_reported_and_those_after_it_are_read(archive, tmp_path, ending, harm):
-    first, second, third = (PACKERS[ending](noisy(range(n, n + 5))) for n in (0, 10, 20))
-    (tmp_path / "a").write_bytes(first + harm(second) + third)
-    assert "is damaged" in failure(archive, tmp_path / "a")
-    assert {*map(post_id, [*range(5), *range(21, 25)])} <= {*ids(archive)}
+def test_a_damaged_stream_is_reported_and_those_after_it_are_read(archive, tmp_path, harm):
+    for start, (ending, pack) in zip(range(0, 400, 100), PACKERS.items(), strict=True):
+        first, second, third = (pack(noisy(range(start + n, start + n + 5))) for n in (0, 10, 20))
+        (tmp_path / ending).write_bytes(first + harm(second) + third)
+    said = failure(archive, *(tmp_path / ending for ending in PACKERS))
+    assert [ending for ending in PACKERS if f"{ending} is damaged" not in said] == []
+    assert {post_id(start + n) for start in range(0, 400, 100) for n in (*range(5), *range(21, 25))} <= {*ids(archive)}
 
 
 def test_padding_between_streams_and_tars_is_no_damage(archive, tmp_path):

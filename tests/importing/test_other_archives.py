@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from archiver.backup import backup
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import ids, post_id, save, tweet
 
 ALL = [post_id(number) for number in (1, 2, 3)]
@@ -27,7 +27,7 @@ def colleague(new_archive, shared, tmp_path):
 
 def test_a_colleagues_erasure_takes_none_of_our_posts(archive, colleague, shared, tmp_path):
     archive.import_files(shared)
-    assert "Nothing was erased here" in run(archive, "import", colleague.folder).stderr
+    assert "Nothing was erased here" in call(archive, "import", colleague.folder).stderr
     archive.rebuild()
     assert ids(archive) == [*ALL, post_id(4)]
     archive.restore(tmp_path / "out")

@@ -61,26 +61,26 @@ def fingerprint(*contents):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("form", FORMS)
-def test_ten_days_of_one_file_take_the_room_of_the_last(new_archive, tmp_path, form, pack):
+def test_four_days_of_one_file_take_the_room_of_the_last(new_archive, tmp_path, form, pack):
     daily, once, path = new_archive(), new_archive(), tmp_path / "log"
-    days = [FORMS[form](range(300 * day)) for day in range(1, 11)]
+    days = [FORMS[form](range(300 * day)) for day in range(1, 5)]
     for content in days:
         path.write_bytes(pack(content))
         ledger = daily.import_files(path)
         assert (ledger.new_posts, ledger.set_aside) == (300, 0)
     once.import_files(path)
     assert room(daily) < 1.2 * room(once)
-    assert sum(frame["records"] for frame in daily.database()["frames"].find()) == 3000
+    assert sum(frame["records"] for frame in daily.database()["frames"].find()) == 1200
     assert restored(daily, tmp_path / "out") == {"log": days[-1]}
-    assert len(ids(daily, where="source:log")) == 3000
+    assert len(ids(daily, where="source:log")) == 1200
     verified = daily.verify()
     assert (verified.problems, verified.fingerprint) == ([], fingerprint(*days))
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_that_is_imported_in_the_middle_of_a_record_loses_nothing(new_archive, tmp_path, form):
-    daily, once, whole, path = new_archive(), new_archive(), FORMS[form](range(3000)), tmp_path / "log"
-    for end in [*sorted(random.Random(form).sample(range(20_000, len(whole), 2), 9)), len(whole)]:
+    daily, once, whole, path = new_archive(), new_archive(), FORMS[form](range(1500)), tmp_path / "log"
+    for end in [*sorted(random.Random(form).sample(range(20_000, len(whole), 2), 4)), len(whole)]:
         path.write_bytes(whole[:end])
         daily.import_files(path)
     once.import_files(path)

@@ -19,7 +19,7 @@ def starts(head: bytes) -> bool:
 
 
 def posts(data: bytes) -> Iterator[Json]:
-    """Each as the API's `listRecords` gives it."""
+    """Yields each post in the form that the API's `listRecords` gives."""
     import libipld
 
     if len(data) > LARGEST:

@@ -1,4 +1,4 @@
-"""Files that are not text with a record after a record. They are stored as they came, and read as JSON Lines.
+"""Workbooks, Parquet, BSON and pandas' JSON by columns. They are stored as they came, and read as JSON Lines.
 
 Each kind is a module here with `rows`, which gives a row or None for each line, and `rewritten`, which gives the file
 again with some of those lines changed. The layout of such a frame names its kind under `converted`.
@@ -17,7 +17,7 @@ from archiver.post import Json
 WORKBOOK, PARQUET, BSON, DATAFRAME = "workbook", "parquet", "mongodump", "dataframe"
 TABLES = (WORKBOOK, PARQUET, DATAFRAME)  # BSON keeps objects as they were.
 
-Changes = dict[int, Json | None]  # by line, from 0: the row as it is to read, or None if it is to go
+Changes = dict[int, Json | None]  # by line, from 0: the row's new content, or None to remove it
 
 
 def _module(kind: str) -> ModuleType:
@@ -46,7 +46,7 @@ def rewritten(data: bytes, layout: Json, changes: Changes) -> bytes:
 
 
 def changed(original: Any, new: Any) -> Any:
-    """`new`, which has been through JSON, but with the file's own types wherever it says the same as `original`."""
+    """The changed row. `new` has been through JSON, so its unchanged values get their types back from `original`."""
     if orjson.loads(_as_json(original)) == new:
         return original
     if type(original) is dict and type(new) is dict:
@@ -59,5 +59,5 @@ def _as_json(value: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON has no type for: an ObjectId, a decimal, a time in nanoseconds, bytes."""
+    """As text, a value for which JSON has no type: an ObjectId, a decimal, a time in nanoseconds, or bytes."""
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -18,7 +18,7 @@ from archiver.post import Json
 
 FRAME_BYTES = 4 << 20
 
-_WORTH_KEEPING = 4096  # bytes before an unfinished line
+_WORTH_KEEPING = 4096  # With fewer bytes before an unfinished line, the frame is not split.
 
 # Valid JSON never has one object straight after another, so this is between records whatever came before.
 _BETWEEN_LINES = re.compile(rb"\}[ \t\r]*\n(?=\s*\{)")
@@ -93,7 +93,7 @@ def members(layout: Json) -> Iterator[tuple[str, int, int]]:
 
 
 def with_unfinished_end(frames: Iterator[tuple[bytes, Json]]) -> Iterator[tuple[bytes, Json]]:
-    """The same bytes, but a last line that is still being written is a frame of its own, marked `unfinished`."""
+    """Yields the frames, but gives a last line that is still being written a frame of its own, marked `unfinished`."""
     last = next(frames, None)
     for frame in frames:
         yield last or frame
@@ -112,7 +112,7 @@ def with_unfinished_end(frames: Iterator[tuple[bytes, Json]]) -> Iterator[tuple[
 
 
 def ends_between_records(data: bytes, layout: Json) -> bool:
-    """Whether more could follow these bytes and be read alone."""
+    """Whether these bytes end between two records, so that what is added to them can be read alone."""
     text = as_utf8(data, layout)
     if layout.keys() & {"overlong", "converted"} or ("table" in layout and text and not text.endswith((b"\n", b"\r"))):
         return False

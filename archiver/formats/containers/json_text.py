@@ -20,7 +20,7 @@ NOT_JSON = "not JSON"
 
 # An object around a list of records is one record, unless it is this large or its end is missing.
 LARGEST_WRAPPER = 16 << 20
-_LONG_HEAD_START = 1 << 20  # valid for this long, an object with no end is a file's wrapper and not a cut line
+_LONG_HEAD_START = 1 << 20  # An endless object that is valid for this long is a wrapper, not a cut line.
 
 _BRACE, _QUOTE = b'{"'
 _PUNCTUATION = re.compile(
@@ -119,7 +119,7 @@ class Finder:
     def __init__(self, data: bytes, *, more: bool = False) -> None:
         self._data = data
         self._more = more
-        self.has_records = False  # that the caller has read without asking
+        self.has_records = False  # The caller sets this if it has read records without this finder.
         self._opening = b""  # how the last record began, and so how the next probably will
 
     def at(self, start: int) -> Record:

@@ -26,14 +26,14 @@ def starts(head: bytes) -> bool:
 
 
 def documents(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    """The bytes of each. From a length that is wrong, or a cut, what is left comes in pieces that are no documents."""
+    """Yields each document's bytes. After a wrong length or a cut, the rest comes in pieces that are not documents."""
     while start := read(4):
         is_possible = _SMALLEST <= _length(start) <= _LARGEST
         yield start + read(_length(start) - 4 if is_possible else _LARGEST)
 
 
 def rows(file: IO[bytes], text_column: str = "") -> Iterator[Json]:
-    """What is no document is given as text, so that it is set aside, and erasing can still search it."""
+    """A piece that is not a document is given as text, so that it is set aside and `erase` can still search it."""
     for document in documents(file.read):
         try:
             yield bson.decode(document, _OPTIONS)

@@ -26,14 +26,14 @@ def rows(file: IO[bytes], text_column: str = "") -> Iterator[Json]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """Every object in a column has the members of all the others, as nulls."""
+    """Parquet gives each object in a column the members of all the others, as nulls. This takes them out again."""
     if type(value) is dict:
         return {key: _without_nulls(member) for key, member in value.items() if member is not None}
     return list(map(_without_nulls, value)) if type(value) is list else value
 
 
 def rewritten(data: bytes, changes: Changes, text_column: str) -> bytes:
-    """Arrow writes a dictionary whole, so each is made again from the rows that stay."""
+    """Dictionary columns become plain ones, since Arrow would write a dictionary whole, with the erased texts."""
     table = pq.read_table(io.BytesIO(data))
     schema = pa.schema(
         [

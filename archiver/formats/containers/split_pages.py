@@ -12,11 +12,11 @@ _KINDS = frozenset({"users", "tweets", "posts", "media", "places", "polls", "top
 
 
 def joined(records: Iterator[Record]) -> Iterator[Record]:
-    """The same records, but that each run of posts and the `includes` after it are a page."""
+    """Yields the records, with each run of posts and the `includes` after it joined into one page."""
     posts: list[Record] = []
     for record in records:
         keys = record.value.keys() if type(record.value) is dict else ()
-        # A post that lacks a field must not part those before it from their authors.
+        # A post that lacks `author_id` must not end the page, or those before it would lose their authors.
         if "author_id" in keys or (posts and "id" in keys and "user" not in keys):
             posts.append(record)
         elif posts and (rest := _rest_of_page(record.value)):

@@ -24,7 +24,7 @@ class Damaged(Exception):
 
 
 class Stream:
-    """Reads as much as is asked for, can look ahead, and at damage gives what it can and then ends."""
+    """It reads as much as is asked for, and can look ahead. At damage it ends, and `damage` says why."""
 
     def __init__(self, read: Callable[[int], bytes], below: "Stream | None" = None) -> None:
         self._read = read

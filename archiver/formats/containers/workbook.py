@@ -10,13 +10,14 @@ from typing import IO, Any
 from archiver.formats.containers import table
 from archiver.formats.containers.converted import Changes
 from archiver.formats.containers.streams import Damaged
+from archiver.formats.tables.ids import EXACT_DIGITS
 from archiver.formats.tables.nested import cell_of
 from archiver.post import Json
 
 LARGEST_UNPACKED = 512 << 20  # a sheet is read into memory whole
 
-_EXACT = 10**15
-_TELLING = 16  # characters, from which a cell that another sheet repeats is a copy
+_EXACT = 10**EXACT_DIGITS
+_SHORTEST_COPY = 16  # characters; a shorter cell that another sheet repeats may be a coincidence
 
 
 def is_one(file: IO[bytes]) -> bool:
@@ -34,13 +35,13 @@ def has_several_sheets(file: IO[bytes]) -> bool:
 
 
 def rows(file: IO[bytes], text_column: str = "") -> Iterator[Json | None]:
-    """One for each row of each sheet, so that a line's number in the first sheet is the row's."""
+    """Yields None for a title, a header or an empty row, so that line numbers match the first sheet's row numbers."""
     for _, cells, columns in _sheet_rows(file, text_column):
         yield _as_row(cells, columns) if columns else None
 
 
 def sheets_without_posts(file: IO[bytes], text_column: str) -> dict[str, list[str]]:
-    """Their names, each with its first row."""
+    """The names of the sheets that have no column of text, each with its first row."""
     return {
         name: [str(cell) for cell in next(filter(any, top), ()) if cell]
         for name, sheet in _sheets(file)
@@ -49,7 +50,7 @@ def sheets_without_posts(file: IO[bytes], text_column: str) -> dict[str, list[st
 
 
 def rewritten(data: bytes, changes: Changes, text_column: str) -> bytes:
-    """The values of every sheet, without formats, formulas, comments or pictures, any of which could hold a copy."""
+    """A new workbook with only the sheets' values. A format, formula, comment or picture could hold an erased text."""
     import xlsxwriter
 
     every = list(_sheet_rows(io.BytesIO(data), text_column))
@@ -61,7 +62,7 @@ def rewritten(data: bytes, changes: Changes, text_column: str) -> bytes:
         kept = [
             cell if old[column] == value else value for cell, column, value in zip(cells, columns, now, strict=True)
         ]
-        gone |= {cell for cell in cells if type(cell) is str and len(cell) >= _TELLING and cell not in kept}
+        gone |= {cell for cell in cells if type(cell) is str and len(cell) >= _SHORTEST_COPY and cell not in kept}
         every[line] = name, [table.as_cell(cell) if type(cell) in (dict, list) else cell for cell in kept], columns
     out = io.BytesIO()
     with xlsxwriter.Workbook(out, {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:

@@ -30,6 +30,7 @@ from archiver.formats.dialects.x_text import (
     set_retweet_from_text,
     set_text,
     set_urls,
+    status_link,
 )
 from archiver.post import REPLY, UNKNOWN, Json, Sighting
 
@@ -43,11 +44,12 @@ def read(record: Json, context: Context) -> list[Item]:
 def _sight(tweet: Any, context: Context, found: list[Item]) -> Sighting | None:
     get = as_object(tweet).get
     text = get("rawContent", get("content"))
-    if type(text) is not str or not own_id(tweet):
+    post_id = status_link(get("url"))[1] or own_id(as_object(tweet))  # Tables round ids, but not links.
+    if type(text) is not str or not post_id:
         return None
     user = as_object(get("user"))
     s = Sighting(
-        own_id(tweet),
+        post_id,
         "twscrape" if "id_str" in tweet else "snscrape",
         tweet,
         collected=False,

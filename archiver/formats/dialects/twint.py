@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from archiver.formats.containers import json_value, python_repr
 from archiver.formats.dialects.values import (
     Context,
     Item,
@@ -21,10 +20,12 @@ from archiver.formats.dialects.values import (
     without_nulls,
 )
 from archiver.formats.dialects.x_text import set_retweet_from_text, status_link, unescape
+from archiver.formats.tables import cells
+from archiver.formats.tables.ids import EXACT_DIGITS
 from archiver.post import REPLY, Json, Sighting, time_in_id
 
 _COUNTS = ("likes", "retweets", "replies")
-_QUARTER_HOUR, _DAY = 900_000, 86_400_000
+_QUARTER_HOUR = 900_000
 
 
 def read(row: Json, context: Context) -> list[Item]:
@@ -64,7 +65,7 @@ def _time(row: Json, post_id: str) -> int | None:
     """twint's times are local and its zone can be wrong by an hour, so the time in the id settles the zone."""
     local = f"{as_text(row.get('date'))} {as_text(row.get('time'))}".strip()
     stated, made = as_time(local + as_text(row.get("timezone")).replace("UTC", "+0000")), time_in_id(post_id)
-    if stated is None or made is None or abs(stated - made) > _DAY:
+    if stated is None or made is None or abs(stated - made) > cells.DAY:
         return stated
     stated -= round((stated - made) / _QUARTER_HOUR) * _QUARTER_HOUR
     return stated if abs(stated - made) < 2000 else None  # then `post.document` reads it from the id
@@ -72,15 +73,10 @@ def _time(row: Json, post_id: str) -> int | None:
 
 def _exact(value: Any, is_rounded: bool) -> str:
     digits = as_id(value)
-    return "" if is_rounded and len(digits) > 15 else digits
+    return "" if is_rounded and len(digits) > EXACT_DIGITS else digits
 
 
-def _literal(value: Any) -> Any:
-    if type(value) is not str:
-        return value
-    if value in ("", "[]"):
-        return None
-    try:
-        return json_value.parse(python_repr.to_json(value.replace("\n", " ").encode()), 0, 0).value
-    except ValueError:
-        return value.split(",")
+def _literal(cell: Any) -> Any:
+    """twint writes a list as Python prints it or, in some versions, with only commas between its items."""
+    value = cells.as_nested(cell)
+    return value.split(",") if type(value) is str else value

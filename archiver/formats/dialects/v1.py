@@ -44,7 +44,7 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
     """Add sightings of the tweet, as not collected, and of the tweets embedded in it."""
     s = basics(tweet, dialect, seen_at)
     found.append(s)
-    original = _embedded(s, tweet["retweeted_status"], found) if "retweeted_status" in tweet else None
+    original = _original(s, tweet["retweeted_status"], found) if "retweeted_status" in tweet else None
     quoted = _embedded(s, tweet["quoted_status"], found) if "quoted_status" in tweet else None
     if type(user := tweet.get("user")) is dict and "status" in user:  # the author's latest tweet
         _embedded(s, user["status"], found)
@@ -59,7 +59,7 @@ def sight(tweet: Json, dialect: str, seen_at: int | None, found: list[Item]) -> 
 
 
 def basics(tweet: Json, dialect: str, seen_at: int | None) -> Sighting:
-    """The fields that are a tweet's own even if it is a retweet."""
+    """A sighting with the fields that a tweet has of its own, even if it is a retweet."""
     get = tweet.get
     s = Sighting(own_id(tweet), dialect, tweet)  # setting the rest by keyword would take twice as long
     s.collected, s.seen_at, s.created_at = False, seen_at, as_time(get("created_at"))
@@ -94,7 +94,7 @@ def website(profile: Json) -> str:
 
 
 def content(s: Sighting, tweet: Json) -> None:
-    """The fields that a retweet would take from its original, and the links and place that it would not have."""
+    """Set the text, media, counts, place and links to other posts. A retweet takes its original's instead."""
     get = tweet.get
     extended = get("extended_tweet")
     if type(extended) is dict and type(extended.get("full_text")) is str:
@@ -137,12 +137,15 @@ def with_views(counts: list[int] | None, views: Any) -> list[int] | None:
 
 
 def is_tweet(value: Any) -> bool:
-    has_text = type(value) is dict and (type(value.get("text")) is str or type(value.get("full_text")) is str)
-    return has_text and own_id(value) != ""
+    return _has_text(value) and own_id(value) != ""
+
+
+def _has_text(value: Any) -> bool:
+    return type(value) is dict and (type(value.get("text")) is str or type(value.get("full_text")) is str)
 
 
 def first_version(post_id: str, first: Any) -> str:
-    """`edit_of_id`, given the first id of the post's edit history or the whole history."""
+    """The post's `edit_of_id`. `first` is its edit history, or only the first id in that."""
     first = as_id(first[0] if first and type(first) is list else first)
     return "" if first == post_id else str(first)
 
@@ -153,6 +156,17 @@ def _linked_id(tweet: Json, key: str) -> str:
 
 def _embedded(outer: Sighting, tweet: Any, found: list[Item]) -> Sighting | None:
     return sight(tweet, outer.dialect, outer.seen_at, found) if is_tweet(tweet) else None
+
+
+def _original(retweet: Sighting, tweet: Any, found: list[Item]) -> Sighting | None:
+    """An original whose id was rounded cannot be held as a post, but it still has the retweet's whole text."""
+    if not _has_text(tweet):
+        return None
+    original = sight(tweet, retweet.dialect, retweet.seen_at, found)
+    if not original.id:
+        found[:] = [item for item in found if item is not original]
+        original.id = as_id(retweet.json.get("retweeted_status_id_str"))
+    return original
 
 
 def _captured_at(tweet: Json) -> int | None:

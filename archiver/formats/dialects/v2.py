@@ -95,7 +95,7 @@ class _Page:
     """Joins posts to the authors, media and other posts that their response lists apart."""
 
     def __init__(self, includes: dict[str, Json], seen_at: int | None, has_references: bool, keeps_all: bool) -> None:
-        """Without `keeps_all`, a post keeps only its own author's profile: an erasure would not reach the others."""
+        """Without `keeps_all`, a post keeps only its own author's profile, since erasing could not reach the others."""
         self.includes = includes
         self._keeps_all = keeps_all
         self.found: list[Item] = []
@@ -236,4 +236,4 @@ def _keys(value: Any) -> list[str]:
 
 
 def _is_media_link(link: Json) -> bool:
-    return "media_key" in link or str(link.get("display_url")).startswith(("pic.twitter.com/", "pic.x.com/"))
+    return bool(link.get("media_key")) or str(link.get("display_url")).startswith(("pic.twitter.com/", "pic.x.com/"))

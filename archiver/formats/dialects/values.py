@@ -16,7 +16,7 @@ class Context(Struct):
     """What is known about a record from outside it."""
 
     received_at: int | None = None  # when our collector received it
-    owner: Json = field(default_factory=dict)  # a takeout's account: id, handle, name
+    owner: Json = field(default_factory=dict)  # a takeout's account and profile
     notes: dict[int, list[Json]] = field(default_factory=dict)  # a takeout's long texts, by second
     includes: dict[str, Json] = field(default_factory=dict)  # a v2 page's, from a file of their own, by kind and id
 
@@ -42,7 +42,7 @@ _TAG = re.compile(r"<[^<>]*>")
 
 
 def read_nested(sight: Callable[..., Sighting | None], post: Json, context: Context) -> list[Item]:
-    """A collected post and those inside it. `sight` adds each to a list, as not collected, and returns the first."""
+    """A collected post and those inside it. `sight` must add each to the list, as embedded, and return the outer."""
     found: list[Item] = []
     if s := sight(post, context, found):
         s.collected = True
@@ -150,7 +150,8 @@ def poll_choice(label: Any, votes: Any) -> str:
 
 
 def as_flag(value: Any) -> int:
-    return 1 if value is True else 0 if value is False else UNKNOWN
+    """pandas makes 1.0 and 0.0 of True and False in a column that has gaps."""
+    return 1 if value == 1 else 0 if value == 0 else UNKNOWN
 
 
 def as_language(value: Any) -> str:

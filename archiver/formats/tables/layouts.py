@@ -1,4 +1,4 @@
-"""Layouts, which are the files in loaders/tables/, and what one makes of the columns that a row has."""
+"""The layouts in loaders/tables/, and matching one to a row's columns."""
 
 import re
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ class Layout(Struct, forbid_unknown_fields=True):
     has_owner: bool = False  # the author is named in another file of the same download
     is_ours: bool = False  # the values are a post's own fields, and need no interpreting
     ambiguous: Columns = {}  # in the general layout: for a column, the fields that it could be
-    never: list[str] = []  # in the general layout: columns that show a record to be something else, as a message is
+    never: list[str] = []  # in the general layout: columns that show a record to be no post, such as a message's sender
 
 
 class Choices(Struct, frozen=True):

@@ -7,11 +7,12 @@ from typing import Any
 
 from archiver.formats.dialects.values import Item
 from archiver.formats.tables import cells
-from archiver.post import Json, Sighting
+from archiver.post import UNKNOWN, Json, Sighting
 
 # The keys under which the dialects keep an object.
 _HOLDERS = ("user", "author", "entities", "public_metrics", "legacy", "account", "actor", "record", "commit", "data")
 _FREE_TEXT = frozenset({"text", "full_text", "content", "rawContent", "renderedContent", "name", "description", "body"})
+_FLAGS = frozenset({"possibly_sensitive", "truncated", "verified", "is_quote_status"})  # which the dialects read
 _BOOLEANS = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 _SMALL_NUMBER = re.compile(r"(\d{1,15})(?:\.0)?")
 _DEEPEST = 20
@@ -105,6 +106,8 @@ def _parts_of(column: str) -> tuple[str, str, Callable[[Any], Any]]:
 def _typing_for(key: str) -> Callable[[Any], Any]:
     if key in _FREE_TEXT or key.lower().endswith(("screen_name", "username")):
         return _as_written
+    if key in _FLAGS:
+        return _as_flag
     if key.endswith(("_count", "Count")):
         return _as_count
     if key.endswith(("_id", "Id")):
@@ -119,6 +122,11 @@ def _as_written(cell: Any) -> Any:
 def _as_count(cell: Any) -> Any:
     number = _SMALL_NUMBER.fullmatch(cell) if type(cell) is str else None
     return int(number[1]) if number else _as_any(cell)
+
+
+def _as_flag(cell: Any) -> Any:
+    flag = cells.as_flag(cell)
+    return cell if flag == UNKNOWN else bool(flag)
 
 
 def _as_id(cell: Any) -> Any:
