@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _PROBLEMS_SHOWN = 20
 
 _coder = click.option("--coder", metavar="NAME", help="Whose label it is. Each coder's values are kept apart.")
+_label_and_filter = options.together(
+    click.argument("typed", metavar="NAME[=VALUE]"), _coder, options.filtered, options.as_json
+)
 
 
 @click.group(cls=Group)
@@ -29,10 +32,7 @@ def label() -> None:
 
 
 @label.command()
-@click.argument("typed", metavar="NAME[=VALUE]")
-@_coder
-@options.filtered
-@options.as_json
+@_label_and_filter
 @options.pass_archive
 def add(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None:
     """Label the posts that the options choose, or else all.
@@ -46,10 +46,7 @@ def add(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None
 
 
 @label.command()
-@click.argument("typed", metavar="NAME[=VALUE]")
-@_coder
-@options.filtered
-@options.as_json
+@_label_and_filter
 @options.pass_archive
 def remove(archive: "Archive", typed: str, as_json: bool, **arguments: Any) -> None:
     """Take one coder's label off the posts that the options choose.
