@@ -133,6 +133,8 @@ def tune_process() -> None:
     bytes(24 << 20)
     # Arrow's own allocator keeps 60 MB that it has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Importing numpy starts a busy thread on each core, for dense linear algebra, of which we do none.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _can_fork() -> bool:
