@@ -267,7 +267,8 @@ def test_a_failed_export_leaves_the_last_good_one(held, tmp_path, name):
         ("a.parqet", "Did you mean .parquet"),
         ("mysql://x/y", "postgresql"),
         ("a.gexf", "network"),
-        ("a", "an extension"), ("-", "archive query"),
+        ("a", "an extension"),
+        ("-", "archive query"),
     ],
 )
 def test_a_destination_that_cannot_work_is_explained(held, tmp_path, monkeypatch, to, says):

@@ -10,6 +10,7 @@ import pytest
 
 from archiver.errors import UsageError
 from archiver.mirror.sql import literal
+from archiver.query import rows
 from tests.support.invented import save, tweet
 
 LISTS = [["a", "b"], ["Yes: 12", "No: 3"], ["a", None], [""], ["[1]"], ['"\\\n'], [], None]
@@ -52,3 +53,17 @@ def test_geojson_has_only_points_that_are_on_earth(held, tmp_path):
     assert "in 3 rows" in exported.notes[0]
     with pytest.raises(UsageError, match="must be numbers"):
         held.export(held.sql("SELECT '1,5' AS longitude, 2 AS latitude"), tmp_path / "a.geojson")
+
+
+def test_json_lines_that_are_made_by_column_equal_those_made_by_row(held, tmp_path):
+    odd = f"""
+        SELECT
+            items, items[1] AS "a""b", len(items) AS id, 1 / len(items) AS share,
+            len(items) > 1 AS flag, NULL AS nothing, {{'n': share, 's': items}} AS nested, '\x1b é😀' AS text,
+            TIMESTAMP '2020-01-01 00:00:00.005' + INTERVAL (id) DAY AS time, time::TIMESTAMPTZ AS period
+        FROM (SELECT unnest({literal(LISTS)}) AS items)
+    """
+    for result in (held.sql(odd, tz="Asia/Kolkata"), held.query("posts", engine="duckdb")):
+        held.export(result, tmp_path / "a.jsonl")
+        by_row = b"".join(lines for lines, _ in result.map(rows.json_lines))
+        assert (tmp_path / "a.jsonl").read_bytes() == by_row != b""
