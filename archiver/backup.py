@@ -4,9 +4,10 @@ import hashlib
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Literal
 
 from archiver import own_files, settings
 from archiver.buckets import Bucket, Object, scheme_of
@@ -19,11 +20,13 @@ from archiver.raw.media import FETCHED, MEDIA, MediaStore, forgotten_in, name_of
 from archiver.raw.segment import OPEN, outline
 from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, segments_in, without_withdrawn
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
+from archiver.workers import in_order
 
 if TYPE_CHECKING:
     from archiver.archive import Archive
 
 _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
+_AT_ONCE = 8  # media files. Most are small, so the time goes in waiting for the disk or the bucket.
 
 
 @dataclass
@@ -37,12 +40,14 @@ class BackedUp:
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        copied = plural(self.copied, "segment") + (f" and {plural(self.media, 'media file')}" if self.media else "")
+        copied = plural(self.copied, "data file")
+        if self.media:
+            copied += f" and {plural(self.media, 'media file')}"
         return " ".join([f"Copied {copied} to {self.to}, which had {self.already_there:,} already.", *self.notes])
 
 
 class Folder:
-    """A local folder that answers as a `Bucket` does."""
+    """A local folder with the methods of a `Bucket`."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.url = path, str(path)
@@ -64,6 +69,7 @@ class Folder:
         (self.path / name).unlink(missing_ok=True)
 
     def tidy(self) -> None:
+        """Make the folders that an archive has, and delete the drafts that a killed backup left."""
         for kind in (IMPORTED, COLLECTED):
             (self.path / "raw" / kind).mkdir(mode=0o700, exist_ok=True)
             remove_drafts(self.path / "raw" / kind)
@@ -100,7 +106,7 @@ def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp
         locked(state / "backup.lock", on_wait=lambda: say("Waiting for another backup of this archive.")),
         locked(archive.raw.folder / "load.lock", shared=True),  # so that no erasure rewrites a segment meanwhile
     ):
-        copy = _Copy(archive, place)
+        copy = _Backup(archive, place)
         copy.claim()
         copy.erasures()  # first, so that erased posts stay out of a recovery even if this backup is cut short
         copy.segments(check)
@@ -109,7 +115,9 @@ def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp
     return copy.done
 
 
-class _Copy:
+class _Backup:
+    """One run of `backup`. "Ours" is what the archive has, and "theirs" is what the backup has."""
+
     def __init__(self, archive: "Archive", place: Folder | Bucket) -> None:
         self._archive, self._raw, self._place = archive, archive.raw, place
         self._held = {
@@ -120,11 +128,12 @@ class _Copy:
         self.done = BackedUp(place.url)
 
     def claim(self) -> None:
+        """Mark the place as this archive's backup. Raises if it holds anything else."""
         identity = self._their_list(IDENTITY)
         if self._held and not (identity and identity[0].get("id") in self._raw.lineage()):
             what = "another archive, or its backup" if identity else f"{min(self._held)} and is no backup of ours"
             raise ArchiveError(f"{self._place.url} holds {what}, so it was left alone. Name a new place.")
-        # The place keeps the id of the archive that began it, from which all that may write here descend.
+        # The backup keeps the id of the archive that began it. Archives recovered from it know that id too.
         ours = self._our_list(IDENTITY)
         lines = [ours[0] | {"id": identity[0]["id"]}, *identity[1:]] if identity else ours
         self._write(f"raw/{IDENTITY}", b"".join(map(journal.encode, lines)))
@@ -146,7 +155,7 @@ class _Copy:
 
     def segments(self, check: bool) -> None:
         raw, done, progress = self._raw, self.done, self._archive.progress
-        entries = without_withdrawn(self._our_list(SOURCES))  # copied late, such a line would undo its withdrawal
+        entries = without_withdrawn(self._our_list(SOURCES))  # or a line could follow its withdrawal, and undo it
         names = {segment: reading.name for segment, reading in Catalog(entries).segments().items()}
         still_open = {segment for segment in names if (raw.folder / (segment + OPEN)).exists()}
         progress.start("Backing up", sum(map(raw.size, names)))
@@ -169,7 +178,7 @@ class _Copy:
             progress.advance(raw.size(segment))
         if still_open:
             done.notes.append("What a running collector has not yet sealed is left for the next backup.")
-        # The list only grows: what the backup has and we have lost is what a backup is for.
+        # The backup's own lines stay, so that it keeps any source that the archive has lost.
         copied = [entry for entry in entries if all(f"raw/{segment}" in self._held for segment in segments_in(entry))]
         lines = {journal.encode(entry): entry for entry in (*self._their_list(SOURCES), *copied)}
         self._write(f"raw/{SOURCES}", b"".join(lines))
@@ -179,8 +188,8 @@ class _Copy:
                 self._place.remove(f"raw/{segment}")
 
     def media(self, check: bool) -> None:
-        """The list of what was fetched grows as that of the sources does, but for what went with its last post."""
-        store, done = MediaStore(self._raw), self.done
+        """The backup keeps its records and files, except those that an erasure or a removal has taken here."""
+        done = self.done
         ours, theirs = self._our_list(FETCHED), self._their_list(FETCHED)
         sizes = {record.sha256: record.size for record in records_in(ours) if record.sha256}
         if sizes:
@@ -194,17 +203,21 @@ class _Copy:
             self._place.remove(f"raw/{name_of(sha256)}")
         if staying:
             self._write(f"raw/{FETCHED}", b"".join(map(journal.encode, staying)))
-        for sha256, size in sizes.items():
-            name = f"raw/{name_of(sha256)}"
-            if self._has_file(name, sha256, size, check):
-                done.already_there += 1
-            elif store.is_intact(sha256):
-                self._place.put(store.path(sha256), name)
-                done.media += 1
-                done.bytes += size
-            else:
-                done.problems.append(f"{name} is damaged or missing here, so it was not copied. Run `archive verify`.")
-            self._archive.progress.advance(size)
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            outcomes = in_order(
+                lambda sha256: threads.submit(self._copy_media, sha256, sizes[sha256], check), sizes, 2 * _AT_ONCE
+            )
+            for (sha256, size), outcome in zip(sizes.items(), outcomes, strict=True):
+                if outcome == "held":
+                    done.already_there += 1
+                elif outcome == "copied":
+                    done.media += 1
+                    done.bytes += size
+                else:
+                    done.problems.append(
+                        f"raw/{name_of(sha256)} is damaged or missing here, so it was not copied. Run `archive verify`."
+                    )
+                self._archive.progress.advance(size)
 
     def own_files(self) -> None:
         for name in own_files.found_in(self._archive.folder):
@@ -232,6 +245,15 @@ class _Copy:
         start = 0 if check else max(0, held.size - _SEAL_BYTES)
         with self._raw.open(segment) as ours, self._place.open(f"raw/{segment}") as theirs:
             return _digest(ours, start) == _digest(theirs, start)
+
+    def _copy_media(self, sha256: str, size: int, check: bool) -> Literal["held", "copied", "damaged"]:
+        store, name = MediaStore(self._raw), f"raw/{name_of(sha256)}"
+        if self._has_file(name, sha256, size, check):
+            return "held"
+        if not store.is_intact(sha256):
+            return "damaged"
+        self._place.put(store.path(sha256), name)
+        return "copied"
 
     def _has_file(self, name: str, sha256: str, size: int, check: bool) -> bool:
         if name not in self._held or self._held[name].size != size:

@@ -27,16 +27,19 @@ class Object(NamedTuple):
 
 
 def scheme_of(place: str) -> str | None:
-    """None for a local path."""
-    match = re.match(r"([a-z][a-z0-9+]*)://", place)
-    return match[1] if match else None
+    """In lower case. None for a local path."""
+    if mistyped := re.match(rf"({'|'.join(SCHEMES)}):/(?!/)", place, re.IGNORECASE):  # as `Path` makes of a URL
+        raise UsageError(f"Write a bucket with two slashes, as {mistyped[1].lower()}://BUCKET/PATH.")
+    match = re.match(r"([a-z][a-z0-9+]*)://", place, re.IGNORECASE)
+    return match[1].lower() if match else None
 
 
 class Bucket:
     """What lies under one URL. Names are relative to it, and "" is the object at the URL itself."""
 
     def __init__(self, url: str) -> None:
-        self.scheme, _, path = url.partition("://")
+        scheme, _, path = url.partition("://")
+        self.scheme = scheme.lower()
         if self.scheme not in SCHEMES:
             raise unknown("bucket scheme", self.scheme, SCHEMES)
         self.name, _, self.key = path.rstrip("/").partition("/")
@@ -44,7 +47,7 @@ class Bucket:
             raise UsageError(
                 f"Write a bucket as {self.scheme}://BUCKET/PATH. Credentials come from {_CREDENTIALS[self.scheme]}."
             )
-        self.url = url.rstrip("/")
+        self.url = f"{self.scheme}://{path.rstrip('/')}"
 
     def objects(self, within: str = "") -> dict[str, Object]:
         """The object of that name, and all under it. A bucket that does not exist has none."""
@@ -106,7 +109,7 @@ class Bucket:
 
 
 class _Download(io.RawIOBase):
-    """An open object whose failures are ours too."""
+    """An open object. A failure while it is read becomes an `ArchiveError` too."""
 
     def __init__(self, bucket: Bucket, file: Any) -> None:
         self._bucket, self._file = bucket, file

@@ -7,7 +7,7 @@ from archiver import Archive, ArchiveError, settings
 from archiver.backup import Folder, backup
 from archiver.notify import notify
 from archiver.raw.recorder import Recorder
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import ids, lines, post_id, posts, save, stored_bytes, tweet
 
 
@@ -39,9 +39,9 @@ def flip_a_byte(path):
 
 def test_only_what_is_new_is_copied_and_import_recovers_it_all(filled, copy, new_archive, tmp_path):
     (filled.folder / "queries/mine.json").write_text("[]")
-    assert "Copied 1 segment" in run(filled, "backup", copy).stderr
+    assert "Copied 1 data file" in call(filled, "backup", copy).stderr
     filled.import_files(save(tmp_path / "b.jsonl", tweet(3), b"not JSON"))
-    done = json.loads(run(filled, "backup", copy, "--json").stdout)
+    done = json.loads(call(filled, "backup", copy, "--json").stdout)
     assert (done["copied"], done["already_there"]) == (1, 1)
     recovered = new_archive()
     recovered.import_files(copy)
@@ -101,16 +101,16 @@ def test_a_recovery_brings_back_the_whole_archive_and_its_backups_carry_on(fille
     (filled.folder / "queries/mine.json").write_text('[{"$count": "posts"}]')
     filled.export("posts", tmp_path / "before.csv", pseudonymise=True)
     notify(filled, "ids", catch_up=True)
-    run(filled, "run", "nightly")
+    call(filled, "run", "nightly")
     recovered = new_archive()
-    assert "mongo line" in run(recovered, "import", copy).stderr
+    assert "mongo line" in call(recovered, "import", copy).stderr
     recovered.export("posts", tmp_path / "after.csv", pseudonymise=True)
     assert (tmp_path / "after.csv").read_bytes() == (tmp_path / "before.csv").read_bytes()
     assert list(recovered.query("mine")) == [{"posts": 2}]
     assert notify(recovered, "ids", dry_run=True).messages == []
     assert "mongo" not in settings.read(recovered.folder)
     recovered.import_files(save(tmp_path / "b.jsonl", tweet(3)))
-    run(recovered, "run", "nightly")
+    call(recovered, "run", "nightly")
     assert new_archive().import_files(copy).new_posts == 3
 
 
@@ -175,9 +175,13 @@ def test_a_backup_that_is_cut_short_can_be_imported_and_finished(filled, copy, n
     assert new_archive().import_files(copy).new_posts == 3
 
 
-def test_an_empty_name_is_not_the_working_folder(filled, copy):
+@pytest.mark.parametrize(
+    ("name", "said"), [("", "Name a folder"), ("s3:/bucket/copy", "two slashes"), ("FTP://host", "no bucket scheme")]
+)
+def test_an_empty_or_mistyped_name_is_not_taken_for_a_folder(filled, copy, monkeypatch, name, said):
     copy.mkdir()
-    assert "Name a folder" in run(filled, "backup", "", status=2, cwd=copy).stderr
+    monkeypatch.chdir(copy)
+    assert said in call(filled, "backup", name, status=2).stderr
     assert files(copy) == {}
 
 

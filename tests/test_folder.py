@@ -51,7 +51,7 @@ def test_a_read_only_archive_can_be_queried_verified_and_backed_up(embedded, tmp
             (["query", "ids"], post_id(2)),
             (["query", "sentiment"], "positive"),
             (["verify"], "All is well"),
-            (["backup", tmp_path / "copy"], "Copied 1 segment"),
+            (["backup", tmp_path / "copy"], "Copied 1 data file"),
         ):
             status, said = attempt(*arguments)
             assert (status, says in said) == (0, True), said

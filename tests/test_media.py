@@ -7,9 +7,10 @@ import zipfile
 import pytest
 
 from archiver import fetched
+from archiver.load import loader
 from archiver.load.ledger import IncompleteError
-from archiver.raw.media import MediaStore
-from tests.support.invented import post_id, save, stored_bytes
+from archiver.raw.media import LINK, Fetched, MediaStore
+from tests.support.invented import post_id, posts, save, stored_bytes
 from tests.support.media import files_in, held, picture, sha256, showing, shown, takeout_posts, video, zipped
 
 A, B, STILL = (f"https://pictures.example/media/{key}.jpg" for key in ("AAA", "B-b", "GIF"))
@@ -138,6 +139,28 @@ def test_a_file_goes_with_the_last_post_that_shows_it(archive, new_archive, take
     assert held(recovered) == {FILM: HELD[FILM], STILL: None} and recovered.verify().problems == []
     recovered.backup(old_backup)
     assert files_in(old_backup) == {HELD[FILM]}
+
+
+@pytest.mark.parametrize("is_staged", [False, True], ids=["small load", "large load"])
+def test_only_the_posts_that_a_change_concerns_are_read(archive, takeout, tmp_path, monkeypatch, is_staged):
+    archive.import_files(takeout, save(tmp_path / "many", *(showing(n, f"{A}?{n}") for n in range(100, 150))))
+    archive.load()
+    read, outdated = set(), fetched.outdated
+
+    def noting(db, found):
+        found = list(found)
+        read.update(post["_id"] for post in found)
+        return outdated(db, found)
+
+    monkeypatch.setattr(fetched, "outdated", noting)
+    link = Fetched(kind=LINK, address="https://short.example/a", post=post_id(1), destination="https://long.example/")
+    fetched.keep(archive.stores, [(link, None)])
+    monkeypatch.setattr(loader, "_WORTH_STAGING", 0 if is_staged else 1 << 30)
+    archive.import_files(save(tmp_path / "later", showing(4, B, links=[link.address])))
+    archive.erase([post_id(1)])
+    assert post_id(4) in read and read <= set(map(post_id, range(1, 5)))
+    assert posts(archive)[post_id(4)]["destinations"] == [link.destination]
+    assert archive.verify().problems == []
 
 
 def test_removed_files_can_be_imported_and_backed_up_again(archive, takeout, tmp_path):

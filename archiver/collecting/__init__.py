@@ -28,13 +28,14 @@ if TYPE_CHECKING:
 
 __all__ = ["SOURCES", "Collected", "CollectionError", "check", "collect"]
 
-# Each source's module in this package, which holds a class of the source's name.
+# Each source's module in this package, whose class is named for the source, as in SearchCollector.
 SOURCES = {
     "search": "x.search", "timeline": "x.timeline", "hydrate": "x.hydrate", "stream": "x.stream",
     "bluesky": "bluesky", "mastodon": "mastodon", "account": "account", "thread": "thread",
     "kafka": "kafka", "stdin": "stdin",
 }  # fmt: skip
 
+# The options that every source takes, with their types.
 _SHARED = {
     "max_posts": int,
     "duration": float,
@@ -68,21 +69,21 @@ def collect(
 ) -> Collected:  # fmt: skip
     """Do what `archive collect SOURCE ARGUMENTS` does. Options are named as its flags, with underscores.
 
-    `--as` is `dataset`.
-    Setting `stop` ends the run in order. Every failure is an `ArchiveError`; one of MongoDB is only reported.
+    `--as` is `dataset`. Setting `stop` ends the run cleanly. Every failure raises an `ArchiveError`, except that
+    collection goes on with a warning if MongoDB is down.
     """
     collector, env, shared = _prepared(archive, source, arguments, {**options, "publish": publish})
     run = Run(archive.raw, archive.state, archive.progress, Collected(source), stop or threading.Event())
     run.dataset = dataset_name(shared.get("dataset"))
-    run.needless = _Holdings(archive, run.dataset)
+    run.ids_to_skip = _HeldPosts(archive, run.dataset)
     _set_limits(run, collector, shared)
-    with _accounted(run.collected), ExitStack() as stack:
+    with _as_collection_error(run.collected), ExitStack() as stack:
         archive.create()
         stack.enter_context(_loading(archive, run.collected))
         if publish is not None:
             from archiver.collecting.publishing import Publisher
 
-            run.on_segment = stack.enter_context(Publisher(env, publish, run)).owe
+            run.on_segment = stack.enter_context(Publisher(env, publish, run)).add_pending
         run.deadline = time.monotonic() + shared.get("duration", _FOR_EVER)
         archive.progress.start("Collecting", None, "posts")
         try:
@@ -104,7 +105,7 @@ def _set_limits(run: Run, collector: Collector, shared: dict[str, Any]) -> None:
     if _is_paid(run.collected.source):
         run.collected.cost = run.collected.cost_at_most = 0.0
         run.max_cost = shared.get("max_cost", 0 if is_given else prices.DEFAULT_MAX_COST)
-        run.dearest_post = prices.DEAREST_POST
+        run.max_post_cost = prices.MAX_POST_COST
 
 
 def _is_paid(source: str) -> bool:
@@ -141,10 +142,10 @@ def _prepared(
 
 
 def _collector(source: str, env: Environment, arguments: tuple[str, ...], options: dict[str, Any]) -> Collector:
-    """The source's collector, once its arguments and credentials are found in order."""
+    """The source's collector. Making it checks its arguments and credentials."""
     if source not in SOURCES:
         raise unknown("source to collect from", source, SOURCES)
-    kind = getattr(import_module(f"archiver.collecting.{SOURCES[source]}"), source.title())
+    kind = getattr(import_module(f"archiver.collecting.{SOURCES[source]}"), f"{source.title()}Collector")
     taken = {
         name: parameter.annotation
         for name, parameter in inspect.signature(kind).parameters.items()
@@ -167,8 +168,8 @@ def _typed(name: str, value: Any, kind: Any) -> Any:
 
 
 @contextmanager
-def _accounted(collected: Collected) -> Iterator[None]:
-    """Whatever ends a run, the caller can learn what it had read, and so what it cost."""
+def _as_collection_error(collected: Collected) -> Iterator[None]:
+    """Attach the run's counts to a failure, so that the caller can still learn what was read and what it cost."""
     try:
         yield
     except UsageError:
@@ -185,7 +186,7 @@ def _accounted(collected: Collected) -> Iterator[None]:
 
 @contextmanager
 def _loading(archive: "Archive", collected: Collected) -> Iterator[None]:
-    """Load beside the collector, which no failure here may stop."""
+    """Load in a thread while the collector runs. A failure to load is reported, and never stops the collector."""
     done = threading.Event()
     say_once = cache(archive.progress.say)
 
@@ -212,7 +213,7 @@ def _loading(archive: "Archive", collected: Collected) -> Iterator[None]:
         loader.join()
 
 
-class _Holdings:
+class _HeldPosts:
     """Says which ids are not worth paying for: those that are erased, and those that MongoDB holds.
 
     A post gets into a dataset only with a source of that dataset, so one that is held outside it is fetched again.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from archiver.collecting import bluesky_api, mastodon_api
-from archiver.collecting.retrying import Refused, each_in_turn
+from archiver.collecting.retrying import NotFound, Refused, read_each
 from archiver.collecting.run import Run
 from archiver.environment import Environment, address
 from archiver.errors import UsageError
@@ -24,7 +24,7 @@ _ON_X = re.compile(r"(?:https?://)?(?:\w+\.)?(?:x|twitter)\.com/.*")
 _BLUESKY_PAGE = 100
 
 
-class Account:
+class AccountCollector:
     max_posts = 0
 
     def __init__(self, env: Environment, *handles: str, server: str = "") -> None:
@@ -42,7 +42,7 @@ class Account:
                     cursor["id"] = account.look_up(run)
                 account.read(run, recorder, cursor, allowance)
 
-        each_in_turn(run, [(account.origin.get("server", "bluesky"), account) for account in self._accounts], read)
+        read_each(run, [(account.origin.get("server", "bluesky"), account) for account in self._accounts], read)
 
 
 def _account(env: Environment, given: str, server: str) -> "_OnBluesky | _OnMastodon":
@@ -76,7 +76,7 @@ class _OnMastodon:
         server = mastodon_api.Server(self.url, self.token)
         try:
             return str(server.body_of(server.fetch(run, "/api/v1/accounts/lookup", {"acct": self.name}), "id")["id"])
-        except mastodon_api.NotFound:
+        except NotFound:
             problem = f"{self.url} has no account {self.name}."
         except Refused as refusal:
             problem = str(refusal)
@@ -87,16 +87,16 @@ class _OnMastodon:
         route = f"/api/v1/accounts/{quote(cursor['id'], safe='')}/statuses"
         try:
             mastodon_api.Timeline(mastodon_api.public_server(self.url), route, run, recorder, cursor).read(allowance)
-        except mastodon_api.NotFound:
+        except NotFound:
             raise Refused(f"{self.url} no longer has the account {self.name}.") from None
 
 
 @dataclass
 class _OnBluesky:
-    """A feed can be paged only from its newest end, so each pass goes back as far as the last one began.
+    """A feed can be paged only from its newest end. So each pass goes back to where the pass before it began.
 
-    The cursor holds `newest`, the place of the first item of the last whole pass, and `unfinished`: the first item of
-    a pass that was cut short, and its next page.
+    In the cursor, `newest` is the place of the first item of the last complete pass. If a pass was cut short,
+    `unfinished` has the place of its first item, and its next page.
     """
 
     api: bluesky_api.Api

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import datetime
@@ -34,10 +35,10 @@ _REPOSTED_MS = 7 * 86_400_000  # how far back a run looks for the posts that ear
 _IS_KEPT = "select 1 from posts where uri = ?"
 
 
-class Bluesky:
+class BlueskyCollector:
     """The cursor holds the last event's `time_us` and `seq`, and when the server was last `heard`.
 
-    Until the first event of a few accounts comes, it holds a time from our own clock, and a `seq` of -1.
+    With --account, the first event may take days to come. Until then `time_us` is from our own clock, and `seq` is -1.
     """
 
     max_posts = 0
@@ -49,17 +50,17 @@ class Bluesky:
         self._url = address(url or env.get("BLUESKY_JETSTREAM_URL", DEFAULT_URL), "Jetstream's URL", "wss")
         self._url += "" if urlsplit(self._url).path else "/subscribe"
         self._api = Api(env)
-        self._keywords = sorted({keyword.casefold() for keyword in keywords})
+        self._keywords = sorted({_folded(keyword) for keyword in keywords})
         self._pattern = re.compile("|".join(map(_whole_word, self._keywords)))
         self._languages = set(map(_language, _listed(lang)))
         self._accounts = list(map(_account, _listed(account)))
         self._dids: list[str] = []
         self._cursor: Json = {}
-        self._kept: sqlite3.Connection | None = None  # the URIs of the posts that matched, if not all do
+        self._kept: sqlite3.Connection | None = None  # the URIs of the posts that matched; None if every post does
 
     def collect(self, run: Run) -> None:
         self._dids = sorted({self._api.did_of(run, account) for account in self._accounts})
-        # The cursor is a time, which any server understands, so the server is no part of the subject.
+        # The cursor is a time, which any server understands, so a run on another server can carry on from it.
         origin = {"keywords": self._keywords, "languages": sorted(self._languages), "accounts": self._dids}
         with run.resuming(origin) as (recorder, self._cursor), ExitStack() as stack:
             if self._keywords or self._languages:
@@ -110,7 +111,7 @@ class Bluesky:
         for message in self._messages(run, recorder, socket):
             event = _event(message)
             if not (time_us := _time_us(event)):
-                self._take_advice(recorder, message, event)
+                self._take_status_message(recorder, message, event)
                 continue
             seq = max(0, as_count(event.get("seq", event.get("cursor"))))
             if is_resuming:
@@ -121,7 +122,7 @@ class Bluesky:
                 is_resuming = False
             self._keep(recorder, [message] if self._is_wanted(run, event) else [], time_us, seq)
 
-    def _take_advice(self, recorder: Recorder, message: bytes, event: Json) -> None:
+    def _take_status_message(self, recorder: Recorder, message: bytes, event: Json) -> None:
         """A message with no time is about the connection."""
         kind = as_text(event.get("$type"))
         if kind == "error":
@@ -165,7 +166,7 @@ class Bluesky:
     def _matches(self, record: Json) -> bool:
         if self._languages and self._languages.isdisjoint(map(_primary, texts(record.get("langs")))):
             return False
-        return not self._keywords or bool(self._pattern.search(as_text(record.get("text")).casefold()))
+        return not self._keywords or bool(self._pattern.search(_folded(as_text(record.get("text")))))
 
     def _keep(self, recorder: Recorder, messages: list[bytes], time_us: int, seq: int) -> None:
         self._cursor = {"time_us": time_us, "seq": seq, "heard": now_ms()}
@@ -197,10 +198,19 @@ def _time_us(event: Json) -> int:
         return 0
 
 
+def _folded(text: str) -> str:
+    """An accent can be written with its letter or after it, and both must match."""
+    return unicodedata.normalize("NFC", text.casefold())
+
+
 def _whole_word(keyword: str) -> str:
-    start, end = (edge.isalnum() and edge < _UNSPACED for edge in (keyword[0], keyword[-1]))
-    letter = f"[^\\W{_UNSPACED}-\U0010ffff]"
-    return f"(?<!{letter})" * start + re.escape(keyword).replace("\\ ", r"\s+") + f"(?!{letter})" * end
+    """A pattern for the keyword with no letter next to it, unless its script is written without spaces."""
+    letter, pattern = f"[^\\W{_UNSPACED}-\U0010ffff]", re.escape(keyword).replace("\\ ", r"\s+")
+    if keyword[0].isalnum() and keyword[0] < _UNSPACED:
+        pattern = f"(?<!{letter}){pattern}"
+    if keyword[-1].isalnum() and keyword[-1] < _UNSPACED:
+        pattern = f"{pattern}(?!{letter})"
+    return pattern
 
 
 def _listed(given: str | list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import requests
 
 from archiver.collecting import transport
-from archiver.collecting.retrying import Outage, Refused, patiently
+from archiver.collecting.retrying import NotFound, Outage, Refused, with_retries
 from archiver.collecting.run import Run
 from archiver.environment import Environment, address, without
 from archiver.formats.dialects.values import as_object, as_text
@@ -19,17 +19,14 @@ _ACCOUNT = re.compile(
 
 def account_in(given: str) -> str:
     """The handle or DID in a handle, a DID or a link to a profile; "" if it is none of them."""
-    match = _ACCOUNT.fullmatch(given)
-    return "" if not match else match[1] if match[1].startswith("did:") else match[1].lower()
+    if not (match := _ACCOUNT.fullmatch(given)):
+        return ""
+    return match[1] if match[1].startswith("did:") else match[1].lower()
 
 
 class Answer(NamedTuple):
     content: bytes
     body: Json
-
-
-class NotFound(Refused):
-    """What was asked for does not exist, or no longer does."""
 
 
 class Api:
@@ -45,12 +42,12 @@ class Api:
             raise NotFound(f"Bluesky has no account {account}. Check the handle, or give its did: instead.") from None
 
     def call(self, run: Run, method: str, parameters: Json, key: str) -> Answer:
-        """An answer that has this key."""
+        """Ask for one of the API's methods. An answer that lacks `key` counts as a failure, and is asked for again."""
 
         def once() -> Answer:
-            with transport.Session() as session:
+            with transport.HttpSession() as session:
                 response = session.get(f"{self._url}/xrpc/{method}", params=parameters)
-            transport.raise_if_passing(response)
+            transport.raise_if_transient(response)
             body = as_object(transport.body_of(response))
             if response.status_code != 200:
                 raise self._refusal(response, body, next(iter(parameters.values())))
@@ -58,7 +55,7 @@ class Api:
                 raise Outage("its answer was cut short, or not the API's")
             return Answer(response.content, body)
 
-        return patiently(run, "Bluesky", once)
+        return with_retries(run, "Bluesky", once)
 
     def _refusal(self, response: requests.Response, body: Json, subject: str) -> Refused:
         """The API answers 400 for whatever it cannot find: a handle, an account, a post."""

@@ -34,7 +34,7 @@ class Brokers:
         self.trouble: KafkaError | None = None
 
     def client(self, kind: Callable[[Json], Client], defaults: Json, fixed: Json) -> Client:
-        """The user's settings override `defaults`, but not `fixed`, on which nothing being lost depends."""
+        """The user's settings override `defaults`, but not `fixed`, which keep messages from being lost."""
         ours = {"bootstrap.servers": self.addresses, "error_cb": self._note, "logger": _LOG}
         try:
             return kind(defaults | self._settings | fixed | ours)
@@ -46,7 +46,7 @@ class Brokers:
         return without(secrets, error.str())
 
     def check(self) -> None:
-        """Raise if the trouble is of a kind that does not pass."""
+        """Raise if the latest failure is one that waiting will not mend."""
         if self.trouble and (self.trouble.fatal() or self.trouble.code() == KafkaError._AUTHENTICATION):
             raise ArchiveError(f"Kafka refused us: {self.explain(self.trouble)}. Check the settings in KAFKA_CONFIG.")
 

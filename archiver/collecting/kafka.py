@@ -16,7 +16,7 @@ _BATCH_SECONDS = 0.25
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 
-class Kafka:
+class KafkaCollector:
     max_posts = 0
 
     def __init__(self, env: Environment, *topics: str, group: str = "") -> None:

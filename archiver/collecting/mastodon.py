@@ -13,7 +13,7 @@ from sseclient import SSEClient
 
 from archiver.collecting import transport
 from archiver.collecting.mastodon_api import TO_LOG_IN, TOKEN, Server, Timeline, home_of, order
-from archiver.collecting.retrying import Refused, each_in_turn, keep_connected
+from archiver.collecting.retrying import Refused, keep_connected, read_each
 from archiver.collecting.run import Ended, Run
 from archiver.collecting.scratch import scratch_table
 from archiver.environment import Environment, address, secret
@@ -25,7 +25,7 @@ from archiver.raw.recorder import Recorder, now_ms
 DEFAULT_SERVER = "https://mastodon.social"
 STALL_SECONDS = 60.0  # a server sends a comment about every 15
 
-_TIMELINE_POSTS = 1000  # a hashtag's history has no end that is near
+_TIMELINE_POSTS = 1000  # by default, since a hashtag's history can be very long
 _FEEDS = {"local": "its own posts", "remote": "other servers' posts"}
 
 
@@ -39,7 +39,7 @@ class _Names(msgspec.Struct):
 _read_names: Callable[[bytes], _Names | list[_Names]] = msgspec.json.Decoder(_Names | list[_Names]).decode
 
 
-class Mastodon:
+class MastodonCollector:
     def __init__(self, env: Environment, *hashtags: str, server: str = "", stream: bool = False) -> None:
         self._tags = list(dict.fromkeys(tag.removeprefix("#").lower() for tag in hashtags))
         if not self._tags or not all(re.fullmatch(r"[^\s#/?@,.]+", tag) for tag in self._tags):
@@ -58,7 +58,7 @@ class Mastodon:
         self._check_access(run)
         if not self._is_stream:
             tags = [(self._server.url, tag) for tag in self._tags]
-            each_in_turn(run, tags, lambda tag, allowance: self._read(run, tag, allowance))
+            read_each(run, tags, lambda tag, allowance: self._read(run, tag, allowance))
             return
         with ThreadPoolExecutor(len(self._tags)) as pool:
             try:
@@ -100,13 +100,15 @@ class Mastodon:
                 self._timeline(run, tag) as timeline,
                 scratch_table("uris (id text primary key, uri text) without rowid") as uris,
             ):
-                keep_connected(run, self._server.url, _Stream(self._streaming_url(), tag, timeline, _Uris(uris)).listen)
+                keep_connected(
+                    run, self._server.url, _HashtagStream(self._streaming_url(), tag, timeline, _Uris(uris)).listen
+                )
         finally:
             run.halt()
 
 
 @dataclass
-class _Stream:
+class _HashtagStream:
     """One hashtag's stream. It shares the timeline's cursor."""
 
     url: str
@@ -138,7 +140,7 @@ class _Stream:
             timeline.run.count(len(ids))
 
     def _catch_up(self, cause: str) -> None:
-        """A stream replays nothing, so what it missed is read from the timeline while it waits."""
+        """A stream replays nothing. So the posts that it missed are read from the timeline, or recorded as a gap."""
         timeline, run = self.timeline, self.timeline.run
         with suppress(ArchiveError):
             if "newest" in timeline.cursor and timeline.page_through("min_id", run.collected.posts + run.left):
@@ -168,7 +170,7 @@ class _Uris:
         return [status.id for status in statuses]
 
     def find(self, status_id: str, run: Run, recorder: Recorder) -> str:
-        """The URI, or "" if no run on this hashtag has stored the post. raw/ is read only if need be."""
+        """The URI, or "" if no run on this hashtag has stored the post. raw/ is read only when needed."""
         found = self.table.execute("select uri from uris where id = ?", (status_id,)).fetchone()
         if found or self.has_read_raw:
             return str(found[0]) if found else ""

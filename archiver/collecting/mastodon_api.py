@@ -7,7 +7,7 @@ from typing import Any
 import requests
 
 from archiver.collecting import transport
-from archiver.collecting.retrying import Refused, patiently
+from archiver.collecting.retrying import NotFound, Refused, with_retries
 from archiver.collecting.run import Run
 from archiver.environment import Environment, address, secret, without
 from archiver.formats.dialects.values import as_text, dig, objects
@@ -18,10 +18,6 @@ TOKEN = "MASTODON_ACCESS_TOKEN"
 TO_LOG_IN = f"Set MASTODON_URL to the server, and {TOKEN} to a token from its Development settings."
 
 _PAGE = 40
-
-
-class NotFound(Refused):
-    """The server has no such account or post, or shows it to no one who is not logged in."""
 
 
 def home_of(env: Environment) -> str:
@@ -41,20 +37,22 @@ class Server:
     if_closed: str = TO_LOG_IN  # what to do if the server wants a login
 
     def get(self, url: str, **options: Any) -> requests.Response:
-        with transport.Session(self.token) as session:
+        with transport.HttpSession(self.token) as session:
             response = session.get(url, **options)
-        transport.raise_if_passing(response)
+        transport.raise_if_transient(response)
         status = response.status_code
         if status == 200:
             return response
         said = without([self.token], as_text(dig(transport.body_of(response), "error")) or response.reason)
         step = "Check the server's address."
         if status in (401, 403, 422):
-            step = self.if_closed + " Without --stream, most servers need no token." * ("stream" in options)
+            step = self.if_closed
+            if "stream" in options:
+                step += " Without --stream, most servers need no token."
         raise (NotFound if status in (404, 410) else Refused)(f"{self.url} answered HTTP {status}: {said}. {step}")
 
     def fetch(self, run: Run, route: str, parameters: Json | None = None) -> requests.Response:
-        return patiently(run, self.url, lambda: self.get(self.url + route, params=parameters))
+        return with_retries(run, self.url, lambda: self.get(self.url + route, params=parameters))
 
     def body_of(self, response: requests.Response, *keys: str) -> Any:
         """The answer's JSON, which must be an object with these keys or, if there are none, a list."""
@@ -71,7 +69,11 @@ def public_server(url: str) -> Server:
 
 @dataclass
 class Timeline:
-    """The cursor holds the `newest` id with nothing missed below it, the `oldest` that is read, and `heard`."""
+    """A list of posts on a server, such as a hashtag's or an account's.
+
+    Every post between the cursor's `oldest` and `newest` ids has been read. `at_end` says that there is none older, and
+    `heard` is when the server last answered.
+    """
 
     server: Server
     route: str
@@ -80,7 +82,7 @@ class Timeline:
     cursor: Json
 
     def read(self, allowance: int) -> None:
-        """What is new, and then what is older than the earlier runs got to."""
+        """Read the new posts, and then go further back than the earlier runs did."""
         is_whole = "newest" not in self.cursor or self.page_through("min_id", allowance)
         if not (is_whole and (self.cursor.get("at_end") or self.page_through("max_id", allowance))):
             self.run.collected.more = True
@@ -91,7 +93,7 @@ class Timeline:
             place = self.cursor.get("newest" if bound == "min_id" else "oldest")
             response = self.server.fetch(self.run, self.route, {"limit": min(_PAGE, left), bound: place})
             statuses = objects(self.server.body_of(response))
-            moved = self._reaching([as_text(status.get("id")) for status in statuses])
+            moved = self._ends_with([as_text(status.get("id")) for status in statuses])
             if moved.items() <= self.cursor.items():
                 if bound == "max_id" and place:
                     self.keep([], {"at_end": True})
@@ -105,12 +107,12 @@ class Timeline:
         self.cursor = {**self.cursor, **moved, "heard": now_ms()}
         self.recorder.add(messages, self.cursor, notices)
 
-    def _reaching(self, ids: list[str]) -> Json:
+    def _ends_with(self, ids: list[str]) -> Json:
         """The cursor's ends once these ids are held."""
         known = sorted(filter(None, [*ids, self.cursor.get("newest"), self.cursor.get("oldest")]), key=order)
         return {"oldest": known[0], "newest": known[-1]} if known else {}
 
 
 def order(status_id: str) -> tuple[int, str]:
-    """Ids are text, in which the longer is the later."""
+    """A key that sorts ids by time. They are text, and a longer one is later."""
     return len(status_id), status_id

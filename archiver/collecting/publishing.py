@@ -1,7 +1,7 @@
 """Producing each stored message to a Kafka topic, at least once.
 
-Messages are read back from raw/, so Kafka being down never holds up collection. A segment that is still owed to a
-topic has a file in state/, which counts the frames that Kafka has acknowledged.
+Messages are read back from raw/, so Kafka being down never holds up collection. Each segment that is not yet wholly
+published to a topic has a marker file in state/, which counts the frames that Kafka has acknowledged.
 """
 
 import threading
@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.25
 
 
 class Publisher:
-    """While it is entered, a thread publishes all that is owed to the topic, also by earlier runs."""
+    """While it is entered, a thread publishes all that is pending for the topic, including what earlier runs left."""
 
     def __init__(self, env: Environment, topic: str, run: Run) -> None:
         self._topic, self._run, self._brokers = topic_name(topic), run, Brokers(env)
@@ -53,7 +53,7 @@ class Publisher:
                 f"raw/, and the next run with --publish {self._topic} sends them."
             )
 
-    def owe(self, segment: str) -> None:
+    def add_pending(self, segment: str) -> None:
         (self._folder / Path(segment).name).touch()
         for folder in (self._folder, *self._folder.parents[:3]):
             sync(folder)
@@ -62,35 +62,35 @@ class Publisher:
         is_last, has_said = False, False
         while not is_last:
             is_last, failures = self._done.wait(_POLL_SECONDS), []
-            for debt in sorted(self._folder.iterdir()):
+            for marker in sorted(self._folder.iterdir()):
                 try:
-                    self._publish(debt)
+                    self._publish(marker)
                 except KafkaException as error:
                     failures.append(self._brokers.explain(error.args[0]))
                     if error.args[0].code() != KafkaError.MSG_SIZE_TOO_LARGE:
                         is_last = self._done.is_set()  # another try would only make the user wait as long again
                         break
                 except (DamageError, OSError) as error:
-                    failures.append(f"raw/{COLLECTED}/{debt.name}: {error}")
+                    failures.append(f"raw/{COLLECTED}/{marker.name}: {error}")
             if failures and not has_said and not is_last:
                 self._run.progress.say(f"Publishing is held up ({failures[0]}). Collection goes on.")
             has_said = bool(failures)
         self._failure = failures[0] if failures else None
 
-    def _publish(self, debt: Path) -> None:
-        with abandoned(debt) as free:  # if not, another run is publishing it
+    def _publish(self, marker: Path) -> None:
+        with abandoned(marker) as free:  # if not, another run is publishing it
             if not free:
                 return
-            with self._run.raw.open(f"{COLLECTED}/{debt.name}") as file:
+            with self._run.raw.open(f"{COLLECTED}/{marker.name}") as file:
                 found = outline(file)
                 # The count is not synced: if it is lost, frames are only sent again.
-                sent = int(text) if (text := debt.read_bytes()).isdigit() else 0
+                sent = int(text) if (text := marker.read_bytes()).isdigit() else 0
                 for frame in found.frames:
                     if frame.number >= sent:
                         self._deliver(messages_in(read_frame(file, frame), frame.note))
-                        debt.write_text(str(frame.number + 1))
+                        marker.write_text(str(frame.number + 1))
             if found.seal:
-                debt.unlink()
+                marker.unlink()
 
     def _deliver(self, messages: list[bytes]) -> None:
         errors: list[KafkaError] = []

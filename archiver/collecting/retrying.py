@@ -1,8 +1,7 @@
-"""Trying again: a request a few times, and a stream for as long as the run lasts."""
+"""Trying again. A request is tried a few times, and a stream is reconnected for as long as the run lasts."""
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import count
 from typing import TypeVar
 
 from archiver.collecting.run import Ended, Run
@@ -19,7 +18,7 @@ _STEADY_SECONDS = 30  # a connection that lasted this long starts the back-off a
 
 
 class Outage(Exception):
-    """A failure that may pass. `status` is None if no HTTP answer came; `reset` is when a rate limit ends."""
+    """A transient failure. `status` is None if no HTTP answer came; `reset` is when a rate limit ends."""
 
     def __init__(self, reason: str, status: int | None = None, reset: float | None = None) -> None:
         super().__init__(reason)
@@ -27,7 +26,7 @@ class Outage(Exception):
 
     @property
     def seconds_to_reset(self) -> float:
-        """0 if the server named no time, or one that by our clock has passed."""
+        """0 if the server named no time, or one that has already passed by our clock."""
         return min(self.reset - time.time() + 1, 3600) if self.reset and self.reset > time.time() else 0
 
 
@@ -35,14 +34,19 @@ class Refused(ArchiveError):
     """A service will not answer this request, though it may answer others."""
 
 
+class NotFound(Refused):
+    """The account or post does not exist, no longer does, or is shown only to those who log in."""
+
+
 class Unanswered(ArchiveError):
     """A service stayed down for as long as it was tried."""
 
 
-def each_in_turn(run: Run, subjects: Sequence[tuple[str, Subject]], read: Callable[[Subject, int], None]) -> None:
-    """Read each subject until the run's count reaches the given allowance, which is an equal part of what is left.
+def read_each(run: Run, subjects: Sequence[tuple[str, Subject]], read: Callable[[Subject, int], None]) -> None:
+    """Call `read` with each subject, and with the count of posts at which it is to stop.
 
-    Each comes with its server. One that is refused, or whose server is down, does not keep the others from being read.
+    That gives each an equal share of what the run may still read. `subjects` are pairs of a server and a subject. One
+    that is refused, or whose server is down, does not keep the others from being read.
     """
     problems, down = [], set()
     try:
@@ -61,24 +65,24 @@ def each_in_turn(run: Run, subjects: Sequence[tuple[str, Subject]], read: Callab
         raise ArchiveError("\n".join(dict.fromkeys(problems)))
 
 
-def patiently(run: Run, service: str, request: Callable[[], Answer]) -> Answer:
+def with_retries(run: Run, service: str, request: Callable[[], Answer]) -> Answer:
     """Wait out any number of rate limits, and a few failures."""
-    failures = 0
-    for attempt in count():
+    attempts = failures = 0
+    while True:
         try:
             return request()
         except Outage as outage:
-            seconds = outage.seconds_to_reset or min(2**attempt, _LONGEST_WAIT)
+            seconds = outage.seconds_to_reset or min(2**attempts, _LONGEST_WAIT)
+            attempts += 1
             if outage.status == RATE_LIMITED:
-                run.progress.say(f"{service}'s rate limit is reached. Waiting {_span(seconds)}.")
+                run.progress.say(f"{service}'s rate limit is reached. Waiting {_duration(seconds)}.")
             elif (failures := failures + 1) < _TRIES:
-                run.progress.say(f"{service} did not answer ({outage}). Trying again in {_span(seconds)}.")
+                run.progress.say(f"{service} did not answer ({outage}). Trying again in {_duration(seconds)}.")
             else:
                 raise Unanswered(
                     f"{service} did not answer in {_TRIES} tries ({outage}). Run the command again to carry on."
                 ) from None
             run.wait(seconds)
-    raise AssertionError("unreachable")
 
 
 def keep_connected(run: Run, service: str, listen: Callable[[Callable[[], str]], None]) -> None:
@@ -109,7 +113,7 @@ def keep_connected(run: Run, service: str, listen: Callable[[Callable[[], str]],
             seconds = outage.seconds_to_reset or _back_off(family, failures.get(family, 0))
             failures[family] = failures.get(family, 0) + 1
             if connected_at is not None or seconds >= 5 or str(outage) != reason:
-                when = f" in {_span(seconds)}" if seconds >= 1 else ""
+                when = f" in {_duration(seconds)}" if seconds >= 1 else ""
                 run.progress.say(f"No connection to {service} ({outage}). Connecting again{when}.")
             reason = str(outage)
             run.wait(seconds)
@@ -120,12 +124,12 @@ def keep_connected(run: Run, service: str, listen: Callable[[Callable[[], str]],
 
 
 def _back_off(status: int | None, earlier: int) -> float:
-    """X's documented schedule, which suits the other services too."""
+    """Seconds to wait after `earlier` failures of this kind. X documents this schedule, and it suits the others too."""
     if status is None:
         return min(0.25 * earlier, 16)
     first, longest = (60, 960) if status == RATE_LIMITED else (5, _LONGEST_WAIT)
     return float(min(first * 2**earlier, longest))
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -1,4 +1,8 @@
-"""One run of a collector: when it ends, what it has read, and where it writes."""
+"""One run of a collector: when it ends, what it has read, and where it writes.
+
+A subject is one thing that is collected over many runs, such as a search or an account. Its `origin` describes it, and
+its cursor says how far it has been read.
+"""
 
 import math
 import sys
@@ -21,7 +25,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass
 class Collected:
-    """The account of a run."""
+    """What a run read, and what that cost."""
 
     source: str
     posts: int = 0  # read from the source; for kafka and stdin, messages
@@ -37,7 +41,7 @@ class Collected:
 
 
 class Ended(Exception):
-    """Unwinds a collector that was asked to stop while it waited."""
+    """Raised in a collector that is waiting when its run ends."""
 
 
 @dataclass
@@ -49,22 +53,22 @@ class Run:
     stop: threading.Event = field(default_factory=threading.Event)
     max_posts: int = 0  # 0 is no limit
     max_cost: float = 0  # in US dollars; 0 is no limit
-    dearest_post: float = 0  # the most that one post can cost, with all that comes along
+    max_post_cost: float = 0  # the most that one post can cost, with the authors and posts that come with it
     dataset: str | None = None
     deadline: float = math.inf  # on the monotonic clock
     on_segment: Callable[[str], None] = lambda _: None
-    # Which of these posts need no fetching. The flag says that those already held are wanted again.
-    needless: Callable[[list[str], bool], Collection[str]] = lambda ids, refresh: ()
+    # Says which of these posts need not be fetched. If `refresh` is true, the posts that are held are wanted again.
+    ids_to_skip: Callable[[list[str], bool], Collection[str]] = lambda ids, refresh: ()
     _halted: bool = False
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def left(self) -> int:
-        """How many more posts the run may read, even if each is of the dearest kind."""
+        """How many more posts the run may read, even if each costs the most that a post can."""
         left = self.max_posts - self.collected.posts if self.max_posts else sys.maxsize
         if self.has_cost_limit:
             unspent = self.max_cost - (self.collected.cost_at_most or 0)
-            left = min(left, math.floor(round(unspent / self.dearest_post, 6)))
+            left = min(left, math.floor(round(unspent / self.max_post_cost, 6)))
         return max(0, left)
 
     @property
@@ -76,7 +80,7 @@ class Run:
         if 0 < self.max_posts < posts:
             raise UsageError(f"X sends at least {posts} posts at a time here. Raise --max-posts to that.")
         if self.left < posts:
-            least = math.ceil(round(posts * self.dearest_post * 100, 6)) / 100
+            least = math.ceil(round(posts * self.max_post_cost * 100, 6)) / 100
             raise UsageError(f"The smallest request to X can cost ${least:.2f} here. Raise --max-cost to that.")
 
     @property
@@ -84,7 +88,7 @@ class Run:
         return self._halted or self.stop.is_set() or not self.left or time.monotonic() >= self.deadline
 
     def halt(self) -> None:
-        """End this run alone. `stop` is the caller's, and may govern other work too."""
+        """End only this run. `stop` is not set, because it is the caller's and may end other work too."""
         self._halted = True
 
     def count(self, posts: int) -> None:
@@ -102,17 +106,17 @@ class Run:
         raise Ended
 
     def gap(self, since: int | None, until: int, detail: str) -> Json:
-        """Tell the user of a period that lacks posts, and give the notice that records it."""
+        """Tell the user that a period lacks posts, and return the notice that records that."""
         self.collected.gaps += 1
-        start = f" from {clock(since)}" if since else ""
-        self.progress.say(f"Recorded a gap{start} until {clock(until)}: {detail}.")
+        start = f" from {_utc(since)}" if since else ""
+        self.progress.say(f"Recorded a gap{start} until {_utc(until)}: {detail}.")
         return {"kind": "gap", "at": since, "until": until, "detail": detail}
 
     def recorder(self, origin: Json) -> Recorder:
         return Recorder(self.raw, self.collected.source, origin, self.on_segment, self.halt, self.dataset)
 
     def stored_messages(self, recorder: Recorder, since: int = 0) -> Iterator[bytes]:
-        """What runs on the recorder's subject have stored, back to the segment that holds this time."""
+        """The messages that earlier runs stored for this subject, back to the segment that holds the time `since`."""
         for segment in recorder.segments():
             is_last = False
             with suppress(DamageError):
@@ -124,7 +128,7 @@ class Run:
 
     @contextmanager
     def alone(self, origin: Json) -> Iterator[None]:
-        """Keep other runs off this subject, so that nothing is fetched twice. Waits for one that has it."""
+        """Lock this subject, such as one search, so that nothing is fetched twice. Waits if another run has it."""
         lock = self.state / "collecting" / f"{subject(self.collected.source, origin)}.lock"
         lock.parent.mkdir(parents=True, exist_ok=True)
         lock.touch()
@@ -142,7 +146,7 @@ class Run:
 
     @contextmanager
     def resuming(self, origin: Json) -> Iterator[tuple[Recorder, Json]]:
-        """The subject's recorder and its last cursor, for this run alone."""
+        """Lock the subject, and yield its recorder and its last cursor."""
         with self.alone(origin), self.recorder(origin) as recorder:
             yield recorder, recorder.last_cursor()
 
@@ -166,5 +170,5 @@ class Run:
             watcher.join()
 
 
-def clock(milliseconds: int) -> str:
+def _utc(milliseconds: int) -> str:
     return f"{moment(milliseconds):%Y-%m-%d %H:%M:%S} UTC"

@@ -16,7 +16,7 @@ _CHUNK = 1 << 20
 _IMPORT = "`collect stdin` takes JSON in UTF-8, one message a line. For anything else, use `archive import -`."
 
 
-class Stdin:
+class StdinCollector:
     max_posts = 0
 
     def __init__(self, env: Environment, *arguments: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from archiver.collecting import bluesky_api, mastodon_api
-from archiver.collecting.retrying import Refused, each_in_turn
+from archiver.collecting.retrying import NotFound, Refused, read_each
 from archiver.collecting.run import Run
 from archiver.environment import Environment, address
 from archiver.errors import UsageError
@@ -38,26 +38,26 @@ class _Branch(NamedTuple):
     gaps: list[Json]
 
 
-class Thread:
+class ThreadCollector:
     max_posts = 0
 
     def __init__(self, env: Environment, *links: str) -> None:
         if not links:
             raise UsageError("Give a link to a post, as in: archive collect thread https://mastodon.social/@name/123")
         self._threads = [_thread(env, link) for link in dict.fromkeys(links)]
-        # Each holds posts with their servers, so that a run reads and counts nothing twice, whatever its links.
+        # Pairs of a server and a post, so that a run reads and counts nothing twice even if its links overlap.
         self._begun: set[tuple[str, str]] = set()
         self._asked: set[tuple[str, str]] = set()
         self._seen: set[tuple[str, str]] = set()
 
     def collect(self, run: Run) -> None:
         threads = [(thread.server, thread) for thread in self._threads]
-        each_in_turn(run, threads, lambda thread, allowance: self._read(run, thread, allowance))
+        read_each(run, threads, lambda thread, allowance: self._read(run, thread, allowance))
 
     def _read(self, run: Run, thread: "_OnBluesky | _OnMastodon", allowance: int) -> None:
-        """The cursor lists the branches that are `waiting`, and the `tops` that they come from.
+        """The cursor's `waiting` lists the posts whose branches are still to be read. `tops` has those it began with.
 
-        Once none is waiting, the next run reads the conversation afresh.
+        Once no branch is waiting, the next run reads the conversation afresh.
         """
         run.wait(0)
         tops = thread.tops(run)
@@ -103,7 +103,10 @@ class _OnBluesky:
     server: str = "bluesky"
 
     def tops(self, run: Run) -> list[str]:
-        """The first post and, if a deleted or blocked one parts the link's post from it, the top of that part."""
+        """The posts to start from: the conversation's first, and the highest that the linked post leads up to.
+
+        They differ if a deleted or blocked post lies between them.
+        """
         node = self._ask(run, f"at://{self.api.did_of(run, self.account)}/{POSTS}/{self.key}", 0, 0).body["thread"]
         if not (uri := as_text(dig(node, "post", "uri"))):
             raise Refused(f"Bluesky does not show the post {self.key} by {self.account}.")
@@ -118,7 +121,7 @@ class _OnBluesky:
     def branch(self, run: Run, uri: str) -> _Branch:
         try:
             content, body = self._ask(run, uri, _BLUESKY_LEVELS, 0)
-        except bluesky_api.NotFound:
+        except NotFound:
             content, body = b"", {}
         nodes = list(_nodes(as_object(body.get("thread"))))
         if not nodes:
@@ -133,7 +136,7 @@ class _OnBluesky:
 
 
 def _nodes(node: Json) -> Iterator[Json]:
-    """This node and those under it, but for the ones that stand for a deleted or blocked post."""
+    """This node and those under it, except those that stand for a deleted or blocked post."""
     if as_text(dig(node, "post", "uri")):
         yield node
         for reply in objects(node.get("replies")):
@@ -152,7 +155,7 @@ class _OnMastodon:
         try:
             while (above := _ids(self._context(run, self.path[0])[1]["ancestors"])) and above[0] not in self.path:
                 self.path = above + self.path
-        except mastodon_api.NotFound:
+        except NotFound:
             raise Refused(
                 f"{self.server} shows no post {self.path[0]}. It may be deleted, or only for followers."
             ) from None
@@ -163,7 +166,7 @@ class _OnMastodon:
         try:
             content, status = self._ask(run, status_id, "", "uri")
             context_content, context = self._context(run, status_id)
-        except mastodon_api.NotFound:
+        except NotFound:
             return _Branch(b"", [], [], [])  # it was deleted a moment ago
         message, below = b'{"status":%s,"context":%s}' % (content, context_content), objects(context["descendants"])
         shown = Counter(str(reply.get("in_reply_to_id")) for reply in below)

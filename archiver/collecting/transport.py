@@ -19,8 +19,8 @@ _CHUNK = 1 << 20
 _RESET_HEADERS = ("x-rate-limit-reset", "x-ratelimit-reset", "ratelimit-reset")  # X, Mastodon, Bluesky
 
 
-class Session(requests.Session):
-    """Always has a time-out, and follows no redirect, which could lead a token elsewhere."""
+class HttpSession(requests.Session):
+    """It always has a time-out. It follows no redirect, since that could send the token to another host."""
 
     def __init__(self, token: str = "") -> None:
         super().__init__()
@@ -38,15 +38,16 @@ class Session(requests.Session):
             return super().request(method, url, **{"timeout": TIMEOUT, **options, "allow_redirects": False})
 
 
-def raise_if_passing(response: requests.Response) -> None:
+def raise_if_transient(response: requests.Response) -> None:
     """Raise Outage for a rate limit or a server's failure."""
     status, headers = response.status_code, response.headers
     if status == RATE_LIMITED:
         reset = as_time(next((headers[name] for name in _RESET_HEADERS if name in headers), None))
         if headers.get("x-rate-limit-remaining", "0") != "0":  # another limit was met, such as one connection at a time
             reset = None
-        after = headers.get("retry-after", "")
-        ends = reset / 1000 if reset else time.time() + int(after) if after.isdecimal() else None
+        ends = reset / 1000 if reset else None
+        with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+            ends = ends or time.time() + urllib3.Retry().parse_retry_after(headers.get("retry-after", ""))
         raise Outage("HTTP 429, too many requests", status, ends)
     if status >= 500 or status == 408:
         raise Outage(f"HTTP {status}", status)
@@ -85,7 +86,7 @@ def _network() -> Iterator[None]:
 
 
 def cause_of(error: BaseException) -> str:
-    """The system's own few words for a network failure, from under the libraries' wrappers."""
+    """The system's short description of a network failure, without the libraries' wrapping."""
     while not isinstance(error, TimeoutError) and (inner := error.__cause__ or error.__context__):
         error = inner
     if isinstance(error, TimeoutError):

@@ -16,7 +16,7 @@ from archiver.durable import locked
 from archiver.errors import UsageError, plural, unknown
 from archiver.fetching import links, media
 from archiver.fetching.client import Client, Failure, Refused, allowed_hosts
-from archiver.fetching.schedule import Errand, Schedule
+from archiver.fetching.schedule import AddressTask, Schedule
 from archiver.mongo.database import Database, chunks
 from archiver.query.coverage import Coverage
 from archiver.query.result import Result
@@ -30,7 +30,7 @@ DELAY, MAX_MB = 0.25, 2000  # seconds between two requests to one host; the larg
 _COMMIT_SECONDS = 2
 _EXAMPLES = 10
 # Hosts take turns, so that the few thousand addresses in memory are spread over all of them. Within a host the
-# order is random, so that a row of bad addresses cannot end every run at the same place.
+# order is random, so that a series of bad addresses cannot end every run at the same place.
 _ADDRESSES = """
     SELECT address, min(id) AS post FROM (SELECT id, unnest(list_concat({fields})) AS address FROM posts)
     WHERE address <> '' GROUP BY address
@@ -40,7 +40,7 @@ _ADDRESSES = """
 
 @dataclass
 class Options:
-    """Making one checks it."""
+    """The options of `fetch`. Making one raises if a value is wrong."""
 
     what: str
     allow_host: Sequence[str] = ()
@@ -100,13 +100,13 @@ def fetch(stores: Stores, select: Callable[[str], Result], options: Options) -> 
         _catch_up(stores)
         shown = select(_ADDRESSES.format(fields=", ".join(fetched.ADDRESSES[kind]), seed=secrets.randbits(31)))
         done = Fetch(options.what, coverage=shown.coverage)
-        # The addresses are set down first, since a query should not stay open for the days that this can take.
+        # The addresses are first written to a file, since a query should not stay open for the days this can take.
         wanted = stack.enter_context(tempfile.TemporaryFile(dir=stores.state))
-        progress.start(f"Fetching {options.what}", _set_down(stores, db, shown, options, wanted, done), "addresses")
+        progress.start(f"Fetching {options.what}", _list_wanted(stores, db, shown, options, wanted, done), "addresses")
         stack.callback(_catch_up, stores)
         folder = stack.enter_context(staging.scratch(stores.raw.folder))
         client = stack.enter_context(closing(Client(options.hosts)))
-        _run(stores, Schedule(client, options.delay, progress.say), _errands(wanted, options, folder), done)
+        _run(stores, Schedule(client, options.delay, progress.say), _tasks(wanted, options, folder), done)
     return done
 
 
@@ -115,7 +115,7 @@ def _catch_up(stores: Stores) -> None:
         fetched.catch_up(stores, stores.database())
 
 
-def _set_down(stores: Stores, db: Database, shown: Result, options: Options, wanted: IO[bytes], done: Fetch) -> int:
+def _list_wanted(stores: Stores, db: Database, shown: Result, options: Options, wanted: IO[bytes], done: Fetch) -> int:
     """Write the addresses to ask for, and return their number. The others are counted in `done`."""
     store, kind, count = MediaStore(stores.raw), KINDS[options.what], 0
 
@@ -144,17 +144,18 @@ def _set_down(stores: Stores, db: Database, shown: Result, options: Options, wan
     return count
 
 
-def _errands(wanted: IO[bytes], options: Options, folder: Path) -> Iterator[Errand]:
+def _tasks(wanted: IO[bytes], options: Options, folder: Path) -> Iterator[AddressTask]:
     downloads = media.Downloads(folder, int(options.max_mb * 1e6))
+    steps = downloads.steps if options.what == "media" else links.steps
     for address, post in map(orjson.loads, wanted):
-        yield Errand(address, (downloads.steps if options.what == "media" else links.steps)(address, post))
+        yield AddressTask(address, steps(address, post))
 
 
-def _run(stores: Stores, schedule: Schedule, errands: Iterator[Errand], done: Fetch) -> None:
+def _run(stores: Stores, schedule: Schedule, tasks: Iterator[AddressTask], done: Fetch) -> None:
     found: list[tuple[Fetched, Draft | None]] = []
     commit_at = time.monotonic() + _COMMIT_SECONDS
     try:
-        with closing(schedule.run(errands)) as rounds:
+        with closing(schedule.run(tasks)) as rounds:
             for finished in rounds:
                 for address, outcome in finished:
                     if isinstance(outcome, Failure):
@@ -172,13 +173,17 @@ def _run(stores: Stores, schedule: Schedule, errands: Iterator[Errand], done: Fe
 
 
 def _count(done: Fetch, record: Fetched) -> None:
-    done.fetched += not record.failure
-    done.gone += bool(record.failure)
+    if record.failure:
+        done.gone += 1
+    else:
+        done.fetched += 1
     done.bytes += record.size
 
 
 def _count_failure(done: Fetch, address: str, failure: Failure) -> None:
-    done.refused += isinstance(failure, Refused)
-    done.failed += not isinstance(failure, Refused)
+    if isinstance(failure, Refused):
+        done.refused += 1
+    else:
+        done.failed += 1
     if len(done.examples) < _EXAMPLES:
         done.examples.append(f"{address[:200]!r}: {failure}.")

@@ -43,22 +43,22 @@ class Failure(Exception):
 
 
 class Refused(Failure):
-    """By a rule of ours."""
+    """One of our own rules forbids the request, such as that against private addresses."""
 
 
 class Gone(Failure):
     """The host says that there is nothing there, or nothing for us."""
 
 
-class Passing(Failure):
+class Transient(Failure):
     """Another try may work."""
 
 
-class NoAnswer(Passing):
+class NoAnswer(Transient):
     """The host is down, or no longer exists."""
 
 
-class RateLimited(Passing):
+class RateLimited(Transient):
     def __init__(self, seconds: float | None) -> None:
         super().__init__("HTTP 429, too many requests")
         self.seconds = seconds
@@ -84,7 +84,7 @@ def allowed_hosts(names: Iterable[str]) -> set[Host]:
 
 
 def host_of(url: str) -> str:
-    """What the addresses that share one allowance of requests have in common."""
+    """The host and port, in lower case. Requests are spaced out by this."""
     with suppress(ValueError):
         return urlsplit(url).netloc.rpartition("@")[2].lower()
     return ""
@@ -136,7 +136,7 @@ class Answer:
         self._raw, self._closed = response.raw, closed
         self.content_type = response.headers.get("Content-Type", "")
         self.length: int | None = response.raw.length_remaining
-        self.marks_its_end: bool = self.length is not None or response.raw.chunked  # or a cut looks like the end
+        self.marks_its_end: bool = self.length is not None or response.raw.chunked  # else a cut goes unseen
 
     def chunks(self) -> Iterator[bytes]:
         start, size = time.monotonic(), 0
@@ -147,7 +147,7 @@ class Answer:
                     raise Failure("the download was too slow")
                 yield chunk
         except urllib3.exceptions.HTTPError:
-            raise Passing("the download was cut short") from None
+            raise Transient("the download was cut short") from None
 
     def start(self, size: int) -> bytes:
         """The first bytes of the body. The rest is not read."""
@@ -186,7 +186,7 @@ def _raise_for(response: requests.Response, url: str) -> None:
     if status == 429:
         raise RateLimited(_seconds_to_wait(response))
     if status == 408 or 500 <= status < 600:
-        raise Passing(f"HTTP {status}")
+        raise Transient(f"HTTP {status}")
     if status != 200:
         raise (Gone if status >= 400 else Failure)(f"HTTP {status}")
 

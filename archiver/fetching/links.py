@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from archiver.fetching.client import Answer, Failure, Gone, NoAnswer, Passing, Redirect, Refused, host_of
+from archiver.fetching.client import Answer, Failure, Gone, NoAnswer, Redirect, Refused, Transient, host_of
 from archiver.fetching.schedule import MOST_REDIRECTS, Request, Steps
 from archiver.raw.media import LINK, Fetched
 
@@ -14,7 +14,7 @@ _PAGE_BYTES = 1 << 20  # within which a title is looked for
 _LONGEST_TITLE = 500
 
 _POST_ON_X = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(?:#!/)?[\w/]+/status(?:es)?/\d", re.IGNORECASE)
-_WALL = re.compile(
+_LOGIN_OR_CONSENT = re.compile(
     r"https?://(?:(?:consent|guce|login|accounts)\.|[^?#]*/(?:log_?in|sign_?in|authwall|consent)(?:\.php)?/?(?:[?#]|$))",
     re.IGNORECASE,
 )
@@ -39,13 +39,13 @@ def steps(address: str, post: str) -> Steps:
         try:
             title = "" if is_post_on_x(url) else (yield Request(url, _title))
         except Redirect as redirect:
-            if not (failure := _turned_away(url, redirect.to)):
+            if not (failure := _why_not_followed(url, redirect.to)):
                 url = redirect.to
                 continue
         except Failure as error:
             if isinstance(error, Refused) or (url == first and not isinstance(error, Gone)):
                 raise
-            failure, is_passing = str(error), isinstance(error, Passing) and not isinstance(error, NoAnswer)
+            failure, is_passing = str(error), isinstance(error, Transient) and not isinstance(error, NoAnswer)
         break
     else:
         url, failure = first, f"it redirects more than {MOST_REDIRECTS} times"
@@ -60,9 +60,9 @@ def _is_bare(address: str) -> bool:
     return bool(re.match(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:[/?]|$)", address))
 
 
-def _turned_away(url: str, to: str) -> str:
+def _why_not_followed(url: str, to: str) -> str:
     """Why this redirect does not lead to what was shared. Taken as a destination, it would join unrelated links."""
-    if _WALL.match(to):
+    if _LOGIN_OR_CONSENT.match(to):
         return "it asks for a login or for consent"
     with suppress(ValueError):
         is_same_site = host_of(url).removeprefix("www.") == host_of(to).removeprefix("www.")

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import orjson
 
-from archiver.fetching.client import Answer, Failure, Gone, Passing, Redirect, Refused
+from archiver.fetching.client import Answer, Failure, Gone, Redirect, Refused, Transient
 from archiver.fetching.schedule import MOST_REDIRECTS, Request, Steps
 from archiver.formats.dialects.values import as_text, dig, objects
 from archiver.raw import media_types
@@ -64,7 +64,7 @@ class Downloads:
             answer.marks_its_end or media_types.ends_properly(draft.path, draft.type)
         ):
             draft.path.unlink()
-            raise _not_media() if draft.type == media_types.UNKNOWN else Passing("the download was cut short")
+            raise _not_media() if draft.type == media_types.UNKNOWN else Transient("the download was cut short")
         return draft
 
     def _checked(self, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from archiver.errors import UsageError, needs_extra
 from archiver.jobs import job as jobs
 from archiver.jobs.job import Job
 from archiver.jobs.running import perform
-from archiver.jobs.steps import NoRetry, Run, prepare
+from archiver.jobs.steps import JobRun, NoRetry, prepare
 from archiver.jobs.timetable import Occasion
 
 with needs_extra("airflow"):
@@ -67,7 +67,7 @@ class StepOperator(BaseOperator):  # type: ignore[misc]
                     occasion = Occasion(until, since, until)
                 else:  # triggered by hand
                     occasion = job.timetable.occasion(until or datetime.now(UTC))
-                work = prepare(Run(archive, job, occasion, collects_period=bool(job.schedule)))
+                work = prepare(JobRun(archive, job, occasion, collects_period=bool(job.schedule)))
                 perform(archive, job, work, [self.number], self.log.info)
             except (UsageError, NoRetry) as error:
                 raise AirflowFailException(str(error)) from None

@@ -12,7 +12,7 @@ from archiver.archive import Archive
 from archiver.errors import plural
 from archiver.export import module_for
 from archiver.export.destination import OPTIONS, Destination
-from archiver.jobs.records import Record
+from archiver.jobs.records import JobRecord
 from archiver.mongo.database import plain_errors
 from archiver.post import SCORES, Json
 from archiver.query.aggregation import Aggregation
@@ -32,7 +32,7 @@ class Export:
         destination, aggregation = self._destination, self._archive.aggregation(self._query, **asked)
         # One record for each destination, whichever job writes there.
         table = destination.table or aggregation.query.name if self._module in ("sqlite", "postgres") else None
-        record = Record(self._archive.state, f"exports/{_digest(destination.shown, table)}")
+        record = JobRecord(self._archive.state, f"exports/{_digest(destination.shown, table)}")
         request = self._request(aggregation)
         if not force and request and record.read() == {"request": request, "written": self._written(table)}:
             return f"{destination.shown} is up to date."
@@ -42,7 +42,7 @@ class Export:
         return " ".join([f"Wrote {plural(exported.rows, 'row')} to {exported.to}.", *exported.notes])
 
     def _request(self, aggregation: Aggregation) -> str | None:
-        """Stands for the data, the query and the options. None if the query may read the clock or a file."""
+        """A hash of the data's version, the query and the options. None if the query may read the clock or a file."""
         if aggregation.query.sql is not None or aggregation.filter.has_lists:
             return None
         stages = json_util.dumps(aggregation.stages)
@@ -58,11 +58,11 @@ class Export:
         return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()), *address)
 
     def _written(self, table: str | None) -> str | None:
-        """Changes if the export is deleted or replaced, as far as that shows without a login to a database."""
+        """A value that changes if the export is deleted or replaced. A table in a database server is not looked at."""
         to, path = self._destination.to, self._destination.path
         if scheme := buckets.scheme_of(to):
             return _digest(buckets.Bucket(to).objects()) if scheme in buckets.SCHEMES else None
-        if self._module == "sqlite" and table:  # whose other tables change its time
+        if self._module == "sqlite" and table:  # the file's time also changes with its other tables
             from archiver.export.sqlite import has_table
 
             return str(path.stat().st_ino) if has_table(path, table) else None  # a new file may get an old inode

@@ -39,12 +39,12 @@ class Step:
 
     @property
     def is_per_period(self) -> bool:
-        """Whether each run has posts of its own to deal with, so that a later one cannot stand in for it."""
+        """Whether its `since` has a placeholder. Each run then has its own posts, so a later one cannot replace it."""
         return bool(re.search(r"(?<!\$)\{", self.given.get("since", "")))
 
     @property
     def identity(self) -> str:
-        """The same wherever the step is moved to in its job."""
+        """A hash of the step, which stays the same if the step is moved within its job."""
         return xxhash.xxh32_hexdigest(orjson.dumps(self.given, option=orjson.OPT_SORT_KEYS))
 
 
@@ -82,7 +82,7 @@ def none_in(folder: Path) -> ArchiveError:
 
 
 @contextmanager
-def mistakes_at(place: str) -> Iterator[None]:
+def errors_at(place: str) -> Iterator[None]:
     try:
         yield
     except ArchiveError as error:
@@ -103,9 +103,9 @@ def _job(name: str, given: Json, place: str) -> Job:
     given = _as_keywords(given)
     _validate(given, "job", place)
     tz = given.pop("tz", "UTC")
-    with mistakes_at(f"{place}.tz"):
+    with errors_at(f"{place}.tz"):
         zone(tz)
-    with mistakes_at(f"{place}.schedule"):
+    with errors_at(f"{place}.schedule"):
         timetable = Timetable.parse(given.get("schedule", "@daily"), tz)
     steps = [_step(step, f"{place}.steps[{number}]") for number, step in enumerate(given.pop("steps"))]
     return Job(name, steps, timetable, **given)
@@ -128,7 +128,7 @@ def _as_keywords(given: Json) -> Json:
 
 
 def _plain(value: Any) -> Any:
-    """TOML's own dates are not JSON's, and mean what the same text would."""
+    """A TOML value as JSON Schema can check it. A date becomes the text that means the same."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -141,7 +141,7 @@ def _plain(value: Any) -> Any:
 
 
 def _validate(value: Any, definition: str, place: str) -> None:
-    """No message quotes a value, which could be a URI with a password."""
+    """Check the value against a definition in jobs.schema.json. No message quotes it: it could hold a password."""
     import jsonschema
 
     schema = definitions()[definition]

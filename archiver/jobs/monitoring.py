@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from archiver.errors import UsageError
 from archiver.jobs import job as jobs
 from archiver.jobs.job import Job
-from archiver.jobs.records import Record
+from archiver.jobs.records import JobRecord
 from archiver.post import Json
 from archiver.raw.segment import OPEN
 from archiver.raw.sources import COLLECTED
@@ -30,7 +30,7 @@ def health(archive: "Archive", now: datetime | None = None) -> Json:
     except UsageError as error:
         return found | {"warnings": [str(error), *found["warnings"]]}
     for job in listed:
-        record = Record(archive.state, job.name)
+        record = JobRecord(archive.state, job.name)
         found["jobs"].append({
             "name": job.name,
             "schedule": job.schedule,
@@ -42,7 +42,7 @@ def health(archive: "Archive", now: datetime | None = None) -> Json:
     return found
 
 
-def _warnings(job: Job, record: Record, now: datetime) -> Iterator[str]:
+def _warnings(job: Job, record: JobRecord, now: datetime) -> Iterator[str]:
     facts, success = record.read(), record.time("last_success")
     if facts.get("error"):
         yield facts["error"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from archiver.errors import UsageError, unknown
-from archiver.jobs.job import Job, Step, mistakes_at
+from archiver.jobs.job import Job, Step, errors_at
 from archiver.jobs.timetable import Occasion
 from archiver.post import Json
 from archiver.query.times import zone
@@ -34,7 +34,7 @@ def filled(job: Job, step: Step, occasion: Occasion, variables: Mapping[str, str
 
     given = dict(step.given)
     for key in filter(given.__contains__, _KEYS):
-        with mistakes_at(f"{step.place}.{key}"):
+        with errors_at(f"{step.place}.{key}"):
             if isinstance(given[key], list):
                 given[key] = [_PLACEHOLDER.sub(value, str(text)) for text in given[key]]
             elif isinstance(given[key], str):

@@ -14,8 +14,8 @@ from archiver.post import Json
 from archiver.raw.sources import now
 
 
-class Record:
-    """A few facts in a JSON file. Losing it costs only some work done again."""
+class JobRecord:
+    """A few facts about a job or an export, in a JSON file. If it is lost, some work is merely done again."""
 
     def __init__(self, state: Path, name: str) -> None:
         self._state, self._name, self._path = state, name, state / "jobs" / f"{name}.json"

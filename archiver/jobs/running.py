@@ -8,8 +8,8 @@ from archiver.archive import Archive
 from archiver.errors import ArchiveError
 from archiver.jobs import job as jobs
 from archiver.jobs.job import Job
-from archiver.jobs.records import Record
-from archiver.jobs.steps import NoRetry, Run, Work, prepare
+from archiver.jobs.records import JobRecord
+from archiver.jobs.steps import JobRun, NoRetry, Work, prepare
 from archiver.query.times import When
 from archiver.raw.sources import now
 
@@ -29,7 +29,7 @@ def run(
     prepared = []
     for job in chosen:
         occasion = job.timetable.occasion_at(at or datetime.now(UTC))
-        prepared.append((job, prepare(Run(archive, job, occasion, force))))
+        prepared.append((job, prepare(JobRun(archive, job, occasion, force))))
     failures = []
     for job, work in () if check else prepared:
         try:
@@ -42,7 +42,7 @@ def run(
 
 def perform(archive: Archive, job: Job, work: list[Work], numbers: Sequence[int], tell: Callable[[str], None]) -> None:
     """Do some of a job's steps. It has succeeded when its last one has."""
-    record = Record(archive.state, job.name)
+    record = JobRecord(archive.state, job.name)
     with record.running():
         for number in numbers:
             with _noting_failure(record, f"The job {job.name} failed at step {number + 1} ({job.steps[number].kind})"):
@@ -52,14 +52,14 @@ def perform(archive: Archive, job: Job, work: list[Work], numbers: Sequence[int]
 
 
 @contextmanager
-def _noting_failure(record: Record, failed: str) -> Iterator[None]:
+def _noting_failure(record: JobRecord, failed: str) -> Iterator[None]:
     try:
         yield
     except (ArchiveError, OSError) as error:
         retry = not isinstance(error, NoRetry)
         record.fail(f"{failed}: {error}", retry=retry)
         raise (ArchiveError if retry else NoRetry)(f"{failed}: {error}") from error
-    except BaseException as error:  # of which only the name is kept, because its text could hold anything
+    except BaseException as error:  # only its name is recorded, because its text could hold a secret
         cause = "It was stopped" if isinstance(error, KeyboardInterrupt) else type(error).__name__
         record.fail(f"{failed}: {cause}.")
         raise

@@ -13,8 +13,8 @@ from archiver.durable import locked
 from archiver.errors import ArchiveError, UsageError
 from archiver.jobs import job as jobs
 from archiver.jobs.job import Job
-from archiver.jobs.records import Record
-from archiver.jobs.steps import Run, prepare
+from archiver.jobs.records import JobRecord
+from archiver.jobs.steps import JobRun, prepare
 from archiver.raw.sources import now
 
 _POLL_SECONDS = 0.2
@@ -32,23 +32,26 @@ def schedule(archive: Archive, stop: threading.Event) -> None:
     archive.create()
     archive.state.mkdir(mode=0o700, exist_ok=True)
     with locked(archive.state / "schedule.lock", on_wait=refuse):
-        keeper = _Keeper(archive, stop)
+        scheduler = _Scheduler(archive, stop)
         try:
-            keeper.keep(listed)
+            scheduler.set_jobs(listed)
             while not stop.wait(_POLL_SECONDS):
                 if changed_at != (changed_at := path.exists() and path.stat().st_mtime_ns):
                     try:
-                        keeper.keep(_scheduled_jobs(archive))
+                        scheduler.set_jobs(_scheduled_jobs(archive))
                     except (ArchiveError, OSError) as error:
-                        keeper.log(f"{error}\nThe timetable stays as it was.")
-                keeper.start_due()
+                        scheduler.log(f"{error}\nThe timetable stays as it was.")
+                scheduler.start_due()
         finally:
             stop.set()
-            keeper.wait()
+            scheduler.wait()
 
 
-def _owed(job: Job, record: Record) -> datetime | None:
-    """Of the times at which the job was due and has not run: the first, if it works by period, or else the last."""
+def _missed_time(job: Job, record: JobRecord) -> datetime | None:
+    """The time to run the job for, if it has been due since `kept_until`, the last time that was dealt with.
+
+    That is the first such time if each run has a period of its own. Otherwise the last stands in for them all.
+    """
     time = datetime.now(UTC)
     last = job.timetable.occasion(time).until
     if not (kept_until := record.time("kept_until")):  # state/ was deleted under us
@@ -64,11 +67,11 @@ def _scheduled_jobs(archive: Archive) -> list[Job]:
     if not (listed := [job for job in listed if job.schedule]):
         raise UsageError(f'No job in {archive.folder / settings.NAME} has a schedule. Add one: schedule = "0 6 * * *"')
     for job in listed:
-        prepare(Run(archive, job, job.timetable.occasion(datetime.now(UTC))))
+        prepare(JobRun(archive, job, job.timetable.occasion(datetime.now(UTC))))
     return listed
 
 
-class _Keeper:
+class _Scheduler:
     def __init__(self, archive: Archive, stop: threading.Event) -> None:
         self._archive, self._stop = archive, stop
         self._jobs: dict[str, Job] = {}
@@ -78,12 +81,12 @@ class _Keeper:
     def log(self, message: str) -> None:
         self._archive.progress.say(f"{now()} {message}")
 
-    def keep(self, listed: list[Job]) -> None:
+    def set_jobs(self, listed: list[Job]) -> None:
         self._jobs, time = {job.name: job for job in listed}, datetime.now(UTC)
         for job in listed:
-            record = Record(self._archive.state, job.name)
+            record = JobRecord(self._archive.state, job.name)
             known, timetable = record.read(), [job.timetable.cron, job.timetable.tz]
-            if known.get("timetable") != timetable:  # nothing is owed from before a timetable was set
+            if known.get("timetable") != timetable:  # no run is made up from before the timetable was set
                 start = time if "timetable" in known else record.time("last_success") or time
                 record.update(timetable=timetable, kept_until=start)
             self.log(f"{job.name} is next due at {next(job.timetable.after(time)).isoformat()}.")
@@ -103,15 +106,15 @@ class _Keeper:
             thread.join()
 
     def _catch_up(self, name: str) -> None:
-        record = Record(self._archive.state, name)
+        record = JobRecord(self._archive.state, name)
         try:
-            while not self._stop.is_set() and (job := self._jobs.get(name)) and (due := _owed(job, record)):
+            while not self._stop.is_set() and (job := self._jobs.get(name)) and (due := _missed_time(job, record)):
                 self._run(job, record, due)
         except OSError as error:
             self.log(f"{name} waits until it is next due, because of this: {error}")
 
-    def _run(self, job: Job, record: Record, due: datetime) -> None:
-        """A run that is stopped stays owed. One that is out of retries does not, lest it hold up all later ones."""
+    def _run(self, job: Job, record: JobRecord, due: datetime) -> None:
+        """A run that is stopped is made up later. One that is out of retries is not, or it would hold up all others."""
         for attempt in range(job.retries + 1):
             self.log(f"{job.name} starts, for {due.isoformat()}.")
             status = self._process(job, due)

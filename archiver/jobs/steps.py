@@ -1,4 +1,4 @@
-"""What each kind of step does. Preparing one finds its mistakes and changes nothing; the work comes after."""
+"""What each kind of step does. Preparing a step checks it and changes nothing, and returns the work to do later."""
 
 import glob
 import os
@@ -16,18 +16,18 @@ from archiver.environment import environment
 from archiver.errors import ArchiveError, UsageError
 from archiver.importing.storing import context_for
 from archiver.jobs.exporting import Export
-from archiver.jobs.job import Job, Step, as_list, mistakes_at
+from archiver.jobs.job import Job, Step, as_list, errors_at
 from archiver.jobs.placeholders import filled
-from archiver.jobs.records import Record
+from archiver.jobs.records import JobRecord
 from archiver.jobs.timetable import Occasion
 from archiver.post import Json
 from archiver.query.filter import Filter
 from archiver.query.times import instant, zone
 from archiver.raw.sources import dataset_name, now
 
-Work = Callable[[], str]  # which says what it did
+Work = Callable[[], str]  # returns a sentence about what it did
 
-_SEARCH_LAG = timedelta(seconds=35)  # until then, a search or timeline would miss the end of its period for good
+_SEARCH_LAG = timedelta(seconds=35)  # how long X takes to index a post. An earlier search would miss it for good.
 
 
 class NoRetry(ArchiveError):
@@ -35,7 +35,7 @@ class NoRetry(ArchiveError):
 
 
 @dataclass(frozen=True)
-class Run:
+class JobRun:
     archive: Archive
     job: Job
     occasion: Occasion
@@ -44,7 +44,10 @@ class Run:
 
     def place(self, given: str) -> str:
         """A path is relative to the archive's folder, wherever cron happens to start us."""
-        return given if scheme_of(given) else str(self.archive.folder / Path(given).expanduser())
+        if scheme_of(given):
+            return given
+        path = self.archive.folder / Path(given).expanduser()
+        return str(path.parent.resolve() / path.name if ".." in path.parts else path)
 
     def output(self, given: str) -> str:
         to = self.place(given)
@@ -53,19 +56,19 @@ class Run:
         return to
 
 
-def prepare(run: Run) -> list[Work]:
+def prepare(run: JobRun) -> list[Work]:
     variables = environment(run.archive.folder)
     return [_KINDS[step.kind](run, step, filled(run.job, step, run.occasion, variables)) for step in run.job.steps]
 
 
-def _import(run: Run, step: Step, given: Json) -> Work:
-    with mistakes_at(f"{step.place}.encoding"):
+def _import(run: JobRun, step: Step, given: Json) -> Work:
+    with errors_at(f"{step.place}.encoding"):
         context_for(given.get("encoding"))
-    with mistakes_at(f"{step.place}.map"):
+    with errors_at(f"{step.place}.map"):
         context_for(None, given.get("map"))
-    with mistakes_at(f"{step.place}.as"):
+    with errors_at(f"{step.place}.as"):
         dataset_name(given.get("as"))
-    with mistakes_at(f"{step.place}.import"):
+    with errors_at(f"{step.place}.import"):
         named = [Bucket(each).url if scheme_of(each) else each for each in as_list(given["import"])]
 
     def matches(path: str) -> list[str]:
@@ -93,21 +96,21 @@ def _import(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
-def _collect(run: Run, step: Step, given: Json) -> Work:
+def _collect(run: JobRun, step: Step, given: Json) -> Work:
     from archiver import collecting
 
     source, arguments = given.pop("collect"), as_list(given.pop("args"))
     if taken := given.keys() & {"archive", "source"}:  # which Python would take for `collect`'s own arguments
         raise UsageError(f"{step.place}.{min(taken)}: A collect step has no such key.")
     checked = arguments
-    if source == "hydrate":  # whose file an earlier step may have yet to write
+    if source == "hydrate":  # an earlier step may write its file, so that is not checked yet
         arguments, checked = [run.place(each) for each in arguments], [os.devnull for _ in arguments]
     is_one_period = step.is_per_period
     if source == "search" and run.collects_period and "since" not in given:
         given |= {"since": run.occasion.since, "until": run.occasion.until}
         is_one_period = True
     given.setdefault("tz", run.job.timetable.tz)
-    with mistakes_at(step.place):
+    with errors_at(step.place):
         collecting.check(run.archive, source, *checked, **given)
 
     def work() -> str:
@@ -116,7 +119,7 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
             sleep(lag.total_seconds())
         collected = collecting.collect(run.archive, source, *arguments, **given)
         run.archive.load()  # a collector carries on without MongoDB, but the next steps must not
-        record, news = Record(run.archive.state, run.job.name), f"news {step.identity}"
+        record, news = JobRecord(run.archive.state, run.job.name), f"news {step.identity}"
         if collected.posts or not record.time(news):
             record.update(**{news: now()})
         if collected.more and is_one_period:
@@ -124,17 +127,17 @@ def _collect(run: Run, step: Step, given: Json) -> Work:
                 "It reached its limit before the period was complete. "
                 "Run it again to carry on, or raise max_posts or max_cost."
             )
-        cost = "" if collected.cost is None else f", for at most ${collected.cost_at_most:.2f}"
+        cost = f", for at most ${collected.cost_at_most:.2f}" if collected.cost_at_most else ""
         return f"Collected from {source}. Posts read: {collected.posts:,}{cost}."
 
     return work
 
 
-def _fetch(run: Run, step: Step, given: Json) -> Work:
+def _fetch(run: JobRun, step: Step, given: Json) -> Work:
     from archiver import fetching
 
     what = given.pop("fetch")
-    with mistakes_at(f"{step.place}.allow_host"):
+    with errors_at(f"{step.place}.allow_host"):
         fetching.Options(what, given.get("allow_host", ()))
     _query(run, step, "ids", given)
 
@@ -149,15 +152,15 @@ def _fetch(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
-def _export(run: Run, step: Step, given: Json) -> Work:
+def _export(run: JobRun, step: Step, given: Json) -> Work:
     query = _query(run, step, given.pop("export"), given)
-    with mistakes_at(f"{step.place}.to"):
+    with errors_at(f"{step.place}.to"):
         export = Export(run.archive, query, run.output(given.pop("to")), given)
     return lambda: export.run(run.force)
 
 
-def _report(run: Run, step: Step, given: Json) -> Work:
-    with mistakes_at(f"{step.place}.report"):
+def _report(run: JobRun, step: Step, given: Json) -> Work:
+    with errors_at(f"{step.place}.report"):
         out = run.output(given.pop("report"))
         if scheme_of(out) or not out.lower().endswith((".html", ".htm")):
             raise UsageError("A report is a local HTML file. Give a name such as report.html.")
@@ -172,12 +175,12 @@ def _report(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
-def _notify(run: Run, step: Step, given: Json) -> Work:
+def _notify(run: JobRun, step: Step, given: Json) -> Work:
     from archiver import notify
 
     query = _query(run, step, given.pop("notify"), given)
     if not given.get("dry_run") and not given.get("catch_up"):
-        with mistakes_at(step.place):
+        with errors_at(step.place):
             notify.webhook(run.archive)
 
     def work() -> str:
@@ -189,9 +192,9 @@ def _notify(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
-def _backup(run: Run, step: Step, given: Json) -> Work:
+def _backup(run: JobRun, step: Step, given: Json) -> Work:
     to = run.place(given.pop("backup"))
-    with mistakes_at(f"{step.place}.backup"):
+    with errors_at(f"{step.place}.backup"):
         backup.place_for(run.archive, to)
 
     def work() -> str:
@@ -203,10 +206,11 @@ def _backup(run: Run, step: Step, given: Json) -> Work:
     return work
 
 
-def _query(run: Run, step: Step, name: str, given: Json) -> str | Path:
-    """The query's name or file, once its parameters and filter are known to be sound.
+def _query(run: JobRun, step: Step, name: str, given: Json) -> str | Path:
+    """Check the step's query, parameters and filter, and return the query's name or file.
 
-    It sets the default time zone, and the whole path of each list, which an earlier step may have yet to write.
+    In `given`, it also sets the default time zone and makes the paths of `ids` and `authors` absolute. Those files are
+    not read yet, since an earlier step may write them.
     """
     archive, tz = run.archive, given.setdefault("tz", run.job.timetable.tz)
     given |= {key: run.place(given[key]) for key in ("ids", "authors") if key in given}
@@ -219,16 +223,16 @@ def _query(run: Run, step: Step, name: str, given: Json) -> str | Path:
         "where": lambda where: re.search("(?i)source:", where) or Filter(where, tz=tz).search(list),
     }
     for key in filter(given.__contains__, checks):
-        with mistakes_at(f"{step.place}.{key}"):
+        with errors_at(f"{step.place}.{key}"):
             checks[key](given[key])
     file = Path(run.place(name))
     query = file if name not in archive.queries() and file.is_file() else name
-    with mistakes_at(f"{step.place}.{step.kind}"):
+    with errors_at(f"{step.place}.{step.kind}"):
         archive.aggregation(query, given.get("params"), tz=tz)
     return query
 
 
-_KINDS: dict[str, Callable[[Run, Step, Json], Work]] = {
+_KINDS: dict[str, Callable[[JobRun, Step, Json], Work]] = {
     "import": _import,
     "collect": _collect,
     "fetch": _fetch,

@@ -14,9 +14,11 @@ from archiver.query.times import When, instant, zone
 _NAMED = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 
 
@@ -30,14 +32,14 @@ class Occasion(NamedTuple):
 
 @dataclass(frozen=True)
 class Timetable:
-    """A crontab line, read as cron reads it. Times come out in UTC, where a change of clocks cannot missort them."""
+    """A crontab line, read as cron reads it. Times come out in UTC, so daylight saving cannot reorder them."""
 
     cron: str
     tz: str
 
     @classmethod
     def parse(cls, schedule: str, tz: str) -> "Timetable":
-        timetable = cls(_NAMED.get(schedule.strip(), " ".join(schedule.split())), tz)
+        timetable = cls(_NAMED.get(schedule.strip().lower(), " ".join(schedule.split())), tz)
         try:
             next(timetable.after(datetime.now(UTC)))
         except (CronSimError, StopIteration) as error:

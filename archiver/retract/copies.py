@@ -23,7 +23,8 @@ from archiver.retract.texts import Texts, unescaped
 from archiver.stores import Stores
 from archiver.workers import Workers, report
 
-_WORTH_WORKERS = 100 << 20  # bytes to search
+_WORTH_WORKERS = 200 << 20  # bytes to search
+_PARSING_COST = 20  # of a byte, in bytes that are only searched
 _OWN_ID = re.compile(r"""^[^{]*\{[^{]*?["'](?:id_str|id|rest_id|tweet_id)["']\s*:\s*u?["']?(\d{10,20})\b""")
 _HANDLE = re.compile(r"""["'](?:screen_name|username|handle)["']\s*:\s*u?["']([^"']+)["']""")
 _EMBEDS = re.compile(r"RT @\w+:|retweeted|quoted|includes")
@@ -75,7 +76,8 @@ def find_copies(
     with_rejects = stores.database()["frames"].find({"set_aside": {"$gt": 0}}, ["segment", "frame"])
     wanted = {*to_parse, *((each["segment"], each["frame"]) for each in with_rejects)}
     progress.start("Looking for copies", size := sum(part.frame.length for part in parts))
-    groups = grouped(parts) if size > _WORTH_WORKERS else [parts]
+    parsed = min(size, len(sought.erased.ids) * frames.FRAME_BYTES)  # if each post is in one frame
+    groups = grouped(parts) if size + parsed * _PARSING_COST > _WORTH_WORKERS else [parts]
     searches = (_Search(raw.folder, sought, group, wanted) for group in groups)
     return [copy for found in workers.map(_search, searches, progress.advance) for copy in found]
 

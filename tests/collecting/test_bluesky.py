@@ -30,6 +30,13 @@ def test_keywords_match_whole_words_in_the_wanted_languages(archive, jetstream):
     assert stored(archive) == [json.dumps(event).encode() for event in jetstream.events[5:]]
 
 
+def test_an_accent_matches_whether_or_not_it_is_joined_to_its_letter(archive, jetstream):
+    jetstream.post("cafe")
+    wanted = [jetstream.post(text) for text in ("Cafe\u0301", "caf\u00e9", "\u00e9t\u00e9")]
+    collect(archive, "bluesky", "caf\u00e9", "e\u0301te\u0301", max_posts=3)
+    assert sorted(ids(archive)) == wanted
+
+
 @pytest.mark.parametrize("path", ["/subscribe", XRPC])
 def test_it_resumes_at_its_cursor_and_follows_deletions(archive, jetstream, path):
     uris = [jetstream.post("rain") for _ in range(6)]

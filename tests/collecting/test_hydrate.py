@@ -105,7 +105,7 @@ def test_ids_are_read_as_people_save_them(content):
         (f"id\n{A}\n1.70000E+18\n", "line 3: the id 1.70000E[+]18 was rounded"),
         ("id;n\n1,7E+18;1\n", "was rounded"),
         ("1,7E+18\n1,8E+18\n", "was rounded"),
-        (f"{A}.0\n", "was rounded"),
+        (f"{float(A):.1f}\n", "was rounded"),
         ("1712345678901230000\n1712345678901240000\n1712345678901250000\n", "was rounded"),
         (f"{A},{B}\n{B},{C}\n", "--column"),
         ("", "no post ids"),

@@ -44,6 +44,7 @@ def contents(cluster, topic, count):
         return sorted(until(lambda: consumer.poll(0.1)).value() for _ in range(count))
 
 
+@pytest.mark.heavy  # the mock cluster takes three seconds for each joining of a group
 def test_offsets_move_only_past_what_is_on_disk(archive, cluster, monkeypatch):
     def fail(_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -8,7 +8,8 @@ import pytest
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.fetching import media
-from tests.support.commands import run, start
+from tests.support.commands import start
+from tests.support.in_process import call
 from tests.support.invented import post_id, retweet, save
 from tests.support.media import files_in, held, picture, redirect, sha256, showing, video
 from tests.support.servers import Answer, Streamed, until
@@ -113,7 +114,7 @@ def test_a_killed_fetch_keeps_what_it_had_and_carries_on(archive, site, tmp_path
     assert archive.verify().problems == [] and files_in(archive.folder) == {sha256(picture(1))}
 
     site.serve("/2.jpg", Answer(b"", 503))
-    said = run(archive, "fetch", "media", "--allow-host", site.host, "--json", status=1)
+    said = call(archive, "fetch", "media", "--allow-host", site.host, "--json", status=1)
     assert json.loads(said.stdout)["already_held"] == 1 and "HTTP 503" in said.stderr
     assert site.paths.count("/1.jpg") == 1 and not (archive.raw.folder / "staging").exists()
 

@@ -13,16 +13,16 @@ from requests_hardened.ip_filter import InvalidIPAddress, filter_host
 
 from archiver.errors import UsageError
 from archiver.fetching import links, media
-from archiver.fetching.client import Client, Failure, Passing, Refused, allowed_hosts
-from archiver.fetching.schedule import Errand, Schedule
+from archiver.fetching.client import Client, Failure, Refused, Transient, allowed_hosts
+from archiver.fetching.schedule import AddressTask, Schedule
 from tests.support.media import Site, picture, redirect, video
 from tests.support.servers import Answer, _Handler
 
 
 def outcomes(addresses, *allowed, steps=links.steps, delay=0):
     with closing(Client(allowed_hosts(allowed))) as client:
-        errands = (Errand(address, steps(address, "1")) for address in addresses)
-        return dict(each for finished in Schedule(client, delay, print).run(errands) for each in finished)
+        tasks = (AddressTask(address, steps(address, "1")) for address in addresses)
+        return dict(each for finished in Schedule(client, delay, print).run(tasks) for each in finished)
 
 
 def test_a_host_that_is_not_public_is_not_asked_however_it_is_written(site, other_site):
@@ -113,7 +113,7 @@ def test_a_download_of_unstated_length_is_kept_only_if_it_ends_as_its_kind_does(
     cut = [site.serve(f"/cut{n}", Answer(file, cut=True)) for n, file in enumerate(files)]
     found = outcomes(whole + cut, site.host, steps=media.Downloads(tmp_path, 10**6).steps)
     assert [found[address][1].path.read_bytes() for address in whole] == files
-    assert [type(found[address]) for address in cut] == [Passing, Passing] and len(list(tmp_path.iterdir())) == 2
+    assert [type(found[address]) for address in cut] == [Transient, Transient] and len(list(tmp_path.iterdir())) == 2
 
 
 def test_an_accounts_server_is_looked_up_once(site, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from archiver import ArchiveError
 from archiver.formats.containers import frames
 from archiver.integrity import compare
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import delete, ids, post_id, retweet, save, tweet
 
 
@@ -33,7 +33,7 @@ def test_the_fingerprint_depends_on_content_alone(new_archive, tmp_path):
     one.import_files(*paths[:2])
     other.import_files(paths[1])
     other.import_files(paths[0].rename(tmp_path / "renamed"))
-    assert one.verify().fingerprint in run(other, "verify").stdout
+    assert one.verify().fingerprint in call(other, "verify").stdout
     other.import_files(paths[2])
     assert one.verify().fingerprint != other.verify().fingerprint
 
@@ -64,7 +64,7 @@ def test_a_flipped_bit_in_any_file_is_named(held):
 )
 def test_a_missing_cut_or_foreign_file_is_named(held, harm, named):
     harm(segment(held))
-    assert named in run(held, "verify", status=1).stderr
+    assert named in call(held, "verify", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -100,9 +100,9 @@ def test_damage_costs_one_frame_and_the_original_file_mends_it(held, tmp_path):
     before, content = ids(held), bytearray(segment(held).read_bytes())
     content[len(content) // 2] ^= 1
     segment(held).write_bytes(content)
-    assert "Import the original file again" in run(held, "rebuild", status=1).stderr
+    assert "Import the original file again" in call(held, "rebuild", status=1).stderr
     assert 0 < len(before) - len(ids(held)) <= 6
-    run(held, "restore", tmp_path / "out", status=1)
+    call(held, "restore", tmp_path / "out", status=1)
     assert len((tmp_path / "out" / "a.jsonl.damaged").read_bytes().splitlines()) >= 37
     held.import_files(tmp_path / "a.jsonl")
     assert (ids(held), problems(held)) == (before, "")

@@ -8,9 +8,10 @@ import pytest
 
 from archiver import ArchiveError
 from archiver.jobs import health, running
-from archiver.jobs.records import Record
+from archiver.jobs.records import JobRecord
 from archiver.raw.recorder import Recorder
 from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import ids, lines, post_id, save, tweet
 from tests.support.x_server import TOKEN
 
@@ -96,7 +97,7 @@ def test_a_failed_step_keeps_the_last_export_and_fails_its_job_alone(filled, con
         jobs.b.steps = [{ export = "ids", to = "b.txt" }]""")
     (filled.folder / "a.csv").write_text("the last good one")
     (filled.folder / "queries/mine.json").write_text('[{"$project": {"n": {"$toInt": "$text"}}}]')
-    assert "The job a failed at step 1 (export)" in run(filled, "run", status=1).stderr
+    assert "The job a failed at step 1 (export)" in call(filled, "run", status=1).stderr
     assert (filled.folder / "a.csv").read_text() == "the last good one"
     assert [path.name for path in filled.folder.glob("*.txt")] == ["b.txt"]
     found = health(filled)
@@ -109,8 +110,8 @@ def test_a_failed_step_keeps_the_last_export_and_fails_its_job_alone(filled, con
 
 def test_a_job_never_runs_twice_at_once(filled, configure):
     configure('[{ export = "ids", to = "a.txt" }]')
-    with Record(filled.state, "daily").running():
-        assert "already running" in run(filled, "run", status=1).stderr
+    with JobRecord(filled.state, "daily").running():
+        assert "already running" in call(filled, "run", status=1).stderr
     assert not (filled.folder / "a.txt").exists()
 
 
@@ -136,7 +137,7 @@ def test_a_collector_that_finds_nothing_for_long_is_warned_of(configure, x):
     running.run(archive)
     assert set(ids(archive)) == x.ids()
     assert health(archive)["warnings"] == []
-    record = Record(archive.state, "daily")
+    record = JobRecord(archive.state, "daily")
     record.update(**{key: datetime.now(UTC) - timedelta(days=2) for key in record.read() if "news" in key})
     running.run(archive)
     assert "search collector has gone quiet" in health(archive)["warnings"][0]

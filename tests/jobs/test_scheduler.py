@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from archiver.jobs import health
-from archiver.jobs.records import Record
+from archiver.jobs.records import JobRecord
 from tests.support.commands import command, run
 from tests.support.invented import ids, post_id, save, tweet
 from tests.support.servers import until
@@ -32,7 +32,7 @@ def yearly(name, step, more=""):
 
 def last_ran_years_ago(archive, *names, years=2):
     for name in names:
-        Record(archive.state, name).update(last_success=datetime(YEAR - years, 1, 1, tzinfo=UTC) + timedelta(days=9))
+        JobRecord(archive.state, name).update(last_success=datetime(YEAR - years, 1, 1, tzinfo=UTC) + timedelta(days=9))
 
 
 def test_missed_runs_are_made_up_once_or_period_by_period(filled, configure):
@@ -44,7 +44,7 @@ def test_missed_runs_are_made_up_once_or_period_by_period(filled, configure):
     last_ran_years_ago(filled, "whole", "period")
     with scheduling(filled) as logged:
         for name in ("whole", "period"):
-            until(lambda name=name: (time := Record(filled.state, name).time("kept_until")) and time.year == YEAR)
+            until(lambda name=name: (time := JobRecord(filled.state, name).time("kept_until")) and time.year == YEAR)
     made = {path.stem for path in filled.folder.glob("*.txt")}
     assert made == {f"whole-{YEAR}-01-01", f"period-{YEAR - 1}-01-01", f"period-{YEAR}-01-01"}
     with scheduling(filled) as logged:
@@ -90,4 +90,4 @@ def test_stopping_it_ends_a_run_which_then_stays_owed(configure, x):
     with scheduling(archive):
         until(lambda: x.asked("/stream"))
     assert "It was stopped" in health(archive)["warnings"][0]
-    assert Record(archive.state, "daily").time("kept_until").year == YEAR - 2
+    assert JobRecord(archive.state, "daily").time("kept_until").year == YEAR - 2

@@ -10,6 +10,7 @@ from archiver.errors import UsageError
 from archiver.jobs import job, running
 from archiver.jobs.timetable import Timetable
 from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import save, tweet
 
 FIRST = '[jobs.daily]\nsteps = [{ import = "in.jsonl" }, %s]\n'
@@ -69,8 +70,8 @@ def test_a_mistake_is_reported_with_its_key_before_anything_runs(configure, monk
 
 
 def test_the_commands_say_so_when_there_is_no_such_job(configure):
-    assert "[jobs.daily]" in run(configure(""), "run", status=2).stderr
-    assert "Did you mean daily" in run(configure(JOB), "run", "dayly", status=2).stderr
+    assert "[jobs.daily]" in call(configure(""), "run", status=2).stderr
+    assert "Did you mean daily" in call(configure(JOB), "run", "dayly", status=2).stderr
     assert "has a schedule" in run(configure(JOB), "schedule", status=2).stderr
 
 
@@ -94,12 +95,19 @@ def test_the_manuals_job_is_sound(configure, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs/automation.md").read_text()
     monkeypatch.setenv("X_BEARER_TOKEN", "dummy")
     archive = configure(re.findall(r"(?s)```toml\n(.*?)```", manual)[0])
-    assert "No mistake" in run(archive, "run", "--check").stderr
+    assert "No mistake" in call(archive, "run", "--check").stderr
     assert not archive.raw.exists()
 
 
 def test_weekdays_are_numbered_as_in_cron():
     assert next(Timetable.parse("0 6 * * 1", "UTC").after(datetime(2024, 3, 1, tzinfo=UTC))).strftime("%a") == "Mon"
+
+
+@pytest.mark.parametrize(
+    ("name", "cron"), [("@midnight", "0 0 * * *"), ("@annually", "0 0 1 1 *"), ("@Daily", "0 0 * * *")]
+)
+def test_crons_other_names_for_a_schedule_are_known(name, cron):
+    assert Timetable.parse(name, "UTC").cron == cron
 
 
 def test_a_bare_date_means_that_days_run():

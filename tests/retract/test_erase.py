@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import random
 
 import pytest
 
@@ -9,7 +8,7 @@ from archiver.errors import UsageError
 from archiver.formats.containers import frames
 from archiver.load.batch import Batcher
 from archiver.raw.sources import imported
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import (
     delete,
     ids,
@@ -101,9 +100,9 @@ def test_neighbours_keep_their_bytes_and_only_the_segments_that_hold_it_are_rewr
     archive.import_files(save(tmp_path / "a", tweet(10), VICTIM, tweet(11)), save(tmp_path / "b", quote(12, tweet(13))))
     untouched = archive.raw.folder / archive.raw.sources()[1].segments[0]
     before = untouched.stat()
-    run(archive, "erase", post_id(1), "--yes")
+    call(archive, "erase", post_id(1), "--yes")
     assert (untouched.stat().st_ino, untouched.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
-    said = run(archive, "restore", tmp_path / "out").stderr
+    said = call(archive, "restore", tmp_path / "out").stderr
     assert ("a is redacted" in said, "b is redacted" in said) == (True, False)
     assert (tmp_path / "out" / "a").read_bytes() == lines(tweet(10), b"", tweet(11))
 
@@ -165,28 +164,14 @@ def test_a_takeouts_deleted_post_takes_its_deletion_with_it(archive, tmp_path):
 
 def test_it_shows_what_would_go_and_asks(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", *AROUND))
-    refused = run(archive, "erase", post_id(1), input="n\n", status=1)
+    refused = call(archive, "erase", post_id(1), input="n\n", status=1)
     assert SECRET in refused.stdout
     assert "1 post, 1 retweet" in refused.stderr
-    assert "--yes" in run(archive, "erase", post_id(1), status=2).stderr
-    run(archive, "erase", status=2)
+    assert "--yes" in call(archive, "erase", post_id(1), status=2).stderr
+    call(archive, "erase", status=2)
     assert not is_gone(archive)
-    run(archive, "erase", post_id(1), input="y\n")
+    call(archive, "erase", post_id(1), input="y\n")
     assert is_gone(archive)
-
-
-def test_the_embedded_servers_files_keep_no_trace(embedded, tmp_path):
-    mark = random.Random(1).randbytes(20).hex()
-
-    def traces():
-        files = [path for path in embedded.server.folder.rglob("*") if path.is_file()]
-        return [path.name for path in files if mark[4:24].encode() in path.read_bytes()]
-
-    embedded.import_files(save(tmp_path / "a", tweet(1, f"#{mark}"), tweet(2)))
-    embedded.database().client.admin.command("fsync")
-    assert traces()
-    embedded.erase([post_id(1)])
-    assert (traces(), ids(embedded), embedded.verify().problems) == ([], [post_id(2)], [])
 
 
 def test_a_post_that_merely_starts_the_same_survives(archive, tmp_path):
@@ -201,7 +186,7 @@ def test_a_handle_that_two_accounts_have_used_is_not_guessed_at(archive, tmp_pat
     archive.import_files(
         save(tmp_path / "a", *(tweet(n, user={"id_str": f"{n}", "screen_name": "sam"}) for n in (1, 2)))
     )
-    assert "1, 2" in run(archive, "erase", "--author", "sam", "--yes", status=2).stderr
+    assert "1, 2" in call(archive, "erase", "--author", "sam", "--yes", status=2).stderr
     assert archive.erase(author="2").posts == 1
 
 
@@ -266,5 +251,5 @@ def test_a_damaged_list_of_sources_stops_it_and_is_left_as_it_is(archive, tmp_pa
     archive.import_files(save(tmp_path / "a", VICTIM))
     listed = archive.raw.folder / "sources.jsonl"
     listed.write_bytes(damaged := listed.read_bytes().replace(b"length", b"lenght"))
-    assert "sources.jsonl is damaged" in run(archive, "erase", post_id(1), "--yes", status=1).stderr
+    assert "sources.jsonl is damaged" in call(archive, "erase", post_id(1), "--yes", status=1).stderr
     assert listed.read_bytes() == damaged

@@ -2,14 +2,15 @@
 
 import json
 import random
+from itertools import product
 
 import pytest
 
-from archiver import ArchiveError
+from archiver import Archive, ArchiveError
 from archiver.formats import pruning
 from archiver.load.loader import Loader
 from archiver.retract import erase
-from tests.support.commands import run
+from tests.support.in_process import call
 from tests.support.invented import WHEN, ids, lines, page, post_id, posts, quote, save, stored_bytes, tweet, v2
 from tests.support.packed import own, ytd
 from tests.support.planted import CONTAINERS, DIALECTS, MARK, TEXT, cut_copies
@@ -24,6 +25,14 @@ def is_marked(content):
 def marked_files(archive):
     archive.database().client.admin.command("fsync")
     return [path.name for path in archive.folder.rglob("*") if path.is_file() and is_marked(path.read_bytes())]
+
+
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    """The tests that search a server's files share one. Each erases the marked posts that it imports."""
+    with Archive(tmp_path_factory.mktemp("embedded") / "archive") as archive:
+        yield archive
+    archive.server.stop()
 
 
 def plant(archive, folder, dialect):
@@ -59,25 +68,30 @@ def test_a_marked_post_goes_from_every_place_in_every_container(archive, tmp_pat
 
 def test_no_file_in_the_folder_keeps_the_mark(embedded, tmp_path):
     planted = [plant(embedded, tmp_path / dialect, dialect) for dialect in ("v1", "bluesky", "mastodon")]
+    embedded.import_files(save(tmp_path / "tagged", tweet(50, f"#{MARK}")))  # which an index holds too
     assert marked_files(embedded)
-    embedded.erase([each.id for each in planted])
+    embedded.erase([post_id(50), *(each.id for each in planted)])
     assert (marked_files(embedded), is_marked(stored_bytes(embedded))) == ([], False)
 
 
-@pytest.mark.parametrize("finisher", ["load", "rebuild", "import"])
-@pytest.mark.parametrize("stopped_in", [(Loader, "load_alone"), (erase, "_clear_remains")])
-def test_whoever_comes_next_finishes_an_interrupted_erasure(embedded, tmp_path, stopped_in, finisher):
+STOPS = [(Loader, "load_alone"), (erase, "_clear_remains")]
+
+
+@pytest.mark.parametrize(("number", "case"), list(enumerate(product(STOPS, ["load", "rebuild", "import"]), 100)))
+def test_whoever_comes_next_finishes_an_interrupted_erasure(embedded, tmp_path, number, case):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    embedded.import_files(save(tmp_path / "a", tweet(1, TEXT), tweet(2)))
+    stopped_in, finisher = case
+    embedded.import_files(save(tmp_path / "a", tweet(number, TEXT), tweet(99)))
+    others = [key for key in ids(embedded) if key != post_id(number)]
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(*stopped_in, interrupt)
-        embedded.erase([post_id(1)])
+        embedded.erase([post_id(number)])
     assert marked_files(embedded)
     assert "not finished" in " ".join(embedded.verify().problems)
-    run(embedded, finisher, *([save(tmp_path / "b", tweet(2))] if finisher == "import" else []))
-    assert (marked_files(embedded), ids(embedded), embedded.verify().problems) == ([], [post_id(2)], [])
+    call(embedded, finisher, *([save(tmp_path / "b", tweet(99))] if finisher == "import" else []))
+    assert (marked_files(embedded), ids(embedded), embedded.verify().problems) == ([], others, [])
 
 
 def test_a_copy_that_is_left_is_an_error_that_gives_its_place(archive, tmp_path, monkeypatch):
@@ -115,10 +129,10 @@ def test_a_link_that_names_nothing_is_an_error_and_erases_nothing(archive, tmp_p
     planted = DIALECTS["bluesky"]
     archive.import_files(save(tmp_path / "a", planted.collected))
     for link in (planted.link[:-1] + "9", "https://social.example/@nobody/1", "https://x.com/a/status/123"):
-        assert "has no post at" in run(archive, "erase", planted.id, link, "--yes", status=1).stderr
+        assert "has no post at" in call(archive, "erase", planted.id, link, "--yes", status=1).stderr
     assert ids(archive) == [planted.id]
     for _ in range(2):  # the second time, as after an interruption, the link names what is already erased
-        run(archive, "erase", f"{planted.link}/?ref=share", "--yes")
+        call(archive, "erase", f"{planted.link}/?ref=share", "--yes")
     assert ids(archive) == []
 
 
@@ -154,6 +168,7 @@ def test_a_takeouts_note_goes_even_if_it_gave_the_post_nothing(archive, tmp_path
     assert (is_marked(stored_bytes(archive)), b"an orphan" in stored_bytes(archive)) == (False, left)
 
 
+@pytest.mark.heavy
 def test_a_tenth_of_the_real_corpus_goes_and_the_rest_stays(archive, corpus):
     archive.import_files(*(path for path in corpus.iterdir() if path.is_dir()))
     before = posts(archive, **EVERYTHING)
@@ -190,5 +205,6 @@ def test_erase_says_what_a_workbook_loses_before_it_asks(archive, tmp_path):
     archive.export("posts", tmp_path / "posts.xlsx")
     archive.import_files(tmp_path / "posts.xlsx")
     assert (
-        "posts.xlsx will keep its other rows' values" in run(archive, "erase", post_id(1), input="n\n", status=1).stderr
+        "posts.xlsx will keep its other rows' values"
+        in call(archive, "erase", post_id(1), input="n\n", status=1).stderr
     )

@@ -8,7 +8,8 @@ import pytest
 from archiver.errors import ArchiveError, UsageError
 from archiver.load import forgetting, reworking
 from archiver.raw import staging, withdrawing
-from tests.support.commands import outcome, run
+from tests.support.commands import outcome
+from tests.support.in_process import call
 from tests.support.invented import delete, ids, lines, post_id, posts, retweet, save, stored_bytes, tweet
 
 GOOD = [tweet(1, "shared", favorite_count=1), tweet(2, "good"), retweet(3, tweet(2, "good")), tweet(5), delete(5)]
@@ -107,10 +108,10 @@ def test_segments_that_a_killed_removal_left_go_with_the_next_command(archive, f
 
 def test_it_shows_what_would_go_and_asks(archive, files):
     archive.import_files(*files)
-    assert "Give --yes" in run(archive, "remove", "wrong.jsonl", status=2).stderr
-    assert "1 source, with 1 post" in run(archive, "remove", "wrong.jsonl", input="n\n", status=1).stderr
+    assert "Give --yes" in call(archive, "remove", "wrong.jsonl", status=2).stderr
+    assert "1 source, with 1 post" in call(archive, "remove", "wrong.jsonl", input="n\n", status=1).stderr
     assert len(archive.sources()) == 2
-    assert json.loads(run(archive, "remove", "wrong.jsonl", "--json", input="y\n").stdout)["posts"] == 1
+    assert json.loads(call(archive, "remove", "wrong.jsonl", "--json", input="y\n").stdout)["posts"] == 1
     assert [source["name"] for source in archive.sources()] == ["good.jsonl"]
 
 

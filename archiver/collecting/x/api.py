@@ -8,7 +8,7 @@ import requests
 import tweepy
 
 from archiver.collecting import transport
-from archiver.collecting.retrying import Outage, patiently
+from archiver.collecting.retrying import Outage, with_retries
 from archiver.collecting.run import Run
 from archiver.collecting.x.fields import Fields, complaint
 from archiver.environment import Environment, address, secret, without
@@ -48,7 +48,7 @@ class Rejected(ArchiveError):
         return not set(words).isdisjoint(parameters)
 
 
-class _Session(transport.Session):
+class _XSession(transport.HttpSession):
     """Changes tweepy's fixed host before a request is signed, since an OAuth signature covers the host."""
 
     def __init__(self, host: str, token: str) -> None:
@@ -70,7 +70,7 @@ class Api:
         for name in ("tweepy.client", "oauthlib", "requests_oauthlib"):  # their debug lines hold the credentials
             logging.getLogger(name).setLevel(logging.INFO)
         self.fields = Fields(env.get("X_API_VOCABULARY", "tweet"))
-        self.session = _Session(address(env.get("X_API_URL", "api.x.com"), "X_API_URL"), bearer)
+        self.session = _XSession(address(env.get("X_API_URL", "api.x.com"), "X_API_URL"), bearer)
         self._secrets, self._as_user = [bearer, *oauth], not bearer
         self._client = tweepy.Client(bearer, *oauth)
         self._client.session = self.session
@@ -97,13 +97,13 @@ class Api:
                 raise Outage("its answer was cut short, or not the API's")
             return Page(response.content, body)
 
-        return patiently(run, "X", once)
+        return with_retries(run, "X", once)
 
     def refusal(self, response: requests.Response) -> ArchiveError:
         """The error for an answer that is no success. Raises Outage if waiting may help."""
         problem, status = as_object(transport.body_of(response)), response.status_code
         if not is_out_of_funds(problem):
-            transport.raise_if_passing(response)
+            transport.raise_if_transient(response)
         said = self.explain(problem) or response.reason
         if status in _NEXT_STEPS:
             return ArchiveError(f"X answered HTTP {status}: {said}. {_NEXT_STEPS[status]}")

@@ -30,16 +30,22 @@ def period(since: int | None, until: int | None) -> Period | None:
         return None
     if since >= (now_ms() if until is None else min(until, now_ms())):
         raise UsageError("--since must be in the past, and before --until.")
-    return Period(max(since, FIRST_POST) // 1000 * 1000, min(until or _edge(), _edge()) // 1000 * 1000)
+    return Period(
+        max(since, FIRST_POST) // 1000 * 1000, min(until or _search_horizon(), _search_horizon()) // 1000 * 1000
+    )
 
 
 @dataclass
 class Feed:
-    """The cursor holds:
+    """A search or a timeline. It is read in windows: periods that are paged through from their newest post back.
+
+    The cursor holds:
 
     covered   the periods that are complete
-    since_id  the newest post that catching up has read, and `through`, the time that it got to
-    new, old  the unfinished window of catching up and of backfilling: its period, its bounds and its place
+    since_id  the newest post that `catch_up` has read
+    through   the time up to which `catch_up` has read
+    new       the window that `catch_up` left unfinished: its period, its bounds as X takes them, and its next page
+    old       the same for `backfill`
     """
 
     name: str
@@ -54,7 +60,7 @@ class Feed:
     def catch_up(self) -> None:
         """Finish what the last run left, then read what is newer."""
         new = self.cursor.get("new")
-        # A timeline always resumes: going around would ask it for times from 2006 on, which X refuses.
+        # A timeline always resumes. To skip what a backfill read, it would ask for times from 2006, which X refuses.
         if new and not self.deepest and self._is_overtaken(new):
             self.cursor = {**self.cursor, "new": None, "since_id": None, "through": new["start"]}
         elif new:
@@ -77,7 +83,7 @@ class Feed:
             raise
 
     def _earliest(self) -> int:
-        return _edge() + _INDEXING - 7 * periods.DAY if self.is_recent else FIRST_POST
+        return _search_horizon() + _INDEXING - 7 * periods.DAY if self.is_recent else FIRST_POST
 
     def _is_overtaken(self, window: Json) -> bool:
         """Whether a backfill has since read some of what the window has left, which resuming would pay for again."""
@@ -85,10 +91,10 @@ class Feed:
         return any(max(start, since) < min(end, until) for since, until in self.cursor["covered"])
 
     def _join_backfills(self) -> None:
-        """Where a backfill has got further than catching up has, only the time between the two is lacking."""
+        """If a backfill has read a later period than `catch_up` has, read the time between the two."""
         through, covered = self.cursor.get("through"), self.cursor.get("covered")
         if through and covered and covered[-1][0] > through:
-            start = max(through, self._earliest() + _MARGIN * self.is_recent)
+            start = max(through, self._earliest() + (_MARGIN if self.is_recent else 0))
             for lost in periods.uncovered(covered, through, start):
                 self._note_gap(*lost, _OUT_OF_REACH)
             self.cursor = {**self.cursor, "since_id": None, "through": start}
@@ -99,14 +105,14 @@ class Feed:
         through, earliest = self.cursor.get("through", 0), self._earliest()
         start = max((end for _, end in self.cursor.get("covered", [])), default=0)
         if start > earliest and (start > through or not self.cursor.get("since_id")):
-            bounds = {"start_time": periods.stamp(min(start, _edge() - 1000))}
+            bounds = {"start_time": periods.stamp(min(start, _search_horizon() - 1000))}
         elif self.cursor.get("since_id"):
             start, bounds = through, {"since_id": self.cursor["since_id"]}
         else:
             start, bounds = earliest, {"start_time": periods.stamp(earliest)} if self.needs_start else {}
             if 0 < through < earliest:
                 self._note_gap(through, earliest, _OUT_OF_REACH)
-        return {"start": start, "end": _edge(), "bounds": bounds, "place": {}}
+        return {"start": start, "end": _search_horizon(), "bounds": bounds, "place": {}}
 
     def _read_new(self, window: Json) -> None:
         try:
@@ -121,7 +127,7 @@ class Feed:
         """X may not name the parameter that it refuses, so the window's own bounds are looked at too."""
         bounds = window["bounds"]
         start = time_in_id(bounds["since_id"]) if "since_id" in bounds else window["start"] if bounds else None
-        is_too_old = min(start or _edge(), _oldest(window)) < self._earliest()
+        is_too_old = min(start or _search_horizon(), _oldest(window)) < self._earliest()
         return refusal.is_about("since_id", "start_time", "until_id") or (refusal.is_invalid and is_too_old)
 
     def _skip_lapsed(self, window: Json) -> None:
@@ -176,6 +182,6 @@ def _complete_from(window: Json) -> int:
     return _oldest(window) // 1000 * 1000 + 1000
 
 
-def _edge() -> int:
+def _search_horizon() -> int:
     """The latest whole second that search can be trusted to have reached."""
     return (now_ms() - _INDEXING) // 1000 * 1000

@@ -1,4 +1,4 @@
-"""What to ask X to include, under either of its vocabularies."""
+"""What to ask X to include, under either of its vocabularies: `tweet.fields` or `post.fields`."""
 
 import re
 

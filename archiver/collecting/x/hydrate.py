@@ -20,11 +20,11 @@ from archiver.query.lists import read_ids
 from archiver.raw.recorder import now_ms
 
 _PER_REQUEST = 100
-_PER_LOOK = 2000  # ids that the database is asked about at once
+_PER_QUERY = 2000  # ids that the database is asked about at once
 _GONE = {"resource-not-found", "resource-unavailable", "not-authorized-for-resource"}
 
 
-class Hydrate:
+class HydrateCollector:
     max_posts = DEFAULT_MAX_POSTS
 
     def __init__(self, env: Environment, *files: str, refresh: bool = False, column: str | int | None = None) -> None:
@@ -72,10 +72,10 @@ class Hydrate:
 
     def _wanted(self, run: Run, table: sqlite3.Connection, done: int) -> Iterator[tuple[int, str]]:
         rows = table.execute("select rowid, id from ids where rowid > ? order by rowid", (done,))
-        while chunk := rows.fetchmany(_PER_LOOK):
-            needless = run.needless([post_id for _, post_id in chunk], self._refresh)
+        while chunk := rows.fetchmany(_PER_QUERY):
+            skipped = run.ids_to_skip([post_id for _, post_id in chunk], self._refresh)
             for number, post_id in chunk:
-                if post_id in needless:
+                if post_id in skipped:
                     run.collected.skipped += 1
                 else:
                     yield number, post_id

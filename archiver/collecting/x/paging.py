@@ -14,7 +14,7 @@ from archiver.post import Json, time_in_id
 _LARGEST_PAGE = 100  # the full archive allows 500, but not with every field
 
 
-class Spent(Exception):
+class ShareSpent(Exception):
     """This subject's share of the run is used up, and there is more to read."""
 
 
@@ -44,7 +44,7 @@ class Pager:
                 self._for_others = max(0, run.left - share)
                 try:
                     read(name)
-                except Spent:
+                except ShareSpent:
                     waiting.append(name)
                 except Rejected as refusal:
                     problems.append(f"X refused {name!r}: {refusal.said}.")
@@ -74,10 +74,10 @@ class Pager:
                 return
 
     def left(self) -> int:
-        """How many posts the present subject may still read. Raises Spent if that is less than a page."""
+        """How many posts the present subject may still read. Raises ShareSpent if that is less than a page."""
         left = self.run.left - self._for_others
         if left < self.smallest or self.run.ended:
-            raise Spent
+            raise ShareSpent
         return left
 
     def _page(self, parameters: Json, place: Json) -> Page:
@@ -100,7 +100,7 @@ class Pager:
 
 
 def _older_than(place: Json, parameters: Json) -> Json:
-    """Where a page's token has lapsed, the oldest post that was read marks the same place.
+    """The parameters that carry on from the oldest post that was read, for when a page's token has expired.
 
     X has refused requests that mix times with ids. A time is only to the second, so that second is read again.
     """

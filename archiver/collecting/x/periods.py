@@ -1,4 +1,4 @@
-"""The periods of time that a search has covered: sorted, apart, and each from its start to before its end."""
+"""The periods that a search has covered. They are sorted and do not overlap, and each excludes its end."""
 
 from collections.abc import Iterator
 

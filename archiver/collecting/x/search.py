@@ -9,7 +9,7 @@ from archiver.environment import Environment
 from archiver.errors import UsageError
 
 
-class Search:
+class SearchCollector:
     max_posts = DEFAULT_MAX_POSTS
 
     def __init__(

@@ -37,7 +37,7 @@ class _Outline(msgspec.Struct):
 _read_outline = msgspec.json.Decoder(_Outline).decode
 
 
-class Stream:
+class StreamCollector:
     max_posts = DEFAULT_MAX_POSTS
 
     def __init__(self, env: Environment, *rules: str) -> None:

@@ -19,7 +19,7 @@ _TOO_EARLY = (
 )
 
 
-class Timeline:
+class TimelineCollector:
     max_posts = DEFAULT_MAX_POSTS
 
     def __init__(self, env: Environment, *users: str, since: int | None = None, until: int | None = None) -> None:
