@@ -58,7 +58,7 @@ def import_table(stores: Stores, name: str, coder: str | None) -> ImportedLabels
     coded = [entry for entry in entries if any(entry.cell(index) for index in names)]
     imported.problems += [f"{name}, line {entry.line}: {entry.problem}" for entry in coded if entry.problem]
     keys = {entry.key for entry in coded if entry.key}
-    subjects = _accounts(db, keys) if table.of_accounts else _posts(stores, keys)
+    subjects = _accounts(db, keys) if table.of_accounts else _posts(db, keys)
     values: Values = {}
     for entry in coded:
         place, found = f"{name}, line {entry.line}", subjects.get(entry.key, [])
@@ -107,9 +107,10 @@ def _values(
         raise UsageError(f"{name}, line {entry.line}: {error} Nothing was imported.") from None
 
 
-def _posts(stores: Stores, keys: set[str]) -> dict[str, list[Subject]]:
-    """The post that each key names, if it is held."""
-    return {key: [Subject(post_id=post_id)] for key, post_id in listed.held_posts(stores, tuple(keys)).items()}
+def _posts(db: Database, keys: set[str]) -> dict[str, list[Subject]]:
+    """The post that each key names, if it is held. The mirror is not asked, since each import of labels outdates it."""
+    held = listed.held_posts(db, MongoEngine(db), tuple(keys))
+    return {key: [Subject(post_id=post_id)] for key, post_id in held.items()}
 
 
 def _accounts(db: Database, keys: set[str]) -> dict[str, list[Subject]]:

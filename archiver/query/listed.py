@@ -6,37 +6,39 @@ from functools import cache
 from pathlib import Path
 
 from archiver.errors import UsageError
+from archiver.mongo.database import Database, chunks
 from archiver.query import lists, lookup, renames
 from archiver.query.engines import FEW, Engine
 from archiver.query.engines.mongo import MongoEngine
 from archiver.query.filter import Listing
-from archiver.query.filter.tree import Node, OneOf
+from archiver.query.filter.tree import Compare, Node, OneOf, all_of
 from archiver.stores import Stores
 
 _SHORT = 1000  # entries, which MongoDB's indexes find sooner than DuckDB starts
 _EXAMPLES = 3
+_LINKS_AT_ONCE = 50_000
+_ON_MASTODON = Compare("_id", ">=", "http")  # Its ids sort after the others, so MongoDB need not read those posts.
 
 
 def posts(stores: Stores, given: Listing) -> tuple[Node, str]:
     """The term, and a remark that says how many entries matched nothing."""
     entries = _entries(given, "ids", lists.read_ids, lists.ids_among)
-    found = held_posts(stores, entries)
+    found = held_posts(stores.database(), _engine(stores, entries), entries)
     unmatched = [entry for entry in entries if entry not in found]
     return OneOf("_id", tuple(found.values())), _remark(given, "ids", entries, unmatched, "post")
 
 
-def held_posts(stores: Stores, entries: tuple[str, ...]) -> dict[str, str]:
+def held_posts(db: Database, engine: Engine, entries: tuple[str, ...]) -> dict[str, str]:
     """For each id or link whose post is held, that post's id."""
-    engine = _engine(stores, entries)
     absent = engine.absent(OneOf("_id", entries))
     found = {entry: entry for entry in entries if entry not in absent}
     # A link to Mastodon is not the post's id, and one to Bluesky can have a handle where the id has the account's.
-    if links := [entry for entry in absent if entry.startswith("http")]:
-        by_url = engine.distinct(["url", "_id"], OneOf("url", (*links, *(f"{link}/" for link in links))))
-        found |= {url.removesuffix("/"): post_id for url, post_id in by_url}
+    for links in chunks((entry for entry in absent if entry.startswith("http")), _LINKS_AT_ONCE):
+        linked = all_of(_ON_MASTODON, OneOf("url", (*links, *(f"{link}/" for link in links))))
+        found |= {url.removesuffix("/"): post_id for url, post_id in engine.distinct(["url", "_id"], linked)}
     for entry in absent:
         has_handle = entry.startswith("at://") and not entry.startswith("at://did:")
-        if has_handle and (post := lookup.find(stores.database(), entry)):
+        if has_handle and (post := lookup.find(db, entry)):
             found[entry] = post["_id"]
     return found
 

@@ -6,6 +6,8 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from archiver.errors import UsageError
+from benchmarks import dialects
+from benchmarks.tweets import Stream
 from tests.support.in_process import call
 from tests.support.invented import post_id, posts, save, stored_bytes, tweet, user
 
@@ -73,6 +75,14 @@ def test_rows_that_cannot_be_used_are_reported_and_the_rest_is_taken(held, table
         assert part in said
     assert "line 9: stance is the spreadsheet's error" in said
     assert labels(held) == [["stance=for"], [], []]
+
+
+def test_links_name_posts_on_every_platform(held, table, tmp_path):
+    (source,) = Stream(1, varied=False)
+    held.import_files(save(tmp_path / "b.jsonl", dialects.mastodon(source), dialects.jetstream(source)))
+    rows = "".join(f"{post['url']},for\n" for post in posts(held).values())
+    assert held.import_labels(table(f"link,stance\n{rows}")).not_held == []
+    assert labels(held) == [["stance=for"]] * 5
 
 
 def test_a_column_names_the_coders(held, table):
