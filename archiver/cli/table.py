@@ -1,8 +1,6 @@
 """Rows laid out as a table that fits the terminal."""
 
 import re
-import shutil
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -10,7 +8,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from archiver.cli.terminal import cell, harmless, send
+from archiver.cli.terminal import cell, harmless, send, send_pairs, terminal_width
 from archiver.post import Json
 
 _GAP = "  "
@@ -39,18 +37,33 @@ class _Column:
 def send_table(rows: Sequence[Json], names: Sequence[str] | None = None, whole: Collection[str] = ()) -> list[str]:
     """Print the rows, and return the names of the columns for which there was no room.
 
-    Long text is cut short, but never a number, an id, or a column named in `whole`.
+    Long text is cut short, but never a number, an id, or a column named in `whole`. On a terminal that is too narrow,
+    a single row is printed as a list, and otherwise the posts' text goes on a line of its own below each row.
     """
     names = list(names or {name: None for row in rows for name in row})
     columns = [_column(name, [row.get(name) for row in rows], name in whole) for name in names]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
-    _drop_to_fit(columns, room)
+    room = terminal_width() or _PIPE_WIDTH
+    below = None
+    if terminal_width() and not _can_fit(columns, room):
+        if len(rows) == 1:
+            send_pairs({each.name: each.texts[1] for each in columns})
+            return []
+        if "text" in names[1:]:
+            below = columns.pop(names.index("text"))
+            below.width = room - len(_GAP)
+    dropped = _drop_to_fit(columns, room)
     _narrow_to_fit(columns, room)
-    lines = [_GAP.join(each.fitted(each.texts[line]) for each in columns).rstrip() for line in range(len(rows) + 1)]
-    lines.insert(1, _GAP.join("─" * each.width for each in columns))
+
+    def line(number: int) -> str:
+        return _GAP.join(each.fitted(each.texts[number]) for each in columns).rstrip()
+
+    lines = [line(0), _GAP.join("─" * each.width for each in columns)]
+    for number in range(1, len(rows) + 1):
+        lines.append(line(number))
+        if below and below.texts[number]:
+            lines.append(_GAP + below.fitted(below.texts[number]).rstrip())
     send("\n".join([*lines, ""]).encode())
-    shown = {each.name for each in columns}
-    return [name for name in names if name not in shown]
+    return dropped
 
 
 def _column(name: str, values: list[Any], is_whole: bool) -> _Column:
@@ -68,10 +81,18 @@ def _column(name: str, values: list[Any], is_whole: bool) -> _Column:
     return _Column(name, texts, is_text, width, narrowest)
 
 
-def _drop_to_fit(columns: list[_Column], room: int) -> None:
-    """Drop the last columns until the rest can fit. The posts' text is always kept."""
-    while len(columns) > 1 and _total_width([each.narrowest for each in columns]) > room:
-        columns.remove(next(each for each in reversed(columns) if each.name != "text"))
+def _can_fit(columns: list[_Column], room: int) -> bool:
+    return _total_width([each.narrowest for each in columns]) <= room
+
+
+def _drop_to_fit(columns: list[_Column], room: int) -> list[str]:
+    """Drop the last columns until the rest can fit, and return their names. The posts' text is always kept."""
+    dropped: list[str] = []
+    while len(columns) > 1 and not _can_fit(columns, room):
+        last = next(each for each in reversed(columns) if each.name != "text")
+        columns.remove(last)
+        dropped.insert(0, last.name)
+    return dropped
 
 
 def _narrow_to_fit(columns: list[_Column], room: int) -> None:

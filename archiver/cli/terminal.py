@@ -1,7 +1,9 @@
 """Writing to a terminal. Data goes to standard output; messages and the progress bar go to standard error."""
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 # Escape codes and direction overrides in a post must not drive the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SMALLEST_DECIMAL = 0.0001
+_NARROWEST_WRAPPED = 30
 _bar: "Bar | None" = None
 
 
@@ -36,6 +39,11 @@ def send(data: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
+def terminal_width() -> int | None:
+    """None if the data goes to a file or a pipe."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
 def send_line(text: str) -> None:
     send(harmless(text).encode() + b"\n")
 
@@ -57,10 +65,15 @@ def send_json_array(values: Iterable[Mapping[str, Any]]) -> None:
 
 
 def send_pairs(pairs: Mapping[str, Any]) -> None:
-    """Names and their values, in two columns."""
-    width = max(map(len, pairs), default=0)
+    """Names and their values, in two columns. On a terminal, a long value is wrapped between its words."""
+    indent = max(map(len, pairs), default=0) + 2
+    room = (terminal_width() or 0) - indent
     for name, value in pairs.items():
-        send_line(f"{name:<{width}}  {cell(value)}".replace("\n", "\n" + " " * (width + 2)).rstrip())
+        lines = cell(value).split("\n")
+        if room >= _NARROWEST_WRAPPED:
+            wrapper = textwrap.TextWrapper(room, break_long_words=False, break_on_hyphens=False)
+            lines = [wrapper.fill(harmless(line)) for line in lines]
+        send_line((name.ljust(indent) + "\n".join(lines)).replace("\n", "\n" + " " * indent).rstrip())
 
 
 def cell(value: Any) -> str:

@@ -29,11 +29,11 @@ def hostile(new_module_archive, tmp_path_factory):
 
 
 def on_terminal(archive, *arguments):
-    """What the command shows on a terminal."""
+    """What the command shows on a terminal. Its bar is drawn at once, however quick the machine is."""
+    program = "from archiver.cli import bar, main; bar._DRAW_AFTER_SECONDS = 0; main()"
+    line = [sys.executable, "-c", program, *command(archive, *arguments)[3:]]
     ours, theirs = pty.openpty()
-    process = subprocess.Popen(
-        command(archive, *arguments), stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"}
-    )
+    process = subprocess.Popen(line, stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"})
     os.close(theirs)
     shown = b""
     with suppress(OSError):  # how a terminal ends on Linux

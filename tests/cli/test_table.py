@@ -1,3 +1,4 @@
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -32,3 +33,31 @@ def test_a_wide_table_loses_its_last_columns_but_keeps_ids_whole_and_the_text(ca
     line = capsys.readouterr().out.splitlines()[2]
     assert line.split()[:3] == [row["id"], row["name"], "x" * 23 + "…"]
     assert len(line) + line.count("港") == 200
+
+
+@pytest.fixture
+def on_narrow_terminal(capsys, monkeypatch):
+    def show(rows):
+        monkeypatch.setenv("COLUMNS", "50")
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        assert send_table(rows) == []
+        return capsys.readouterr().out.splitlines()
+
+    return show
+
+
+def test_on_a_narrow_terminal_the_text_goes_below_its_row(on_narrow_terminal):
+    row = {"id": "7" * 19, "text": "word " * 20, "likes": 1447}
+    assert on_narrow_terminal([row, row | {"text": None}])[2:] == [
+        "7777777777777777777  1,447",
+        "  word word word word word word word word word wo…",
+        "7777777777777777777  1,447",
+    ]
+
+
+def test_on_a_narrow_terminal_a_single_row_is_listed_whole(on_narrow_terminal):
+    assert on_narrow_terminal([{"id": "7" * 19, "text": "word " * 12}]) == [
+        "id    7777777777777777777",
+        "text  word word word word word word word word word",
+        "      word word word",
+    ]

@@ -1,12 +1,14 @@
 import shutil
 import subprocess
 import time
+from unittest.mock import Mock
 
 import pytest
 from pymongo import MongoClient
-from pymongo.errors import OperationFailure
+from pymongo.errors import OperationFailure, ServerSelectionTimeoutError
 
 from archiver import Archive
+from archiver.mongo import watchdog
 from tests.support.commands import command, wait_until
 from tests.support.in_process import call
 from tests.support.invented import ids, post_id, save, tweet
@@ -73,6 +75,11 @@ def test_a_server_whose_settings_are_lost_is_stopped_and_not_left_behind(embedde
     assert "passwords are lost" in call(embedded, "status", status=1).stderr
     assert not embedded.server.is_running()
     assert len(list(embedded.server.folder.glob("data-*"))) == 1
+
+
+def test_a_server_that_is_too_busy_to_answer_is_not_taken_for_idle(monkeypatch):
+    monkeypatch.setattr("pymongo.MongoClient", Mock(side_effect=ServerSelectionTimeoutError("no answer")))
+    assert watchdog._has_clients({"owner_password": "dummy", "port": 0})
 
 
 def test_an_idle_time_that_is_no_number_is_refused(embedded, monkeypatch):
