@@ -1,7 +1,7 @@
 """A query, its parameters and a filter, put together and checked, without a look at the database."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import bson
 from bson.errors import BSONError
 
-from archiver.errors import UsageError
+from archiver.errors import UsageError, unknown
 from archiver.post import COLUMNS, HIDDEN, Json
 from archiver.query import template
 from archiver.query.filter import Filter
@@ -88,6 +88,15 @@ class Aggregation:
         declared = self.query.columns
         gives_whole_posts = declared == COLUMNS or (not declared and self.query.collection == "all_posts")
         return [*self.stages, {"$unset": list(HIDDEN)}] if gives_whole_posts else self.stages
+
+    def only(self, *names: str) -> "Aggregation":
+        """The same query with only these of its columns, and its `group` if it has one."""
+        if self.query.sql is not None or not (columns := self.columns):
+            raise UsageError(f"The query {self.query.name} is not a pipeline that declares its columns.")
+        for name in names:
+            if name not in columns:
+                raise unknown("column", name, columns)
+        return replace(self, query=replace(self.query, columns={name: columns[name] for name in names}))
 
     @property
     def _searches_raw_json(self) -> bool:

@@ -177,6 +177,13 @@ class Result:
                 frame[name] = pd.Series(table[name].to_pylist(), dtype=object)
         return frame
 
+    def only(self, name: str, *names: str) -> "Result":
+        """A pipeline's result with only these columns, so that DuckDB need not read or work out the others."""
+        narrower = copy.copy(self)
+        narrower.aggregation = self.aggregation.only(name, *names)
+        narrower.shape = replace(self.shape, columns=narrower.aggregation.columns)
+        return narrower
+
     def count_rows(self) -> int:
         """How many rows the query would have without its limit. They are counted where they are, and not read."""
         if self.aggregation.is_cut_to_its_limit and self.coverage:

@@ -185,6 +185,15 @@ def test_too_many_empty_periods_are_refused(held, engine):
         list(held.query("volume", {"interval": "minute"}, since="2020", engine=engine))
 
 
+@pytest.mark.parametrize("engine", ["mongo", "duckdb"])
+def test_a_result_with_only_some_columns(held, engine):
+    result = held.query("top-posts", limit=9, engine=engine)
+    assert list(result.only("likes", "id")) == [{"likes": row["likes"], "id": row["id"]} for row in result]
+    assert result.only("id").to_arrow().column_names == ["id"]
+    with pytest.raises(UsageError, match="Did you mean likes"):
+        result.only("like")
+
+
 def test_ctrl_c_during_a_query_stays_an_interrupt(held):
     with pytest.raises(KeyboardInterrupt), held.stores.mirror().opened() as duck:
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()

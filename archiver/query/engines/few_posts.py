@@ -23,6 +23,6 @@ def by_their_ids(engine: "DuckDBEngine", aggregation: Aggregation) -> Aggregatio
     limits_itself = not {"$limit", "$documentNumber"}.isdisjoint(keys_in(aggregation.template))
     if aggregation.query.columns != COLUMNS or not (limit < _MOST or limits_itself):
         return None
-    only_ids = replace(aggregation, query=replace(aggregation.query, columns={"id": "string"}), limit=limit)
+    only_ids = replace(aggregation.only("id"), limit=limit)
     ids = [row[-1] for some in engine.tuples(only_ids) for row in some]
     return replace(aggregation, scope=all_of(OneOf("_id", tuple(ids)))) if len(ids) < _MOST else None
