@@ -72,6 +72,7 @@ class Loader:
         loaded = self._load_new(db.about(), stamp, todo, share=False)
         loaded.new_posts = max(0, loaded.new_posts - forgotten)
         self._redact(db, loaded)
+        self._renew_stamp(stamp)
         return loaded
 
     def rebuild(self) -> Loaded:
@@ -106,6 +107,7 @@ class Loader:
         state = {"reader": READER_VERSION, "erasures": erased, "erasing": False, "indexed": True}
         db.record(swapping={**state, "loaded": None if loaded.damage else stamp})
         self._swap()
+        self._renew_stamp(stamp)
         self._after()
         return loaded
 
@@ -123,7 +125,7 @@ class Loader:
         def copy(name: str) -> None:
             db[name].aggregate([{"$out": side[name].name}], bypassDocumentValidation=True)
             if name in ("all_posts", "fetched", "notices"):
-                side.index(name)
+                side.index_all(name)
 
         with ThreadPoolExecutor() as threads:  # the server gives each copy only one core
             list(threads.map(copy, _HOLDING_TEXT))
@@ -256,6 +258,14 @@ class Loader:
             db["segments"].update_many(of_segment, {"$set": {"size": self._raw.size(reading.segment)}})
             db.durable("frames").update_many(of_segment, {"$set": {"redact": False}})
             self._progress.advance(1)
+
+    def _renew_stamp(self, loaded: str) -> None:
+        """Redacting a segment changes the stamp of raw/. Unless that is recorded, each query looks for new frames."""
+        stamp = self._raw.stamp()
+        if stamp != loaded and self._db.about().get("loaded") == loaded:
+            todo = plan(self._raw, self._db)
+            if not (todo.parts or todo.stale or todo.renamed or todo.damage or self._unapplied(self._db.about())):
+                self._db.record(loaded=stamp)
 
     def _swap(self) -> None:
         """Put the side collections in the place of the live ones. This can be redone after a crash.

@@ -288,11 +288,14 @@ class Database:
         ]
         self.mongo.command("createIndexes", self[collection].name, indexes=wanted)
 
-    def index_all(self) -> None:
-        """Build the indexes. A first load does this last, since sorting keys once is cheaper than inserting each."""
+    def index_all(self, *collections: str) -> None:
+        """Build the indexes of these collections, or of all, on two cores.
+
+        A first load does this last, since sorting keys once is cheaper than inserting each.
+        """
         halves = [
             (collection, *half)
-            for collection in index_definitions()
+            for collection in collections or index_definitions()
             for half in (_always_built(collection)[::2], _always_built(collection)[1::2])  # a build takes one core
             if half
         ]
