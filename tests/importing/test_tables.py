@@ -207,9 +207,16 @@ def test_of_blueskys_export_only_the_posts_are_stored(archive, tmp_path):
 def test_our_own_exports_read_back(new_archive, tmp_path, name):
     first, second = new_archive(), new_archive()
     counted = {"favorite_count": 3, "retweet_count": 2}
+
+    def video(alt_text):
+        files = {"variants": [{"url": "https://video.twimg.com/a.mp4"}]}
+        still = "https://pbs.twimg.com/media/a.jpg"
+        return {"media": [{"media_url_https": still, "ext_alt_text": alt_text, "video_info": files}]}
+
     first.import_files(written(tmp_path, "in.jsonl", lines(
         tweet(1, "@ann &amp;lt; #Tag\nmore", in_reply_to_status_id_str="20", in_reply_to_screen_name="ann", **counted),
         retweet(2, tweet(9, "=1+1", **counted)), quote(3, tweet(8)), tweet(4, "NA", by="null"), tweet(5, "RT @a: by hand"),
+        tweet(6, extended_entities=video('A "plum", ripe')), tweet(7, extended_entities=video("[1]")),
     )))  # fmt: skip
     first.export("posts", tmp_path / name)
     assert second.import_files(tmp_path / name).notes == []

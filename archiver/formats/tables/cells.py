@@ -137,11 +137,12 @@ def as_links(value: Any, *keys: str) -> list[str]:
     return [link for link in values.texts(as_list(value, _BETWEEN_LINKS), *keys) if link.startswith("http")]
 
 
-def as_phrases(value: Any, separator: str) -> list[str] | None:
-    """A list whose items may hold spaces. Text can be split into such items only if the tool has a separator."""
-    if type(value) is list:
-        return values.texts(value)
-    return values.texts(as_text(value).split(separator)) if separator else None
+def as_phrases(value: Any, separator: str) -> list[str]:
+    """A list whose items may hold spaces. Our exports write it as JSON if one does, and else with spaces between."""
+    listed = as_nested(value)
+    if type(listed) is not list or any(type(item) is not str for item in listed):
+        listed = as_text(value).split(separator or None)
+    return values.texts(listed)
 
 
 def joined_time(date: Any, others: list[Any], zone: Any) -> Any:
