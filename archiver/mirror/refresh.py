@@ -5,9 +5,10 @@ then those that were read back from MongoDB, oldest first. A post's row supersed
 """
 
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -31,6 +32,7 @@ _QUICK = 20_000  # posts, which take under half a second to read back
 _MOST_FILES = 32
 _UNTIDY = 0.1  # the share of rows in loose files past which all are merged into one
 _ORPHAN_SECONDS = 24 * 3600
+_THREAD_LOCKS: dict[Path, threading.Lock] = {}  # by mirror
 
 
 @dataclass
@@ -126,9 +128,20 @@ class Mirror:
             self.discard()
         return False
 
-    def _alone(self) -> AbstractContextManager[None]:
-        waiting = "Waiting for another query to prepare"
-        return locked(self.folder, on_wait=lambda: self.progress.start(waiting, None))
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """A wait for another thread is not announced, since that thread shows its own progress."""
+        has_waited = False
+
+        def announce() -> None:
+            nonlocal has_waited
+            has_waited = True
+            self.progress.start("Waiting for another query to prepare", None)
+
+        with _THREAD_LOCKS.setdefault(self.folder, threading.Lock()), locked(self.folder, on_wait=announce):
+            if has_waited:
+                self.progress.start("Working", None)
+            yield
 
     def _paths(self, names: Iterable[str]) -> list[Path]:
         return [self.folder / (name + files.KEPT) for name in names]

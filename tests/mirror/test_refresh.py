@@ -3,15 +3,18 @@
 import json
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pyarrow.parquet as pq
 import pytest
 
 from archiver import Archive
+from archiver.durable import locked
 from archiver.load import loader
 from archiver.mirror import changes, checksum, files, refresh
 from archiver.mongo.database import Database, Unreachable
 from benchmarks.tweets import Stream
+from tests.support.commands import wait_until
 from tests.support.engines import agreed
 from tests.support.invented import delete, post_id, retweet, save, tweet
 
@@ -181,6 +184,20 @@ def test_files_stay_while_they_are_read(held, tmp_path):
         assert path.exists()
     agreed(held)
     assert not path.exists()
+
+
+@pytest.mark.parametrize(("holder", "stages"), [("thread", []), ("process", ["Waiting", "Working"])])
+def test_a_wait_is_announced_only_for_another_process_and_only_while_it_lasts(held, monkeypatch, holder, stages):
+    agreed(held)
+    mirror, started = held.stores.mirror(), []
+    monkeypatch.setattr(mirror.progress, "start", lambda activity, *_: started.append(activity.split()[0]))
+    with ThreadPoolExecutor(1) as thread:
+        with mirror._alone() if holder == "thread" else locked(mirror.folder):
+            discarding = thread.submit(mirror.discard)
+            wait_until(lambda: started if stages else discarding.running())
+            assert not wait([discarding], timeout=0.1).done
+        discarding.result()
+    assert started == stages
 
 
 def test_the_folder_may_have_any_name(held, tmp_path):
