@@ -23,6 +23,7 @@ INTERVALS = {
 }
 
 _READABLE_PERIODS, _MOST_PERIODS = 180, 3000
+_KNOWN_FROM_RETWEETS = ("text", "author", "retweets", "likes")
 _ANY_TIME = datetime(1, 1, 2, tzinfo=UTC)
 
 
@@ -32,36 +33,45 @@ class Panel:
     limit: int | None = None
     over_time: bool = False  # its query takes the page's interval
     lists_posts: bool = False  # its rows are shown as cards
-    columns: tuple[str, ...] = ()  # those that reach the page, if not all do
+    columns: tuple[str, ...] = ()  # those that the page needs, if not all
 
     def parameters(self, interval: str | None) -> Json:
         return {"interval": interval} if self.over_time else {}
 
     def result(self, archive: "Archive", interval: str | None, filter: Json) -> Result:
-        return archive.query(self.query, self.parameters(interval), limit=self.limit, **filter)
+        result = archive.query(self.query, self.parameters(interval), limit=self.limit, **filter)
+        return for_columns(result, *self.columns) if self.columns else result
 
     def data(self, archive: "Archive", rows: list[Json], filter: Json) -> list[Json]:
         """The query's rows as the page needs them."""
-        if self.lists_posts:
-            ids = [row["id"] for row in rows]
-            listed = cards_by_id(archive, ids, include_deleted=filter.get("include_deleted", False))
-            return [card | _from_retweets(card, row) for card, row in zip(listed, rows, strict=True)]
-        return [{name: row.get(name) for name in self.columns} for row in rows] if self.columns else rows
+        if self.columns:
+            rows = [{name: row.get(name) for name in self.columns} for row in rows]
+        return _as_cards(archive, rows, filter.get("include_deleted", False)) if self.lists_posts else rows
 
 
-def _from_retweets(card: Json, row: Json) -> Json:
-    """What a row of `top-posts` adds to its card. A post that is not held is known only through its retweets."""
-    known = ("text", "author", "retweets", "likes") if card.get("absent") == "missing" else ()
-    return {name: row.get(name) for name in ("retweets_here", *known)}
+def _as_cards(archive: "Archive", rows: list[Json], include_deleted: bool) -> list[Json]:
+    """A much retweeted post need not be held. Its card then has what `top-posts` learns from its retweets."""
+    cards = cards_by_id(archive, [row["id"] for row in rows], include_deleted=include_deleted)
+    known: dict[str, Json] = {}
+    if missing := [card["id"] for card in cards if card.get("absent") == "missing"]:
+        of_retweets: Json = {"match": {"retweet_of_id": {"$in": missing}}, "include_deleted": include_deleted}
+        for row in archive.query("top-posts", **of_retweets):
+            known[row["id"]] = {name: row.get(name) for name in _KNOWN_FROM_RETWEETS if row["id"] in missing}
+    return [card | row | known.get(row["id"], {}) for card, row in zip(cards, rows, strict=True)]
+
+
+def for_columns(result: Result, name: str, *names: str) -> Result:
+    """The result with at least these columns. A query of the user's that replaces ours is left as it is."""
+    return result.only(name, *names) if result.aggregation.query.is_shipped else result
 
 
 PANELS = {
-    "posts": Panel("newest", 10, lists_posts=True),
+    "posts": Panel("newest", 10, lists_posts=True, columns=("id",)),
     "volume": Panel("volume", over_time=True),
     "overview": Panel("overview"),
     "hashtags": Panel("hashtags", 20),
     "authors": Panel("authors", 20, columns=("author", "author_id", "author_name", "posts", "retweets")),
-    "top-posts": Panel("top-posts", 10, lists_posts=True),
+    "top-posts": Panel("top-posts", 10, lists_posts=True, columns=("id", "retweets_here")),
     "sentiment": Panel("sentiment"),
     "sentiment-over-time": Panel("sentiment", over_time=True),
     "words": Panel("words", 20),
@@ -79,7 +89,8 @@ def timeline(archive: "Archive", interval: str | None, filter: Json) -> Json:
     if interval and interval not in INTERVALS:
         raise unknown("interval", interval, INTERVALS)
     dated: dict[str, Any] = {**filter, "since": filter.get("since") or _ANY_TIME}
-    ends = [post["created_at"] for name in ("posts", "newest") for post in archive.query(name, limit=1, **dated)]
+    first_and_last = (for_columns(archive.query(name, limit=1, **dated), "created_at") for name in ("posts", "newest"))
+    ends = [post["created_at"] for result in first_and_last for post in result]
     ends += Filter(**filter).range()  # the chart reaches to the filter's dates, with or without posts there
     span = max(ends) - min(ends) if ends else timedelta()
 

@@ -182,7 +182,7 @@ async def _download(request: Request) -> Response:
     if form not in downloads.FORMATS:
         raise unknown("format", form, downloads.FORMATS)
     if name in PANELS:
-        panel = replace(PANELS[name], limit=None)
+        panel = replace(PANELS[name], limit=None, columns=())
         query = partial(panel.result, live.archive, await live.interval(name, view), view.filter)
     elif name in DOWNLOADS:
         query = partial(DOWNLOADS[name], live.archive, view)

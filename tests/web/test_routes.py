@@ -31,6 +31,17 @@ def picked(rows, columns):
     return [[datetime.fromisoformat(row[c]) if c in times and row[c] else row[c] for c in columns] for row in rows]
 
 
+def test_a_query_of_the_user_s_own_takes_the_place_of_a_panel_s(loaded):
+    own = loaded.folder / "queries" / "authors.sql"
+    own.write_text("SELECT upper(author) AS author, count(*) AS posts FROM posts GROUP BY 1 ORDER BY 2 DESC")
+    try:
+        with serving(loaded) as url:
+            top = get(url, "/api/panel/authors").json()[0]
+    finally:
+        own.unlink()
+    assert (top["author"], top["posts"]) == ("PORT", 11)
+
+
 def test_a_csv_has_every_row_and_no_formula(url):
     response = get(url, "/download/posts.csv")
     rows = list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))

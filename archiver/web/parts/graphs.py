@@ -9,6 +9,7 @@ from archiver.post import Json
 from archiver.query.result import Result
 from archiver.query.rows import to_json
 from archiver.reporting.cards import cards_by_id
+from archiver.reporting.panels import for_columns
 from archiver.web.view import View
 
 COORDINATION = ("kind", "window", "min_weight")
@@ -31,7 +32,7 @@ def nodes_query(archive: Archive, view: View) -> Result:
 def network(archive: Archive, view: View) -> Json:
     """The best connected nodes, or hubs, and their neighbours. Hubs alone often have no edge between them."""
     result = edges_query(archive, view)
-    edges = _columns_of(result, _OF_AN_EDGE)
+    edges = for_columns(result, *_OF_AN_EDGE).to_arrow().select(_OF_AN_EDGE)
     nodes = nodes_query(archive, view).to_arrow().sort_by([("weighted_degree", "descending"), ("id", "ascending")])
     hubs = nodes["id"][:_HUBS].to_pylist()
     drawn = list(dict.fromkeys([*hubs, *_most_tied_to(hubs, edges)]))[:_MOST_NODES]
@@ -46,12 +47,6 @@ def network(archive: Archive, view: View) -> Json:
         "all_edges": len(edges),
         "remarks": result.remarks,
     }
-
-
-def _columns_of(result: Result, names: list[str]) -> pa.Table:
-    """The other columns are dropped batch by batch, since there can be millions of rows."""
-    schema = pa.schema(map(result.schema.field, names))
-    return pa.Table.from_batches((batch.select(names) for batch in result.arrow_batches()), schema)
 
 
 def _most_tied_to(hubs: list[str], edges: pa.Table) -> list[str]:
@@ -76,7 +71,7 @@ def coordination_query(archive: Archive, view: View) -> Result:
 def coordination(archive: Archive, view: View) -> Json:
     """The most surprising edges of all the clusters, or of the chosen one. Chance explains an edge in no cluster."""
     result = coordination_query(archive, view)
-    edges = _columns_of(result, [*_OF_AN_EDGE, "source_label", "target_label", "cluster"])
+    edges = result.to_arrow().select([*_OF_AN_EDGE, "source_label", "target_label", "cluster"])
     clustered = edges.filter(pc.is_valid(edges["cluster"]))
     if chosen := _chosen_cluster(view):
         clustered = clustered.filter(pc.field("cluster") == chosen)

@@ -6,8 +6,8 @@ from itertools import islice
 from archiver.archive import Archive
 from archiver.post import Json
 from archiver.query.result import Result
-from archiver.reporting.cards import cards
-from archiver.reporting.panels import coverage_of
+from archiver.reporting.cards import cards_by_id
+from archiver.reporting.panels import coverage_of, for_columns
 from archiver.web.parts.coding import has_labels
 from archiver.web.view import View
 
@@ -26,9 +26,10 @@ def search(archive: Archive, view: View, limit: int | None = None) -> Result:
 def results(archive: Archive, view: View) -> Json:
     page = view.whole_number("page", 1, _MOST_PAGES)
     before = (page - 1) * PAGE_SIZE
-    found = list(islice(search(archive, view, before + PAGE_SIZE + 1), before, None))
+    up_to_here = for_columns(search(archive, view, before + PAGE_SIZE + 1), "id")
+    found = [row["id"] for row in islice(up_to_here, before, None)]
     return {
-        "posts": cards(archive, found[:PAGE_SIZE], include_deleted=view.include_deleted),
+        "posts": cards_by_id(archive, found[:PAGE_SIZE], include_deleted=view.include_deleted),
         "page": page,
         "first": before + 1,
         "has_more": len(found) > PAGE_SIZE,
