@@ -47,7 +47,7 @@ def authors(stores: Stores, given: Listing) -> tuple[Node, str]:
     entries = _entries(given, "authors", lists.read_accounts, lists.accounts_among)
     found = renames.follow(_engine(stores, entries), entries)
     unmatched = [entry for entry in entries if entry not in found.handles_by_id and entry not in found.named_handles]
-    return found.as_authors, _remark(given, "authors", entries, unmatched, "author")
+    return found.as_held_authors, _remark(given, "authors", entries, unmatched, "author")
 
 
 def _entries(

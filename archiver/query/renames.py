@@ -15,6 +15,7 @@ class Accounts:
     handles_by_id: dict[str, set[str]]  # each account, with every handle that its posts show
     named_handles: set[str]  # those of the given handles that any post shows
     other_handles: set[str]  # that these accounts have had, and no other account
+    handles_without_id: set[str]  # those of both kinds that some post shows without an account id
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -25,6 +26,12 @@ class Accounts:
         """The test for their posts. One that shows no account id is known by its handle."""
         by_handle = OneOf("_author", tuple(sorted(self.named_handles | self.other_handles)))
         return Either((OneOf("author_id", self.ids), by_handle)) if self.handles_by_id else by_handle
+
+    @property
+    def as_held_authors(self) -> Node:
+        """The same for the posts that are held now. It names a handle only if it must, which halves a long list."""
+        by_id = OneOf("author_id", tuple(self.handles_by_id))
+        return Either((by_id, OneOf("_author", tuple(self.handles_without_id)))) if self.handles_without_id else by_id
 
 
 def follow(engine: Engine, names: Collection[str]) -> Accounts:
@@ -42,5 +49,7 @@ def follow(engine: Engine, names: Collection[str]) -> Accounts:
         handles_by_id.setdefault(account_id, set()).update([handle] if handle else [])
     named = {handle for _, handle in by_handle}
     others = set[str]().union(*handles_by_id.values()) - named
-    shared = {handle for key, handle in pairs("_author", others) if key and key not in handles_by_id}
-    return Accounts(handles_by_id, named, others - shared)
+    by_other_handle = pairs("_author", others)
+    shared = {handle for key, handle in by_other_handle if key and key not in handles_by_id}
+    without_id = {handle for key, handle in (*by_handle, *by_other_handle) if not key}
+    return Accounts(handles_by_id, named, others - shared, without_id - shared)

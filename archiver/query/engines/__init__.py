@@ -58,9 +58,9 @@ def choose(db: Database, aggregation: Aggregation, asked: str | None) -> Choice:
     choice = _by_the_rule(db, aggregation, asked)
     if choice.engine == MONGO and _list_bytes(long_lists.parts(aggregation)[0].scope) > _LONGEST_LISTS:
         raise UsageError(
-            f"This query runs in MongoDB, because {choice.reason}. There, a query that sorts or groups can take about "
-            "450,000 of the archive's posts from a list, and any query about 250,000 of its authors. Label the list's "
-            "posts with `archive label add`, and filter on the label."
+            f"This query runs in MongoDB, because {choice.reason}. There a list can name about 450,000 of the "
+            "archive's authors or, for a query that sorts or groups, of its posts. Label the list's posts "
+            "with `archive label add`, and filter on the label."
         )
     return choice
 
