@@ -14,11 +14,11 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from archiver import Archive
+from archiver import Archive, ArchiveError
 from benchmarks.bench import table
 
 # Notes when each panel was drawn, which is the frame after it stops being busy.
@@ -94,7 +94,9 @@ def views(archive: Archive) -> Iterator[View]:
     yield View("Coding", "coding?label=stance&values=for,against", ["sample"])
     yield View("Network", "network", ["network"])
     yield View("Coordination", "coordination", ["coordination"])
-    yield View("Coordination, the first cluster", "coordination?cluster=1", ["cluster-posts"])
+    with suppress(ArchiveError):  # the view above then shows the same error, and it is reported
+        if list(archive.query("coordination-clusters", limit=1)):
+            yield View("Coordination, the first cluster", "coordination?cluster=1", ["cluster-posts"])
 
 
 def seconds_by_panel(page, url: str) -> dict[str, float]:

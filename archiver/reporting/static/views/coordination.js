@@ -69,7 +69,7 @@ function groupItem({ first, posts, total }) {
 
 function drawClusterPosts(body, { groups, total }, section) {
   sayShown(section, d3.sum(groups, (group) => group.posts.length), total);
-  body.append(total ? element("ol.posts", {}, ...groups.map(groupItem)) : blank("There is no such cluster."));
+  body.append(element("ol.posts", {}, ...groups.map(groupItem)));
 }
 
 start(async () => {
