@@ -43,7 +43,8 @@ class BackedUp:
         copied = plural(self.copied, "data file")
         if self.media:
             copied += f" and {plural(self.media, 'media file')}"
-        return " ".join([f"Copied {copied} to {self.to}, which had {self.already_there:,} already.", *self.notes])
+        had = f", which had {self.already_there:,} already" if self.already_there else ""
+        return " ".join([f"Copied {copied} to {self.to}{had}.", *self.notes])
 
 
 class Folder:

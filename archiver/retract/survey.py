@@ -99,7 +99,8 @@ def _account(db: Database, author: str) -> _Account:
     if len(ids) > 1:
         raise UsageError(f"Several accounts have used @{handle}. Give one's id as --author: {', '.join(ids)}.")
     may_be_id = is_bare or not name.isdigit()  # Bluesky's and Mastodon's ids are not numbers
-    return _Account(handle, [*ids, author.strip(), handle] if may_be_id else ids)
+    as_typed = re.sub(r"/?(?:[?#].*)?$", "", author.strip())  # on Mastodon, an account's id is its profile's address
+    return _Account(handle, [*ids, as_typed, handle] if may_be_id else ids)
 
 
 def _by_or_retweeting(account: _Account) -> Json:

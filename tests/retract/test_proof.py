@@ -136,6 +136,11 @@ def test_a_link_that_names_nothing_is_an_error_and_erases_nothing(archive, tmp_p
     assert ids(archive) == []
 
 
+def test_an_account_on_mastodon_can_be_named_by_a_pasted_link(archive, tmp_path):
+    archive.import_files(save(tmp_path / "a", DIALECTS["mastodon"].collected))
+    assert archive.erase(author="https://social.example/@victim/?ref=share").posts == 1
+
+
 def test_a_replys_parent_does_not_become_collected(archive, tmp_path):
     planted = DIALECTS["bluesky"]
     parent = planted.bystander | {"uri": planted.id.replace("victim", "stranger") + "x", "author": {"handle": "carl"}}

@@ -6,7 +6,9 @@ import json
 import pytest
 
 from archiver.errors import ArchiveError, UsageError
+from archiver.formats.containers import frames
 from archiver.load import forgetting, reworking
+from archiver.mongo.database import chunks
 from archiver.raw import staging, withdrawing
 from tests.support.commands import outcome
 from tests.support.in_process import call
@@ -41,6 +43,21 @@ def test_the_archive_is_one_that_never_had_the_source(new_archive, files, monkey
     assert ids(archive, engine="duckdb") == [post_id(1), post_id(2), post_id(3)]
     assert archive.import_files(files[1]).new_posts == 1
     assert whole(archive) == before
+
+
+def test_posts_are_made_again_by_workers_from_many_frames_and_from_a_table(new_archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(frames, "FRAME_BYTES", 1000)
+    monkeypatch.setattr(reworking, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(reworking, "grouped", lambda parts: chunks(parts, 7))
+    staying = [
+        save(tmp_path / "many.jsonl", *(retweet(n, tweet(n % 3, favorite_count=n)) for n in range(10, 40))),
+        save(tmp_path / "rows.csv", b"id,text,likes", f"{post_id(1)},hello,70".encode()),
+    ]
+    never, archive = new_archive(), new_archive()
+    never.import_files(*staying)
+    archive.import_files(*staying, save(tmp_path / "wrong.jsonl", *(tweet(n, favorite_count=99) for n in range(3))))
+    archive.remove("wrong.jsonl")
+    assert whole(archive) == whole(never)
 
 
 def test_a_small_file_leaves_the_segment_that_it_shared(new_archive, tmp_path):
