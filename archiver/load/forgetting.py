@@ -14,7 +14,8 @@ _GIVEN_BY_FRAMES = ("frames", "rejects", "notices", "codings")
 
 def forget(reworker: Reworker, erasures: list[Json], readings: list[str]) -> int:
     """Forget these erasures' posts and these readings. Returns how many collected posts the loader will put back."""
-    return _forget_erased(reworker, erasures) + _forget_readings(reworker, readings)
+    with reworker.at_work():
+        return _forget_erased(reworker, erasures) + _forget_readings(reworker, readings)
 
 
 def _forget_erased(reworker: Reworker, erasures: list[Json]) -> int:

@@ -1,16 +1,24 @@
-"""Working posts out again from the records that still hold them, after an erasure or a removal has taken others."""
+"""Working posts out again from the records that still hold them, after an erasure or a removal has taken others.
+
+A popular post can lie inside a million retweets, so not every record is read. Each part of a post's state is a maximum
+over its sightings, so with fewer sightings it cannot rise. If a few likely records give the state that the post had
+before, the others can add nothing. Only if they do not are the others read too.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from archiver.errors import DamageError
 from archiver.load import sightings
 from archiver.load.batch import Batch, Batcher, Part, parts_of
 from archiver.load.erasures import erased_in
+from archiver.load.state import State, unpack
 from archiver.load.task import grouped
 from archiver.load.write import write
 from archiver.mirror.changes import Changes
@@ -24,6 +32,7 @@ _MOST_BY_RECORD = 20_000  # posts. For more, the loader reads their frames whole
 _WORTH_WORKERS = 200 << 20  # bytes of frames to open
 
 FrameAt = tuple[str, int]  # a segment's key and a frame's number
+_RecordAt = tuple[str, int]  # a part's key, and where the record starts in its frame
 
 
 class _Wanted(NamedTuple):
@@ -48,6 +57,15 @@ class Reworker:
     db: Database
     workers: Workers
     progress: Progress
+    _are_states_whole: bool = False
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Around all calls of `rework`. A crash may leave half-made states, which the next try must not trust."""
+        self._are_states_whole = not self.db.about().get("reworking")
+        self.db.record(reworking=True)
+        yield
+        self.db.record(reworking=False)
 
     def rework(self, ids: Iterable[str], is_going: Callable[[sightings.Listing], bool]) -> int:
         """Delete these posts, and make them again from their sightings in the frames that are not going.
@@ -59,20 +77,37 @@ class Reworker:
             few.add(post_id)
             if len(few) > _MOST_BY_RECORD:
                 return self._leave_to_loader(chain(few, ids))
+        if not few:
+            return 0
+        before = _states(self.db, few) if self._are_states_whole else {}
         deleted = delete_posts(self.db, few)
-        frames, unread = self._sightings_of(few, is_going)
-        if length := sum(each.part.frame.length for each in frames):
-            self.progress.start("Reading the posts' other copies", length)
-        by_key = {each.part.key: each for each in frames}
-        parts = [each.part for each in by_key.values()]
-        groups = grouped(parts) if length > _WORTH_WORKERS else filter(None, [parts])
-        tasks = (_Task(self.raw.folder, self.db.uri, [by_key[part.key] for part in group]) for group in groups)
+        frames, lost = self._sightings_of(few, is_going)
+        unload(self.db, lost)
+        likely = _likely_records(frames)
+        deleted -= self._write_again(frames, lambda record, _: record in likely)
+        after = _states(self.db, few)
+        settled = {key for key in before.keys() & after.keys() if _has_lost_nothing(before[key], after[key])}
+        deleted -= self._write_again(frames, lambda record, key: record not in likely and key not in settled)
+        return deleted
+
+    def _write_again(self, frames: list[_Wanted], is_chosen: Callable[[_RecordAt, str], bool]) -> int:
+        """Write the sightings that are chosen, by record and post. Returns how many collected posts that added."""
+        chosen: dict[str, _Wanted] = {}
+        for part, entries in frames:
+            key = part.key
+            if found := [entry for entry in entries if is_chosen((key, entry.start), entry.post_id)]:
+                chosen[key] = _Wanted(part, found)
+        if not (parts := [each.part for each in chosen.values()]):
+            return 0
+        self.progress.start("Reading the posts' other copies", length := sum(part.frame.length for part in parts))
+        groups = grouped(parts) if length > _WORTH_WORKERS else [parts]
+        tasks = (_Task(self.raw.folder, self.db.uri, [chosen[part.key] for part in group]) for group in groups)
+        added = 0
         with sharing(self.db):
             for written, failed in self.workers.map(_read_again, tasks, self.progress.advance):
-                deleted -= written
-                unread |= failed
-        unload(self.db, unread)  # the loader reads each of these whole, or reports its damage
-        return deleted
+                added += written
+                unload(self.db, failed)  # the loader reads each of these whole, or reports its damage
+        return added
 
     def _leave_to_loader(self, ids: Iterable[str]) -> int:
         deleted = 0
@@ -101,6 +136,32 @@ class Reworker:
                         frames.append(_Wanted(part, sorted(found, key=lambda entry: entry.start)))
             lost.update((segment_key(readings[key].segment), number) for number in by_frame)
         return frames, lost
+
+
+def _likely_records(frames: list[_Wanted]) -> set[_RecordAt]:
+    """Every record that collected one of the posts and, for each post, its latest sighting and its highest counts."""
+    records: set[_RecordAt] = set()
+    highest: dict[tuple[str, int], tuple[int, _RecordAt]] = {}  # by post, and by which of those values it is
+    for part, entries in frames:
+        key = part.key
+        for entry in entries:
+            if entry.rank:
+                records.add((key, entry.start))
+            for position, value in enumerate((entry.seen_at or 0, *(entry.counts or ()))):
+                known = highest.get((entry.post_id, position))
+                if known is None or value > known[0]:
+                    highest[entry.post_id, position] = value, (key, entry.start)
+    return records | {record for _, record in highest.values()}
+
+
+def _states(db: Database, ids: set[str]) -> dict[str, State]:
+    found = (post for some in chunks(ids) for post in db["all_posts"].find({"_id": {"$in": some}}, ["_state"]))
+    return {post["_id"]: unpack(post["_state"]) for post in found}
+
+
+def _has_lost_nothing(before: State, after: State) -> bool:
+    """The parts that come from collected sightings alone are not compared, since all of those have been read."""
+    return replace(before, pieces=after.pieces, copy=after.copy if after.copy.rank else before.copy) == after
 
 
 def _read_again(task: _Task) -> tuple[int, set[FrameAt]]:

@@ -8,6 +8,7 @@ import pytest
 from archiver.errors import ArchiveError, UsageError
 from archiver.formats.containers import frames
 from archiver.load import forgetting, reworking
+from archiver.load.batch import Batcher
 from archiver.mongo.database import chunks
 from archiver.raw import staging, withdrawing
 from tests.support.commands import outcome
@@ -58,6 +59,43 @@ def test_posts_are_made_again_by_workers_from_many_frames_and_from_a_table(new_a
     archive.import_files(*staying, save(tmp_path / "wrong.jsonl", *(tweet(n, favorite_count=99) for n in range(3))))
     archive.remove("wrong.jsonl")
     assert whole(archive) == whole(never)
+
+
+@pytest.fixture
+def popular(tmp_path):
+    """Retweets of one post. Only one in the middle shows its author's location, so that one is not a likely record."""
+    retweets = [retweet(n, tweet(1, favorite_count=n)) for n in range(10, 40)]
+    retweets[15]["retweeted_status"]["user"] |= {"location": "Atlantis"}
+    return retweets
+
+
+@pytest.mark.parametrize("has_location", [False, True])
+def test_a_popular_posts_records_are_all_read_only_if_need_be(
+    new_archive, tmp_path, monkeypatch, popular, has_location
+):
+    staying = save(tmp_path / "many.jsonl", *(popular if has_location else popular[:15]))
+    never, archive = new_archive(), new_archive()
+    never.import_files(staying)
+    archive.import_files(staying, save(tmp_path / "wrong.jsonl", popular[3]))
+    read, add_again = set(), Batcher.add_again
+
+    def noting(batcher, part, entries):
+        read.update(entry.start for entry in entries)
+        return add_again(batcher, part, entries)
+
+    monkeypatch.setattr(Batcher, "add_again", noting)
+    archive.remove("wrong.jsonl")
+    assert (len(read) == 30) if has_location else (len(read) <= 3)
+    assert whole(archive) == whole(never)
+
+
+def test_a_post_that_a_crash_left_half_made_is_not_taken_for_whole(archive, tmp_path, monkeypatch, popular):
+    archive.import_files(save(tmp_path / "many.jsonl", *popular), save(tmp_path / "wrong.jsonl", popular[3]))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(reworking, "_has_lost_nothing", lambda *_: 1 / 0)
+        archive.remove("wrong.jsonl")
+    archive.load()
+    assert posts(archive, include_embedded=True)[post_id(1)]["author_location"] == "Atlantis"
 
 
 def test_a_small_file_leaves_the_segment_that_it_shared(new_archive, tmp_path):
