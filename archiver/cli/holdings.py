@@ -1,6 +1,7 @@
 """The commands that say what the archive holds: `show`, `status`, `sources` and `rejects`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -178,7 +179,23 @@ def rejects(archive: "Archive", names: tuple[str, ...], as_json: bool) -> None:
         send_line(f"    {' '.join(reject['excerpt'].split())[:100]}")
     if not shown:
         say("No record was set aside.")
-    elif rest := Counter((reject["source"], reject["reason"]) for reject in found):
-        say(f"These are the first {_REJECTS_SHOWN}. --json lists them all. The others:")
-        for (source, reason), count in rest.most_common(_REJECTS_SHOWN):
-            say(f"  {count:,} in {source}: {reason}")
+    else:
+        _sum_up_rejects(found)
+
+
+def _sum_up_rejects(rest: Iterator[dict[str, Any]]) -> None:
+    """A line for each source. Its reasons can all differ, since they quote the value at fault."""
+    counts: Counter[str] = Counter()
+    first_reasons: dict[str, str] = {}
+    has_several_reasons = set()
+    for reject in rest:
+        source = reject["source"]
+        counts[source] += 1
+        if first_reasons.setdefault(source, reject["reason"]) != reject["reason"]:
+            has_several_reasons.add(source)
+    if counts:
+        say(f"These are the first {_REJECTS_SHOWN}. --json lists them all. The other {counts.total():,}:")
+    for source, count in counts.most_common(_REJECTS_SHOWN):
+        say(f"  {count:,} in {source}{', such as' if source in has_several_reasons else ''}: {first_reasons[source]}")
+    if len(counts) > _REJECTS_SHOWN:
+        say(f"  and the rest in {plural(len(counts) - _REJECTS_SHOWN, 'more source')}")

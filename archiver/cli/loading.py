@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from archiver.load.ledger import Ledger
 
 _REASONS_SHOWN = 40
-_FILES_SHOWN_FOR_A_REASON = 3
+_FILES_SHOWN = 3  # for each reason
+_MENDABLE_FILES_SHOWN = 25
 
 _strict = click.option("--strict", is_flag=True, help="Fail if any record is set aside.")
 
@@ -135,14 +136,18 @@ def _skipped(reasons: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         by_reason.setdefault(reason, []).append(name)
-    # A reason that names an option is one that the user can do something about, so those come first.
-    ordered = sorted(by_reason, key=lambda reason: " --" not in reason)
+    ordered = sorted(by_reason, key=_is_mendable, reverse=True)
     lines, named = [], 0
     for reason in ordered[:_REASONS_SHOWN]:
-        names = by_reason[reason][:_FILES_SHOWN_FOR_A_REASON]
+        names = by_reason[reason][: _MENDABLE_FILES_SHOWN if _is_mendable(reason) else _FILES_SHOWN]
         more = len(by_reason[reason]) - len(names)
         lines.append(f"Skipped {', '.join(names)}{f' and {more:,} more' if more else ''}: {reason}.")
         named += len(names)
     if named < len(reasons):
         lines.append(f"In all, {len(reasons):,} files were skipped. --json lists them all.")
     return lines
+
+
+def _is_mendable(reason: str) -> bool:
+    """Whether the user can do something about it, in which case the reason names an option."""
+    return " --" in reason

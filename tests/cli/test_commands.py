@@ -134,11 +134,12 @@ def test_many_skipped_files_do_not_hide_a_table_that_could_be_imported(archive, 
     save(folder / "posts.jsonl", tweet(1))
     for number in range(60):
         (folder / f"{number}.txt").write_text(f"Note {number}")
-    (folder / "z.csv").write_text("text,date\nNo id here,2024-03-01\n")
+    for name in "wxyz":
+        (folder / f"{name}.csv").write_text(f"text,date\nNo id in {name},2024-03-01\n")
     first, second, third = call(archive, "import", folder).stderr.splitlines()
-    assert "z.csv" in first and "--make-ids" in first
+    assert first.count(".csv") == 4 and "--make-ids" in first
     assert "and 57 more" in second
-    assert "61 files were skipped" in third
+    assert "64 files were skipped" in third
 
 
 def test_a_closed_pipe_is_no_error_worth_a_message(archive, tmp_path):

@@ -105,3 +105,5 @@ def test_run_in_the_wrong_folder_says_that_there_is_no_archive(archive):
 def test_rejects_sums_up_those_that_it_does_not_list(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", tweet(1), *[{"index": 1}] * 103))
     assert "3 in a: no post or notice" in call(archive, "rejects").stderr
+    archive.import_files(save(tmp_path / "b", tweet(2), *[{"index": 2}] * 103, b"junk"))
+    assert "4 in b, such as: no post or notice" in call(archive, "rejects", "b").stderr
