@@ -165,3 +165,10 @@ def test_a_join_to_rounded_ids_is_refused(held, tmp_path, join):
     (table := tmp_path / "coded.csv").write_text("id,party\n1.7E+18,Green\n")
     with pytest.raises(UsageError, match="has rounded its ids"):
         held.sql(f"SELECT count(*) FROM {join.format(table)}")
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMPTZ"])
+def test_an_infinite_time_is_refused_and_leaves_no_file(held, tmp_path, kind):
+    with pytest.raises(ArchiveError, match="infinite time"):
+        held.export(held.sql(f"SELECT 'infinity'::{kind} AS at FROM posts"), tmp_path / "times.csv")
+    assert not (tmp_path / "times.csv").exists()

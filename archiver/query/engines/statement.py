@@ -24,13 +24,16 @@ _AS_FLOAT = r"CAST\((?:\w*_)?id AS (?:DOUBLE|FLOAT)\)"
 _ID_AS_FLOAT = re.compile(f"{_AS_FLOAT} (?:=|IS NOT)|(?:=|FROM) {_AS_FLOAT}")  # in a query's plan
 _NO_TABLE = re.compile(r"Table with name (.+?) does not exist")
 _OPENINGS = ("select", "with", "from", "pivot")
+_FINITE = "if(isinf({0}), error('The SQL gives an infinite time, which no result can hold. Use NULL for it.'), {0})"
 _KINDS = {
     **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint"), ("integer", "{}::BIGINT")),
     **dict.fromkeys(("utinyint", "usmallint", "uinteger", "ubigint"), ("integer", "{}::BIGINT")),
     **dict.fromkeys(("float", "double", "decimal"), ("float", "{}::DOUBLE")),
-    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), ("timestamp", "{}::TIMESTAMP_MS")),
+    **dict.fromkeys(
+        ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), ("timestamp", _FINITE + "::TIMESTAMP_MS")
+    ),
     **dict.fromkeys(("list", "array", "struct", "map"), ("json", "to_json({})::VARCHAR")),
-    "timestamp with time zone": ("period", "epoch_ms(epoch_ms({}))"),
+    "timestamp with time zone": ("period", f"epoch_ms(epoch_ms({_FINITE}))"),
     "boolean": ("boolean", "{}"),
 }
 
