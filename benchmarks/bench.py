@@ -36,7 +36,7 @@ os._exit(0)
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float  # the largest of its processes, at its peak
+    megabytes: float  # the largest of its processes but for mongod, at its peak
 
 
 class Bench:
@@ -136,7 +136,8 @@ def measure(command):
     def watch():
         while not ended.wait(0.1):
             with contextlib.suppress(psutil.Error):
-                peak.append(max(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                ours = [each for each in (process, *process.children(recursive=True)) if each.name() != "mongod"]
+                peak.append(max(each.memory_info().rss for each in ours))
 
     threading.Thread(target=watch, daemon=True).start()
     said = process.communicate()[1]
