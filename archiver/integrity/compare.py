@@ -17,8 +17,9 @@ from archiver import fetched
 from archiver.integrity.expected import Expected, Ranges, hash_of
 from archiver.integrity.faults import REBUILD_MENDS, Faults
 from archiver.load import accounts, codings
-from archiver.load.batch import Batch, Batcher, Part
+from archiver.load.batch import Batch, Batcher
 from archiver.load.erasures import erased_in
+from archiver.load.parts import Part
 from archiver.load.state import document, unpack
 from archiver.load.task import grouped
 from archiver.mongo.database import Database, chunks, connect, plain_errors, sharing

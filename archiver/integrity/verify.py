@@ -10,7 +10,7 @@ from archiver.errors import ArchiveError, DamageError
 from archiver.integrity import media
 from archiver.integrity.compare import compare
 from archiver.integrity.fingerprint import fingerprint
-from archiver.load.batch import Part
+from archiver.load.parts import Part
 from archiver.load.plan import damaged, lag
 from archiver.mongo.database import Database, Unreachable
 from archiver.progress import Progress

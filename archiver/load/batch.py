@@ -2,27 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 from msgspec import json
 
-from archiver.errors import DamageError
 from archiver.formats.containers import frames
-from archiver.formats.containers.decoding import Decoded, decode
 from archiver.formats.containers.record import Record
-from archiver.formats.dialects import takeout, v2
-from archiver.formats.dialects.values import Context, Item, Unreadable, as_object
+from archiver.formats.dialects.values import Context, Item, Unreadable
 from archiver.formats.erased import Erased
 from archiver.formats.reading import read, read_in_runs
-from archiver.formats.redaction import redact
 from archiver.load import accounts, codings, documents, sightings
+from archiver.load.parts import Part, context_of, read_part
 from archiver.load.state import merge, pack, state_of, unpack
 from archiver.post import Json, Notice, Sighting, moment
-from archiver.raw.segment import Frame, outline, read_frame
-from archiver.raw.sources import Reading, segment_key
+from archiver.raw.sources import segment_key
 from archiver.raw.store import RawStore
 
 TALLIES = ("records", "copies", "notices", "set_aside", "garbled")
@@ -32,17 +26,6 @@ _FULL_TEXT = 24 << 20  # bytes of the states that are kept back
 _FULL_BYTES = 4 << 20  # bytes of records, after which their copies and retweets are handed on
 _LARGEST_POST = 2 << 20  # bytes of text and lists, which a document holds twice
 _COUNTED_ONLY = ("event", "note")
-
-
-class Part(NamedTuple):
-    """One frame of one reading."""
-
-    reading: Reading
-    frame: Frame
-
-    @property
-    def key(self) -> str:
-        return f"{self.reading.key}:{self.frame.number}"
 
 
 class _Place(NamedTuple):
@@ -147,8 +130,7 @@ class Batcher:
         reading, frame = part
         self._batch.datasets |= reading.datasets
         self._deleted, self._handles = [], {}
-        profile, notes, includes = self._notes(reading)
-        context = Context(frame.note.get("received"), reading.context.get("owner", {}) | profile, notes, includes)
+        context = context_of(self._raw, part, self._erased)
         return context, {"reading": reading.key, "segment": segment_key(reading.segment), "frame": frame.number}
 
     def _add_piece(
@@ -253,49 +235,3 @@ class Batcher:
             "reason": reason,
             "excerpt": text[record.start : min(record.end, record.start + 120)].decode(errors="replace").strip(),
         })  # fmt: skip
-
-    def _notes(self, reading: Reading) -> tuple[Json, dict[int, list[Json]], dict[str, Json]]:
-        segments, encoding = tuple(reading.context.get("notes", ())), reading.context.get("encoding")
-        if not segments:
-            return {}, {}, {}
-        return _notes_in(self._raw.folder, segments, encoding, frozenset(self._erased.ids))
-
-
-def read_part(raw: RawStore, part: Part, erased: Erased) -> tuple[Decoded, Json, bool]:
-    """A frame without what is erased, its layout, and whether raw/ still holds something erased."""
-    with raw.open(part.reading.segment) as file:
-        stored = read_frame(file, part.frame)
-    layout, encoding = part.frame.note.get("layout", {}), part.reading.context.get("encoding")
-    layout = frames.with_choices(layout, part.reading.context)
-    decoded = decode(stored, layout, encoding)
-    data, layout = redact(decoded, layout, erased) if erased else (stored, layout)
-    return (decoded, layout, False) if data is stored else (decode(data, layout, encoding), layout, True)
-
-
-def parts_of(raw: RawStore, reading: Reading) -> list[Part]:
-    with raw.open(reading.segment) as file:
-        return [Part(reading, frame) for frame in outline(file).frames]
-
-
-def part_of(raw: RawStore, reading: Reading, number: int) -> Part:
-    for part in parts_of(raw, reading):
-        if part.frame.number == number:
-            return part
-    raise DamageError(f"frame {number} of raw/{reading.segment} is damaged")
-
-
-@lru_cache(maxsize=2)
-def _notes_in(
-    folder: Path, segments: tuple[str, ...], encoding: str | None, erased: frozenset[str]
-) -> tuple[Json, dict[int, list[Json]], dict[str, Json]]:
-    """What a source's reader needs from another file: a takeout's profile and long texts, or a page's `includes`."""
-    values, without = [], Erased(set(erased))
-    try:
-        for segment in segments:
-            for note, data in RawStore(folder).content(segment):
-                data, layout = redact(decode(data, note["layout"], encoding), note["layout"], without)
-                values += [record.value for record in frames.records(decode(data, layout, encoding).text, layout)]
-    except DamageError as error:
-        raise DamageError(f"its long texts or authors, in raw/{segments[0]}, cannot be read: {error}") from error
-    includes = v2.index_includes(as_object(next(iter(values), None)))
-    return takeout.profile_in(values), takeout.index_notes(values), includes

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from archiver.durable import abandoned
 from archiver.errors import ArchiveError, DamageError, plural
 from archiver.load import erasures
-from archiver.load.batch import Part
+from archiver.load.parts import Part
 from archiver.mongo.database import REBUILD, Database, chunks
 from archiver.post import Json
 from archiver.raw.segment import OPEN, outline

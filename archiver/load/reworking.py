@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from archiver.errors import DamageError
 from archiver.load import sightings
-from archiver.load.batch import Batch, Batcher, Part, parts_of
+from archiver.load.batch import Batch, Batcher
 from archiver.load.erasures import erased_in
+from archiver.load.parts import Part, parts_of
 from archiver.load.state import State, unpack
 from archiver.load.task import grouped
 from archiver.load.write import write

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from archiver.errors import DamageError
 from archiver.formats.containers.frames import FRAME_BYTES
-from archiver.load.batch import TALLIES, Batch, Batcher, Part
+from archiver.load.batch import TALLIES, Batch, Batcher
 from archiver.load.erasures import erased_in
+from archiver.load.parts import Part
 from archiver.load.plan import damaged
 from archiver.load.write import write
 from archiver.mirror.changes import Changes

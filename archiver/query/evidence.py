@@ -11,8 +11,8 @@ from archiver.formats.containers.decoding import Decoded
 from archiver.formats.dialects.values import as_id, dig
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import record_without
-from archiver.load.batch import part_of, parts_of, read_part
 from archiver.load.erasures import erased_in
+from archiver.load.parts import part_of, parts_of, read_part
 from archiver.load.sightings import Entry, Listing, listings, listings_of_one
 from archiver.mongo.database import Database
 from archiver.post import COUNTS, UNKNOWN, Json, moment

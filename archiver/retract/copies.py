@@ -16,7 +16,7 @@ from archiver.formats.erased import ACCOUNT, Erased, record_hash, string_hash
 from archiver.formats.pruning import loose_strings
 from archiver.formats.reading import read
 from archiver.formats.redaction import may_hold, record_without
-from archiver.load.batch import Part, parts_of, read_part
+from archiver.load.parts import Part, parts_of, read_part
 from archiver.load.task import grouped
 from archiver.post import Json, Notice, Sighting
 from archiver.raw.sources import Reading, segment_key
