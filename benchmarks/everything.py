@@ -102,7 +102,10 @@ def answers(bench):
 
     def row(call):
         out.mkdir(exist_ok=True)
-        first = measure(bench.command(name, *call.arguments))
+        try:
+            first = measure(bench.command(name, *call.arguments))
+        except SystemExit as failure:  # such as an analysis that is past its limit
+            return _shown(call.arguments, out), str(failure).strip(), "", "", ""
         again = bench.median(lambda: measure(bench.command(name, *call.arguments)))
         from_python = bench.median(lambda: timed(call.from_python)) if again.seconds < SLOW_SECONDS else ""
         shutil.rmtree(out)
