@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from archiver.errors import ArchiveError
+
 if TYPE_CHECKING:
     from archiver.cli.bar import Bar
 
@@ -51,7 +53,11 @@ def send_line(text: str) -> None:
 def send_json(value: Any) -> None:
     import orjson
 
-    send(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_UTC_Z | orjson.OPT_NAIVE_UTC) + b"\n")
+    try:
+        text = orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_UTC_Z | orjson.OPT_NAIVE_UTC)
+    except orjson.JSONEncodeError as error:  # as for a file's name that is not UTF-8
+        raise ArchiveError(f"The work is done, but its report cannot be written as JSON: {error}.") from None
+    send(text + b"\n")
 
 
 def send_json_array(values: Iterable[Mapping[str, Any]]) -> None:

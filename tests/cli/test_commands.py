@@ -202,3 +202,9 @@ def test_the_list_of_commands_cuts_no_summary_short():
         listed = call(None, *([] if group is cli else [group.name]), "--help").stdout
         assert all(f"\n  {name} " in listed for name in group.commands)
         assert "...\n" not in listed.partition("\n")[2]
+
+
+def test_a_file_name_that_json_cannot_hold_is_named_as_the_cause(hostile, tmp_path):
+    done = run(hostile, "export", "ids", tmp_path / "caf\udce9.txt", "--json", status=1)
+    assert "cannot be written as JSON" in done.stderr
+    assert (tmp_path / "caf\udce9.txt").read_text() == f"{post_id(1)}\n"
