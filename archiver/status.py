@@ -20,7 +20,7 @@ _BLOCK = 512  # bytes, the unit of st_blocks
 def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
     """The totals. `todo` is what a load would have to do now."""
     catalog = raw.catalog()
-    groups = db.census()
+    groups, sizes = db.census(), db.dataset_sizes(list(catalog.datasets()))
 
     def count(**which: bool) -> int:
         return sum(group["posts"] for group in groups if which.items() <= group["_id"].items())
@@ -38,7 +38,7 @@ def summary(raw: RawStore, db: Database, todo: Plan) -> Json:
         "datasets": [
             {
                 "name": name,
-                "posts": db["all_posts"].count_documents({"datasets": name, "deleted": False}),
+                "posts": sizes[name],
                 "sources": len({(source.name, source.content) for source in held}),
             }
             for name, held in catalog.datasets().items()

@@ -94,7 +94,7 @@ def found(retweets, **params):
             SELECT 'p' || row_number() OVER () AS _id, 'retweet' AS kind, account AS author_id, original AS retweet_of_id, epoch_ms(ms) AS created_at FROM given;
             CREATE VIEW _posts AS FROM _all_posts
         """)
-        analyses.prepare(connection, aggregation)
+        analyses.prepare(connection, aggregation, None)
         ends = connection.sql("SELECT DISTINCT unnest([source, target]), cluster FROM edges").fetchall()
     return {account for account, cluster in ends if cluster}, {account for account, _ in ends}
 

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partialmethod
@@ -169,23 +169,35 @@ class Database:
         Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
 
     def census(self) -> list[Json]:
-        """The number of posts, and the first and last time, for each value of `collected` and `deleted`.
-
-        An index answers, and the answer is kept until the posts change.
-        """
-        about, version = self.about(), self.version()
-        if about.get("census", {}).get("version") == version:
-            return list(about["census"]["groups"])
+        """The number of posts, and the first and last time, for each value of `collected` and `deleted`."""
         sums = {"posts": {"$sum": 1}, "first": {"$min": "$created_at"}, "last": {"$max": "$created_at"}}
         stages: list[Json] = [
             {"$match": {"created_at": {"$gte": MinKey()}}},  # without a bound on its first key, each post is fetched
             {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
         ]
-        hint: Json = {"hint": "time"} if about.get("indexed") else {}
-        groups = list(self["all_posts"].aggregate(stages, **hint))
-        with tolerating(UNAUTHORIZED):
-            self.record(census={"version": version, "groups": groups})
-        return groups
+        hint: Json = {"hint": "time"} if self.about().get("indexed") else {}
+        return self._kept("census", lambda: list(self["all_posts"].aggregate(stages, **hint)))
+
+    def dataset_sizes(self, names: list[str]) -> dict[str, int]:
+        """How many posts each of these datasets has, leaving out the deleted ones."""
+
+        def count() -> list[Json]:
+            posts = self["all_posts"]
+            return [
+                {"_id": name, "posts": posts.count_documents({"datasets": name, "deleted": False})} for name in names
+            ]
+
+        sizes = {group["_id"]: group["posts"] for group in self._kept("dataset_sizes", count)} if names else {}
+        return {name: sizes.get(name, 0) for name in names}
+
+    def _kept(self, name: str, count: Callable[[], list[Json]]) -> list[Json]:
+        """Counts that take a pass through an index, and so are kept under this name until the posts change."""
+        kept, version = self.about().get(name, {}), self.version()
+        if kept.get("version") != version:
+            kept = {"version": version, "groups": count()}
+            with tolerating(UNAUTHORIZED):
+                self.record(**{name: kept})
+        return list(kept["groups"])
 
     def version(self) -> str:
         """A value that changes whenever the posts do."""

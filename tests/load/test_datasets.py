@@ -3,7 +3,7 @@ import pytest
 from archiver.errors import UsageError
 from archiver.raw.recorder import Recorder
 from tests.support.commands import outcome
-from tests.support.invented import ids, lines, post_id, posts, quote, save, tweet
+from tests.support.invented import delete, ids, lines, post_id, posts, quote, save, tweet
 
 
 def datasets(archive, **options):
@@ -19,6 +19,21 @@ def test_a_post_is_in_every_dataset_that_collected_it(archive, tmp_path):
     before = outcome(archive)
     archive.rebuild()
     assert outcome(archive) == before
+
+
+def test_the_sizes_of_datasets_follow_every_change(archive, tmp_path):
+    def sizes():
+        return {each["name"]: each["posts"] for each in archive.status()["datasets"]}
+
+    archive.import_files(save(tmp_path / "a", tweet(1), tweet(2)), dataset="floods")
+    assert sizes() == {"floods": 2}
+    archive.import_files(tmp_path / "a", dataset="fires")
+    assert sizes() == {"floods": 2, "fires": 2}
+    archive.import_files(save(tmp_path / "b", tweet(3)), dataset="fires")
+    archive.import_files(save(tmp_path / "c", delete(1)))
+    assert sizes() == {"floods": 1, "fires": 2}
+    archive.remove("b")
+    assert sizes() == {"floods": 1, "fires": 1}
 
 
 def test_naming_a_held_file_stores_and_loads_nothing(archive, tmp_path):

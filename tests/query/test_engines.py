@@ -223,6 +223,7 @@ def test_every_way_to_take_a_result(held, tmp_path):
         ("hashtags", {"where": "-from:shared"}, "duckdb"), ("hashtags", {"until": "2020"}, "mongo"),
         ("hashtags", {"match": {"likes": 1}}, "duckdb"), ("posts", {"limit": 5}, "mongo"),
         ("posts", {"limit": 5, "where": "-same"}, "duckdb"), ("words", {"where": "from:shared"}, "duckdb"),
+        ("scored-posts", {"limit": 5}, "duckdb"),
         ("deleted", {}, "mongo"), ("gaps", {}, "mongo"), ("favorited-retweets-v1", {}, "mongo"),
     ],
     ids=str,
@@ -231,6 +232,11 @@ def test_the_rule_for_where_a_query_runs(held, monkeypatch, name, options, engin
     assert held.query(name, **options).explain()["engine"] == ("duckdb" if name == "words" else "mongo")
     monkeypatch.setattr(engines, "FEW", 100)
     assert held.query(name, **options).explain()["engine"] == engine
+
+
+def test_deleted_posts_are_found_without_reading_the_others(held):
+    result = held.query("deleted")
+    assert 0 < len(list(result)) <= result.explain()["documents_examined"] < 20
 
 
 def test_a_large_archive_takes_the_mirror_unasked(archive, tmp_path, monkeypatch):

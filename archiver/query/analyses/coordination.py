@@ -8,6 +8,7 @@ evidence   a row for each thing that a member's post shares with another member'
 from duckdb import DuckDBPyConnection
 
 from archiver.errors import UsageError, plural
+from archiver.mongo.database import Database
 from archiver.query.aggregation import Aggregation
 from archiver.query.analyses.accounts import add_accounts
 from archiver.query.analyses.chance import surprise
@@ -15,7 +16,7 @@ from archiver.query.analyses.clusters import add_members
 from archiver.query.analyses.matches import Matches
 
 
-def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
+def prepare(connection: DuckDBPyConnection, aggregation: Aggregation, _: Database) -> None:
     values = aggregation.values
     add_accounts(connection)
     matches = Matches(connection, values["kind"], values["window"], values["similarity"])

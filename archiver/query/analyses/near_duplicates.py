@@ -12,6 +12,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from archiver.errors import UsageError
+from archiver.mongo.database import Database
 from archiver.query.aggregation import Aggregation
 from archiver.query.analyses import graphs
 from archiver.query.analyses.accounts import add_accounts
@@ -21,7 +22,7 @@ MOST_PAIRS = 2_000_000_000  # of texts in one bucket, nearly all of which their 
 MISSED = 0.002  # the share of barely similar pairs that MinHash may miss; it misses closer ones far less often
 
 
-def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
+def prepare(connection: DuckDBPyConnection, aggregation: Aggregation, _: Database) -> None:
     similarity = aggregation.values["similarity"]
     add_accounts(connection)
     connection.execute(f"""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from archiver.mongo.database import Database
 from archiver.query import saved
 from archiver.query.aggregation import Aggregation
 from archiver.query.analyses import graphs
@@ -14,7 +15,7 @@ from archiver.query.engines.translate import translate
 from archiver.shipped import shipped
 
 
-def prepare(connection: DuckDBPyConnection, aggregation: Aggregation) -> None:
+def prepare(connection: DuckDBPyConnection, aggregation: Aggregation, _: Database) -> None:
     network = replace(aggregation, query=saved.read(shipped("queries") / "network.json"), limit=None)
     connection.execute(
         f"CREATE TABLE edges AS SELECT *, source AS source_key, target AS target_key FROM ({translate(network)})"

@@ -79,7 +79,8 @@ def _by_the_rule(db: Database, aggregation: Aggregation, asked: str | None) -> C
     if is_small(db):
         return Choice(MONGO, "the archive is small")
     terms = aggregation.scope.terms
-    if all(_tests(term, _IN_THE_TIME_INDEX) for term in terms) and _wants_first_few(aggregation):
+    # A query that needs scores first looks through all its posts for any that lack them.
+    if all(_tests(term, _IN_THE_TIME_INDEX) for term in terms) and _wants_first_few(aggregation) and not query.needs:
         return Choice(MONGO, "an index gives the first few posts by time")
     if index_finds_few(db, terms):
         return Choice(MONGO, "an index finds the few posts that pass the filter")

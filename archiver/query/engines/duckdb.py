@@ -77,7 +77,7 @@ class DuckDBEngine:
         with self._opened(aggregation.passing, with_words="words" in aggregation.query.needs) as (connection, posts):
             connection.execute(f"CREATE VIEW _posts AS {posts}")
             if aggregation.query.sql is not None:
-                analyses.prepare(connection, aggregation)
+                analyses.prepare(connection, aggregation, self._stores.database())
                 yield statement.prepare(connection, aggregation, self._stores.folder, self.disguise)
             else:
                 yield connection.sql(translate(aggregation)), aggregation.columns or {}
