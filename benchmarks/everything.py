@@ -13,7 +13,7 @@ SHOWN = 20  # rows, about what a terminal or a notebook shows
 SLOW_SECONDS = 20  # a command that takes longer than this the second time is not timed from Python too
 EXPORTS = (
     ("posts", "posts.parquet"), ("posts", "posts.csv"), ("posts", "posts.jsonl"), ("posts", "posts.sqlite"),
-    ("ids", "ids.txt"), ("network", "network.gexf"), ("geo", "geo.geojson"), ("tweets", "tweets.jsonl"),
+    ("ids", "ids.txt"), ("network", "network.gexf"), ("geo", "geo.geojson"), ("tweets", "tweets.jsonl.zst"),
 )  # fmt: skip
 
 
