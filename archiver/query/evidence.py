@@ -27,9 +27,7 @@ class History(NamedTuple):
 
 def record(raw: RawStore, db: Database, post_id: str, *, without_deleted: bool = False) -> bytes:
     """The exact bytes of the record that holds the post's best copy, or that record without its deleted posts."""
-    if not (found := list(_sightings(db, post_id))):
-        raise ArchiveError("That post's load did not finish. Run `archive load`.")
-    listing, best = max(found, key=lambda each: (each[1].rank, each[1].seen_at or 0, each[0].reading))
+    listing, best = _best_sighting(db, post_id)
     decoded, layout = _frame(raw, raw.catalog().readings[listing.reading], listing.frame)
     if without_deleted and (deleted := _deleted_in_record(db, listing, best)):
         return record_without(decoded.text[best.start : best.end], layout, Erased(deleted))
@@ -50,8 +48,8 @@ def copies(raw: RawStore, db: Database, post_id: str) -> Iterator[Json]:
             holders.setdefault(piece.key, []).append((source, piece))
     for listing, sightings in groupby(_one_for_each_record(db, post_id), lambda each: each[0]):
         decoded, layout = _frame(raw, readings[listing.reading], listing.frame)
-        for _, entry in sightings:
-            key, line = _place_in_piece(decoded.text, layout, listing.segment, entry.start)
+        entries = [entry for _, entry in sightings]
+        for entry, (key, line) in zip(entries, _places(decoded.text, layout, listing.segment, entries), strict=True):
             for source, piece in holders.get(key, ()):
                 yield {
                     "source": source.shown_name,
@@ -112,6 +110,17 @@ def _sightings(db: Database, post_id: str, **condition: Json) -> Iterator[tuple[
     return ((listing, entry) for listing in listings_of_one(db, post_id, **condition) for entry in listing.entries)
 
 
+def _best_sighting(db: Database, post_id: str) -> tuple[Listing, Entry]:
+    """That of the copy in `tweets` or, if the post was never collected, the latest."""
+    if copy := db["tweets"].find_one({"_id": post_id}, ["_archive.rank"]):
+        best = next((each for each in _sightings(db, post_id) if each[1].rank == copy["_archive"]["rank"]), None)
+    else:
+        best = max(_sightings(db, post_id), key=lambda each: (each[1].seen_at or 0, each[0].reading), default=None)
+    if not best:
+        raise ArchiveError("That post's load did not finish. Run `archive load`.")
+    return best
+
+
 def _one_for_each_record(db: Database, post_id: str) -> Iterator[tuple[Listing, Entry]]:
     """The collected sightings and then the embedded ones, each in the order of raw/.
 
@@ -153,12 +162,18 @@ def _frame(raw: RawStore, reading: Reading, number: int) -> tuple[Decoded, Json]
     return decoded, layout
 
 
-def _place_in_piece(text: bytes, layout: Json, segment: str, position: int) -> tuple[str, int]:
-    """The key of the piece that a position in a frame belongs to, and its line within that piece."""
-    if "members" not in layout:
-        return segment, layout.get("line", 1) + frames.count_lines(text[:position])
-    key, start = next((key, start) for key, start, end in frames.members(layout) if position < end)
-    return key, 1 + frames.count_lines(text[start:position])
+def _places(text: bytes, layout: Json, segment: str, entries: list[Entry]) -> Iterator[tuple[str, int]]:
+    """For each sighting in a frame, the key of the piece that it belongs to, and its line within that piece."""
+    line, counted = layout.get("line", 1), 0
+    for entry in entries:
+        if "members" in layout:
+            key, start = next((key, start) for key, start, end in frames.members(layout) if entry.start < end)
+            yield key, 1 + frames.count_lines(text[start : entry.start])
+            continue
+        if entry.start < counted:  # the embedded sightings follow the collected ones, from the frame's start again
+            line, counted = layout.get("line", 1), 0
+        line, counted = line + frames.count_lines(text[counted : entry.start]), entry.start
+        yield segment, line
 
 
 def _time(milliseconds: int | None) -> datetime | None:
