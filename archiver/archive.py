@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from archiver import loading
 from archiver.durable import PathLike
 from archiver.errors import UsageError, needs_extra
-from archiver.mongo.database import Database, plain_errors
+from archiver.mongo.database import Database
+from archiver.mongo.errors import plain_errors
 from archiver.mongo.server import Server
 from archiver.post import Json
 from archiver.progress import LOGGED, Progress

@@ -143,7 +143,7 @@ def _sweep(stores: Stores, db: Database) -> None:
     store, folder = MediaStore(stores.raw), stores.raw.folder
     withdrawals = sum("withdraws" in entry for entry in journal.entries(folder / SOURCES))
     retractions = withdrawals + len(list(journal.entries(folder / ERASURES)))
-    if retractions == db.about().get("swept", 0):
+    if retractions == db.metadata().get("swept", 0):
         return
     if journal.read(folder / SOURCES).damaged:  # posts may be missing for that reason alone
         stores.progress.say(f"raw/{SOURCES} is damaged, so erased and removed posts' pictures stay until it is mended.")

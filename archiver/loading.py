@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from archiver.durable import PathLike
-from archiver.mongo.database import Database, is_outdated, plain_errors
+from archiver.mongo.database import Database, is_outdated
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.stores import Stores
@@ -83,8 +84,8 @@ def before_changing(stores: Stores) -> None:
     stores.require()
     stores.require_writable()
     with plain_errors():
-        about = stores.database().about()
-    if about.get("loaded") != stores.raw.stamp() or about.get("erasing") or is_outdated(about):
+        metadata = stores.database().metadata()
+    if metadata.get("loaded") != stores.raw.stamp() or metadata.get("erasing") or is_outdated(metadata):
         load_what_is_sound(stores)
 
 
@@ -94,11 +95,11 @@ def catch_up(stores: Stores) -> None:
     One is a database that an older version built. The other is the cached database of a read-only archive.
     """
     with plain_errors():
-        about = stores.database().about()
+        metadata = stores.database().metadata()
     is_cached = stores.is_read_only and not stores.external_uri
-    if is_cached and not about:
+    if is_cached and not metadata:
         stores.progress.say(f"The archive is read-only, so its database is made in {stores.cached_folder}.")
-    if is_outdated(about) or (is_cached and about.get("loaded") != stores.raw.stamp()):
+    if is_outdated(metadata) or (is_cached and metadata.get("loaded") != stores.raw.stamp()):
         load_what_is_sound(stores)
 
 
@@ -107,21 +108,21 @@ def readable(stores: Stores, *, warn: bool = True) -> tuple[Database, Json]:
     stores.require()
     catch_up(stores)
     db = stores.database()
-    about = db.about()
-    db.check(about, stores.raw.id())
-    if about.get("loaded") != stores.raw.stamp():
+    metadata = db.metadata()
+    db.check(metadata, stores.raw.id())
+    if metadata.get("loaded") != stores.raw.stamp():
         from archiver.load.plan import lag
 
-        if (warning := lag(stores.raw, db, about)) and warn:
+        if (warning := lag(stores.raw, db, metadata)) and warn:
             stores.progress.say(warning)
-    return db, about
+    return db, metadata
 
 
 def publish_views(stores: Stores) -> None:
     from archiver.query import views
 
     with plain_errors():
-        if (db := stores.database()).about().get("archive_id") == stores.raw.id():
+        if (db := stores.database()).metadata().get("archive_id") == stores.raw.id():
             views.publish(db, stores.folder / "queries", stores.progress)
 
 

@@ -6,7 +6,7 @@ from archiver import loading
 from archiver.errors import ArchiveError, UsageError, plural
 from archiver.formats.tables.ids import MADE
 from archiver.integrity import verify as verifying
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.query.lookup import handle_in, id_in
 from archiver.raw.store import STRAYS
 from archiver.retract import erase as erasing
@@ -25,7 +25,7 @@ def verify(stores: Stores) -> verifying.Verified:
             stores.progress.say("A file of mirror/ was damaged. The next large query makes it again from MongoDB.")
         scratch, db = stores.working_folder / "state" / "verifying", stores.database()
         verified = verifying.verify(stores.raw, db, scratch, workers, stores.progress)
-        if not verified.problems and erasing.is_unfinished(db, db.about()):
+        if not verified.problems and erasing.is_unfinished(db, db.metadata()):
             verified.problems.append("An erasure is not finished. Run `archive load` to finish it.")
         return verified
 

@@ -223,15 +223,16 @@ class Field(NamedTuple):
         return "_id" if self.name == "id" else self.name if self.meaning else f"_{self.name}"
 
 
-def _declared() -> list[Field]:
-    about = {name: hint.__metadata__[0] for name, hint in get_type_hints(Post, include_extras=True).items()}
+def _fields() -> list[Field]:
+    hints = get_type_hints(Post, include_extras=True)
     return [
-        Field(each.name, about[each.name].type, about[each.name].meaning, about[each.name].merge, each.default)
-        for each in structs.fields(Post)
+        Field(field.name, declared.type, declared.meaning, declared.merge, field.default)
+        for field in structs.fields(Post)
+        for declared in hints[field.name].__metadata__
     ]
 
 
-DECLARED = _declared()
+DECLARED = _fields()
 FIELDS = tuple(field for field in DECLARED if field.meaning)
 
 # Worked out from the text when a query first needs them, and dropped if a better text arrives.

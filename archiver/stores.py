@@ -14,7 +14,8 @@ from archiver.durable import replacing
 from archiver.errors import ArchiveError, UsageError
 from archiver.mirror.refresh import Mirror
 from archiver.mongo import install
-from archiver.mongo.database import Database, plain_errors
+from archiver.mongo.database import Database
+from archiver.mongo.errors import plain_errors
 from archiver.mongo.server import Server
 from archiver.progress import Progress
 from archiver.raw.store import RawStore

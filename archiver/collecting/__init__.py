@@ -19,7 +19,7 @@ from archiver.environment import Environment, environment
 from archiver.errors import ArchiveError, UsageError, unknown
 from archiver.load.erasures import erased_in
 from archiver.load.ledger import IncompleteError
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.query.times import instant
 from archiver.raw.sources import dataset_name
 

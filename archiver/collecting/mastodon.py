@@ -53,8 +53,8 @@ class MastodonCollector:
 
     def collect(self, run: Run) -> None:
         with suppress(Refused):  # older servers, and other software, do not say
-            about = self._server.body_of(self._server.fetch(run, "/api/v2/instance"), "configuration")
-            self._configuration = as_object(about["configuration"])
+            instance = self._server.body_of(self._server.fetch(run, "/api/v2/instance"), "configuration")
+            self._configuration = as_object(instance["configuration"])
         self._check_access(run)
         if not self._is_stream:
             tags = [(self._server.url, tag) for tag in self._tags]

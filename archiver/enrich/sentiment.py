@@ -12,7 +12,8 @@ from pymongo import UpdateMany
 
 from archiver.errors import ArchiveError
 from archiver.mirror import changes
-from archiver.mongo.database import UNAUTHORIZED, Database, chunks, tolerating
+from archiver.mongo.database import Database, chunks
+from archiver.mongo.errors import UNAUTHORIZED, tolerating
 from archiver.post import Json
 from archiver.progress import Progress
 from archiver.workers import CORES, Workers, in_order
@@ -68,7 +69,7 @@ def add_scores(db: Database, posts: Iterable[IdAndText], count: int, progress: P
 
 def log_interrupted(db: Database) -> None:
     """Tell the mirror of the scores that a run stored before it was killed."""
-    if db.about().get("scoring"):
+    if db.metadata().get("scoring"):
         with tolerating(UNAUTHORIZED):
             _finish(db, log_all_scores=True)
 
@@ -78,7 +79,7 @@ def carry_over(db: Database, side: Database) -> bool:
 
     Returns whether any post had scores.
     """
-    if not db.about().keys() & {"scoring", "has_sentiment"}:  # the second is what version 0.1.0 wrote
+    if not db.metadata().keys() & {"scoring", "has_sentiment"}:  # the second is what version 0.1.0 wrote
         return False
     names = Scores._fields
     is_same = {"$and": [{"$eq": [f"${name}", f"$$new.{name}"]} for name in ("text", "lang")]}

@@ -22,7 +22,8 @@ from archiver.load.erasures import erased_in
 from archiver.load.parts import Part
 from archiver.load.state import document, unpack
 from archiver.load.task import grouped
-from archiver.mongo.database import Database, chunks, connect, plain_errors, sharing
+from archiver.mongo.database import Database, chunks, connect, sharing
+from archiver.mongo.errors import plain_errors
 from archiver.post import FROM_TEXT, Json
 from archiver.progress import Progress
 from archiver.raw.store import RawStore

@@ -12,7 +12,8 @@ from archiver.integrity.compare import compare
 from archiver.integrity.fingerprint import fingerprint
 from archiver.load.parts import Part
 from archiver.load.plan import damaged, lag
-from archiver.mongo.database import Database, Unreachable
+from archiver.mongo.database import Database
+from archiver.mongo.errors import Unreachable
 from archiver.progress import Progress
 from archiver.raw import journal
 from archiver.raw.media import FETCHED, MEDIA, MediaStore
@@ -48,9 +49,9 @@ def verify(raw: RawStore, db: Database, scratch: Path, workers: Workers, progres
     if verified.problems:  # posts that came from what is now damaged would only seem to be extra
         return verified
     try:
-        about = db.about()
-        db.check(about, raw.id())
-        if behind := lag(raw, db, about):
+        metadata = db.metadata()
+        db.check(metadata, raw.id())
+        if behind := lag(raw, db, metadata):
             raise ArchiveError(behind)
     except Unreachable:
         raise

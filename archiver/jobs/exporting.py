@@ -13,7 +13,7 @@ from archiver.errors import plural
 from archiver.export import module_for
 from archiver.export.destination import OPTIONS, Destination
 from archiver.jobs.records import JobRecord
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import SCORES, Json
 from archiver.query.aggregation import Aggregation
 
@@ -52,7 +52,7 @@ class Export:
         columns = aggregation.columns
         if "sentiment" not in aggregation.query.needs and (not columns or any(s.name in columns for s in SCORES)):
             with plain_errors():  # another query may have scored the posts since
-                data.append(self._archive.database().about().get("scores", ""))
+                data.append(self._archive.database().metadata().get("scores", ""))
         # The record's name leaves out a URI's options, though they can pick the host, the database or the schema.
         address = [pair for pair in parse_qsl(self._destination.to.partition("?")[2]) if "password" not in pair[0]]
         return _digest(data, aggregation.collection, stages, columns, sorted(self._options.items()), *address)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from archiver.load.task import Loaded
-from archiver.mongo.database import Unreachable, plain_errors
+from archiver.mongo.errors import Unreachable, plain_errors
 from archiver.progress import Progress
 from archiver.raw.store import RawStore
 

@@ -42,11 +42,11 @@ class Loader:
     def load(self, *, share: bool = False) -> Loaded:
         """Load every frame that is not loaded yet. With `share`, divide them with other loaders."""
         with self.turn(alone=False):
-            about, loaded = self._db.claim(self._raw.id()), Loaded()
-            if not about.get("swapping") and not is_outdated(about) and not self._unapplied(about):
+            metadata, loaded = self._db.claim(self._raw.id()), Loaded()
+            if not metadata.get("swapping") and not is_outdated(metadata) and not self._unapplied(metadata):
                 stamp, todo = self._raw.stamp(), plan(self._raw, self._db)
                 if not todo.stale and not todo.renamed:
-                    loaded = self._load_new(about, stamp, todo, share)
+                    loaded = self._load_new(metadata, stamp, todo, share)
                     if not self._to_redact(self._db):
                         return loaded
         with self.turn(alone=True):
@@ -58,18 +58,18 @@ class Loader:
     def load_alone(self) -> Loaded:
         """Load, and finish any erasure or rebuild that is half done. The caller has the database alone."""
         db = self._db
-        about = db.claim(self._raw.id())
-        if about.get("swapping"):
+        metadata = db.claim(self._raw.id())
+        if metadata.get("swapping"):
             self._swap()
-            about = db.about()
-        if is_outdated(about):
+            metadata = db.metadata()
+        if is_outdated(metadata):
             return self._upgrade()
-        unapplied = self._unapplied(about)
-        forgotten = self._forget(about, unapplied, plan(self._raw, db).stale)
+        unapplied = self._unapplied(metadata)
+        forgotten = self._forget(metadata, unapplied, plan(self._raw, db).stale)
         stamp, todo = self._raw.stamp(), plan(self._raw, db)
         if todo.renamed:
             datasets.rename(db, self._raw.catalog(), todo.renamed)
-        loaded = self._load_new(db.about(), stamp, todo, share=False)
+        loaded = self._load_new(db.metadata(), stamp, todo, share=False)
         loaded.new_posts = max(0, loaded.new_posts - forgotten)
         self._redact(db, loaded)
         self._renew_stamp(stamp)
@@ -144,16 +144,16 @@ class Loader:
         segments = self._raw.catalog().segments() if frames else {}
         return [(reading, frames[key]) for name, reading in segments.items() if (key := segment_key(name)) in frames]
 
-    def _forget(self, about: Json, unapplied: list[Json], stale: list[str]) -> int:
+    def _forget(self, metadata: Json, unapplied: list[Json], stale: list[str]) -> int:
         """Apply new erasures, and forget stale readings.
 
         Returns how many collected posts were taken out only to be loaded again.
         """
         if not unapplied and not stale:
             return 0
-        db, applied = self._db, about.get("erasures", 0) + len(unapplied)
-        has_no_remains = about.get("scrubbed", 0) == about.get("erasures", 0) and not db["frames"].find_one()
-        db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not about.get("erasing") else {}))
+        db, applied = self._db, metadata.get("erasures", 0) + len(unapplied)
+        has_no_remains = metadata.get("scrubbed", 0) == metadata.get("erasures", 0) and not db["frames"].find_one()
+        db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not metadata.get("erasing") else {}))
         db.index("sightings")
         forgotten = forgetting.forget(Reworker(self._raw, db, self._workers, self._progress), unapplied, stale)
         changes.log_everything(db)
@@ -161,21 +161,21 @@ class Loader:
         db.record(erasures=applied, build=secrets.token_hex(8))
         return forgotten
 
-    def _unapplied(self, about: Json) -> list[Json]:
-        self._db.check_usable(about)
-        return unapplied_erasures(self._raw, about)
+    def _unapplied(self, metadata: Json) -> list[Json]:
+        self._db.check_usable(metadata)
+        return unapplied_erasures(self._raw, metadata)
 
-    def _load_new(self, about: Json, stamp: str, todo: Plan, share: bool) -> Loaded:
+    def _load_new(self, metadata: Json, stamp: str, todo: Plan, share: bool) -> Loaded:
         db = self._db
         if todo.parts:
             self._relax_unique_indexes()
         loaded = self._run(db, todo, share)
-        if not about.get("indexed"):
+        if not metadata.get("indexed"):
             self._index(db)
         is_whole = not loaded.unfinished and not loaded.damage
         fetched.catch_up(self._stores, db, is_whole=is_whole)
         state = {"indexed": True, "erasing": False, "loaded": stamp if is_whole else None}
-        if any(about.get(key) != value for key, value in state.items()):
+        if any(metadata.get(key) != value for key, value in state.items()):
             db.record(**state)
         self._after()
         return loaded
@@ -262,9 +262,9 @@ class Loader:
     def _renew_stamp(self, loaded: str) -> None:
         """Redacting a segment changes the stamp of raw/. Unless that is recorded, each query looks for new frames."""
         stamp = self._raw.stamp()
-        if stamp != loaded and self._db.about().get("loaded") == loaded:
+        if stamp != loaded and self._db.metadata().get("loaded") == loaded:
             todo = plan(self._raw, self._db)
-            if not (todo.parts or todo.stale or todo.renamed or todo.damage or self._unapplied(self._db.about())):
+            if not (todo.parts or todo.stale or todo.renamed or todo.damage or self._unapplied(self._db.metadata())):
                 self._db.record(loaded=stamp)
 
     def _swap(self) -> None:
@@ -277,4 +277,4 @@ class Loader:
         for name in COLLECTIONS:
             if side[name].name in present:
                 side[name].rename(name, dropTarget=True)
-        db.record(**db.about()["swapping"], swapping=None, build=secrets.token_hex(8))
+        db.record(**db.metadata()["swapping"], swapping=None, build=secrets.token_hex(8))

@@ -72,16 +72,16 @@ def plan(raw: RawStore, db: Database) -> Plan:
     return found
 
 
-def unapplied_erasures(raw: RawStore, about: Json) -> list[Json]:
+def unapplied_erasures(raw: RawStore, metadata: Json) -> list[Json]:
     entries = erasures.listed(raw)
-    if about.get("erasures", 0) > len(entries):
+    if metadata.get("erasures", 0) > len(entries):
         raise ahead("the effect of an erasure")
-    return entries[about.get("erasures", 0) :]
+    return entries[metadata.get("erasures", 0) :]
 
 
-def lag(raw: RawStore, db: Database, about: Json) -> str | None:
+def lag(raw: RawStore, db: Database, metadata: Json) -> str | None:
     """A warning if the database is behind raw/. What a running collector has only just written does not count."""
-    if unapplied_erasures(raw, about) and about:
+    if unapplied_erasures(raw, metadata) and metadata:
         raise ArchiveError("An erasure is not finished. Run `archive load` to finish it.")
     todo = plan(raw, db)
     recent = (time.time() - _JUST_NOW) * 1000

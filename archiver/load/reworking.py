@@ -23,7 +23,8 @@ from archiver.load.state import State, unpack
 from archiver.load.task import grouped
 from archiver.load.write import write
 from archiver.mirror.changes import Changes
-from archiver.mongo.database import Database, chunks, connect, plain_errors, sharing
+from archiver.mongo.database import Database, chunks, connect, sharing
+from archiver.mongo.errors import plain_errors
 from archiver.progress import Progress
 from archiver.raw.sources import segment_key
 from archiver.raw.store import RawStore
@@ -63,7 +64,7 @@ class Reworker:
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """Around all calls of `rework`. A crash may leave half-made states, which the next try must not trust."""
-        self._are_states_whole = not self.db.about().get("reworking")
+        self._are_states_whole = not self.db.metadata().get("reworking")
         self.db.record(reworking=True)
         yield
         self.db.record(reworking=False)

@@ -13,7 +13,8 @@ from archiver.load.parts import Part
 from archiver.load.plan import damaged
 from archiver.load.write import write
 from archiver.mirror.changes import Changes
-from archiver.mongo.database import Database, connect, insert_new, plain_errors
+from archiver.mongo.database import Database, connect, insert_new
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.raw.store import RawStore
 from archiver.workers import CORES, report

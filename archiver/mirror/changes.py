@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archiver.mirror import files
-from archiver.mongo.database import Database, Unreachable, chunks, insert_new
+from archiver.mongo.database import Database, chunks, insert_new
+from archiver.mongo.errors import Unreachable
 from archiver.post import Json
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """Our collections in one MongoDB database, and the record of whose they are."""
 
 import os
-import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -19,15 +18,12 @@ from pymongo.database import Database as DriverDatabase
 from pymongo.errors import (
     BulkWriteError,
     CollectionInvalid,
-    ConfigurationError,
-    ConnectionFailure,
     DuplicateKeyError,
-    OperationFailure,
-    PyMongoError,
 )
 
 from archiver.errors import ArchiveError, UsageError
 from archiver.mongo.access import DATABASE, OWNER, VALIDATOR
+from archiver.mongo.errors import DUPLICATE, EXISTS, UNAUTHORIZED, tolerating
 from archiver.post import READER_VERSION, Json
 from archiver.shipped import shipped
 
@@ -52,43 +48,7 @@ CLIENT_OPTIONS: Json = {
 
 _OPTIONS: dict[str, Json] = {"changes": {"capped": True, "size": 1 << 30}}
 _OLDEST_SERVER, _ITS_WIRE_VERSION = "8.0", 25
-_ABOUT = {"_id": "archive"}
-_DUPLICATE, EXISTS, UNAUTHORIZED, _BAD_LOGIN = 11000, 48, 13, 18
-_OVERTAKEN = {26, 175, 237, 43}  # the collection was dropped or renamed under a cursor
-
-
-class Unreachable(ArchiveError):
-    """The server is down, or went down. Trying again later may work."""
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """The one place where the driver's errors become ours."""
-    try:
-        yield
-    except ConnectionFailure as error:
-        cause = re.split(r" \(configured timeouts|, Timeout:", str(error))[0]
-        raise Unreachable(
-            f"MongoDB is not answering ({cause}). Nothing in raw/ is affected: once it is up, run the command again."
-        ) from error
-    except ConfigurationError as error:
-        raise UsageError(f"The MongoDB URI cannot be used: {error}") from error
-    except OperationFailure as error:
-        details = error.details or {}
-        message = (details.get("writeErrors") or [details])[0].get("errmsg", str(error))[:500]
-        if error.code == _BAD_LOGIN:
-            raise ArchiveError("MongoDB refused the login. Check the URI's user, password and authSource.") from error
-        if error.code == UNAUTHORIZED:
-            raise ArchiveError("MongoDB does not allow this user to do that. Use one with the rights.") from error
-        if error.code in _OVERTAKEN:
-            raise ArchiveError("The database was rebuilt while this ran. Run it again.") from error
-        if "MaxAllowedDensifyDocs" in message:
-            raise UsageError(
-                "That is over 500,000 empty periods. Give --since and --until, or a longer interval."
-            ) from error
-        raise ArchiveError(f"MongoDB refused: {message}") from error
-    except PyMongoError as error:
-        raise ArchiveError(f"MongoDB failed: {str(error)[:500]}") from error
+_METADATA = {"_id": "archive"}
 
 
 class _Guarded(Collection[Json]):
@@ -155,18 +115,23 @@ class Database:
     def side(self) -> "Database":
         return Database(self.uri, SIDE, self.client)
 
-    def about(self) -> Json:
-        """Whose database this is and what state it is in; empty if it is not an archive's yet."""
+    def metadata(self) -> Json:
+        """Whose database this is and what state it is in; empty if it is not an archive's yet.
+
+        `archive_id` and `reader` say whose it is and which version built it. `loaded` is the stamp of raw/ when all
+        of it was last loaded, and `build` changes whenever posts are taken out or replaced. `erasing`, `swapping`,
+        `reworking` and `scoring` are set during those steps, so that the next command can finish one that was killed.
+        """
         if self._hello["maxWireVersion"] < _ITS_WIRE_VERSION:
             raise ArchiveError(
                 f"The server is MongoDB {self.client.server_info()['version']}, and the archive needs {_OLDEST_SERVER} "
                 "or later. Upgrade it, or leave out the MongoDB URI to use the embedded server."
             )
-        return self.mongo["archive"].find_one(_ABOUT) or {}
+        return self.mongo["archive"].find_one(_METADATA) or {}
 
     def record(self, **facts: Any) -> None:
-        """Durably set these fields of the database's own record."""
-        Database(self.uri, client=self.client).durable("archive").update_one(_ABOUT, {"$set": facts})
+        """Durably set these fields of the database's metadata."""
+        Database(self.uri, client=self.client).durable("archive").update_one(_METADATA, {"$set": facts})
 
     def census(self) -> list[Json]:
         """The number of posts, and the first and last time, for each value of `collected` and `deleted`."""
@@ -175,7 +140,7 @@ class Database:
             {"$match": {"created_at": {"$gte": MinKey()}}},  # without a bound on its first key, each post is fetched
             {"$group": {"_id": {"collected": "$collected", "deleted": "$deleted"}, **sums}},
         ]
-        hint: Json = {"hint": "time"} if self.about().get("indexed") else {}
+        hint: Json = {"hint": "time"} if self.metadata().get("indexed") else {}
         return self._kept("census", lambda: list(self["all_posts"].aggregate(stages, **hint)))
 
     def dataset_sizes(self, names: list[str]) -> dict[str, int]:
@@ -192,7 +157,7 @@ class Database:
 
     def _kept(self, name: str, count: Callable[[], list[Json]]) -> list[Json]:
         """Counts that take a pass through an index, and so are kept under this name until the posts change."""
-        kept, version = self.about().get(name, {}), self.version()
+        kept, version = self.metadata().get(name, {}), self.version()
         if kept.get("version") != version:
             kept = {"version": version, "groups": count()}
             with tolerating(UNAUTHORIZED):
@@ -201,61 +166,63 @@ class Database:
 
     def version(self) -> str:
         """A value that changes whenever the posts do."""
-        about = self.about()
-        return f"{about.get('build')}:{self['frames'].count_documents({}, hint='_id_')}:{about.get('fetched', '')}"
+        metadata = self.metadata()
+        return (
+            f"{metadata.get('build')}:{self['frames'].count_documents({}, hint='_id_')}:{metadata.get('fetched', '')}"
+        )
 
-    def check(self, about: Json, archive_id: str) -> None:
+    def check(self, metadata: Json, archive_id: str) -> None:
         """Raise unless the database can be read as this archive's."""
-        self._check_owner(about, archive_id)
-        self.check_usable(about)
-        if about.get("erasing"):
+        self._check_owner(metadata, archive_id)
+        self.check_usable(metadata)
+        if metadata.get("erasing"):
             raise ArchiveError(
                 "Posts are being erased or read afresh. "
                 "Try again in a moment or, if that was interrupted, run `archive load`."
             )
 
-    def check_usable(self, about: Json) -> None:
+    def check_usable(self, metadata: Json) -> None:
         """Raise if only a rebuild can help."""
-        if about and about["reader"] > READER_VERSION:
+        if metadata and metadata["reader"] > READER_VERSION:
             raise ArchiveError(f"The database was built by a newer version of tweet-archive. {REBUILD}")
-        if about.get("created") and (gone := sorted({*COLLECTIONS} - {*self.mongo.list_collection_names()})):
+        if metadata.get("created") and (gone := sorted({*COLLECTIONS} - {*self.mongo.list_collection_names()})):
             raise ArchiveError(f"The database has lost its collection {gone[0]}. {REBUILD}")
 
-    def _check_owner(self, about: Json, archive_id: str) -> None:
-        if about and about.get("archive_id") != archive_id:
+    def _check_owner(self, metadata: Json, archive_id: str) -> None:
+        if metadata and metadata.get("archive_id") != archive_id:
             raise ArchiveError(
                 f"The database {self.name} belongs to another archive. Name a new database in the MongoDB URI."
             )
 
     def claim(self, archive_id: str) -> Json:
-        """Make this the archive's database, unless someone else's data is in the way. Returns `about`."""
-        about = self.about()
-        if not about:
+        """Make this the archive's database, unless someone else's data is in the way. Returns its metadata."""
+        metadata = self.metadata()
+        if not metadata:
             names = self.our_names() - {"archive"}
             taken = sorted(names.intersection(self.mongo.list_collection_names()))
             taken += ["archive"] if self.mongo["archive"].find_one({"_id": {"$ne": "archive"}}) else []
-            if taken and not self.about():
+            if taken and not self.metadata():
                 raise ArchiveError(
                     f"The database {self.name} has collections that this archive did not make ({', '.join(taken)}), "
                     "and they were left alone. Name a new database in the MongoDB URI."
                 )
             with suppress(DuplicateKeyError):
                 self.durable("archive").insert_one(
-                    {**_ABOUT, "archive_id": archive_id, "reader": READER_VERSION, "build": secrets.token_hex(8)}
+                    {**_METADATA, "archive_id": archive_id, "reader": READER_VERSION, "build": secrets.token_hex(8)}
                 )
-            about = self.about()
-        self._check_owner(about, archive_id)
-        if not about.get("created"):
+            metadata = self.metadata()
+        self._check_owner(metadata, archive_id)
+        if not metadata.get("created"):
             self.create()
             self.record(created=True)
-        if self.is_embedded and not about.get("guarded"):
+        if self.is_embedded and not metadata.get("guarded"):
             self.guard()
-        return about
+        return metadata
 
     def our_names(self) -> set[str]:
         """Every collection and view that is ours, or would be if it were there."""
         side = (SIDE + name for name in COLLECTIONS)
-        return {*COLLECTIONS, *BOOKKEEPING, *side, "posts", *self.about().get("views", ())}
+        return {*COLLECTIONS, *BOOKKEEPING, *side, "posts", *self.metadata().get("views", ())}
 
     def guard(self) -> None:
         """Give each of our collections the validator that keeps people from editing it."""
@@ -315,9 +282,9 @@ class Database:
             list(threads.map(lambda half: self.index(*half), halves))
 
 
-def is_outdated(about: Json) -> bool:
+def is_outdated(metadata: Json) -> bool:
     """Whether an older reader built the database, which the loader then rebuilds."""
-    return bool(about and about["reader"] < READER_VERSION)
+    return bool(metadata and metadata["reader"] < READER_VERSION)
 
 
 @cache
@@ -351,15 +318,6 @@ def connect(uri: str, prefix: str = "") -> Database:
     return database
 
 
-@contextmanager
-def tolerating(code: int) -> Iterator[None]:
-    try:
-        yield
-    except OperationFailure as error:
-        if error.code != code:
-            raise
-
-
 def insert_new(collection: Collection[Any], documents: list[Any]) -> list[int]:
     """Insert those whose ids are new, and return the positions of the others."""
     if not documents:
@@ -375,7 +333,7 @@ def insert_new(collection: Collection[Any], documents: list[Any]) -> list[int]:
 
 
 def _is_repeated_id(failure: Json) -> bool:
-    return bool(failure["code"] == _DUPLICATE and list(failure.get("keyPattern", ["_id"])) == ["_id"])
+    return bool(failure["code"] == DUPLICATE and list(failure.get("keyPattern", ["_id"])) == ["_id"])
 
 
 def chunks(items: Iterable[Item], size: int = 10_000) -> Iterator[list[Item]]:

@@ -17,7 +17,8 @@ from typing import IO, TYPE_CHECKING, TypeVar
 from pymongo import AsyncMongoClient
 
 from archiver.errors import ArchiveError
-from archiver.mongo.database import CLIENT_OPTIONS, plain_errors
+from archiver.mongo.database import CLIENT_OPTIONS
+from archiver.mongo.errors import plain_errors
 from archiver.post import COLUMNS, Json
 from archiver.query import coverage, engines, needs, resolving, rows, word_index
 from archiver.query.aggregation import Aggregation
@@ -42,13 +43,13 @@ _SHOWN_IN_A_NOTEBOOK = 20  # rows
 
 
 class Result:
-    def __init__(self, stores: Stores, aggregation: Aggregation, about: Json, engine: str | None = None) -> None:
+    def __init__(self, stores: Stores, aggregation: Aggregation, metadata: Json, engine: str | None = None) -> None:
         """Looks up the names in the filter, chooses the engine, and works out the scores or words that it needs."""
         aggregation = resolving.resolve(stores, aggregation)
         if not engine:
             aggregation = word_index.narrowed(stores, aggregation)
         self.aggregation, self.name = aggregation, aggregation.query.name
-        self.stores, self._db, self._about = stores, stores.database(), about
+        self.stores, self._db, self._metadata = stores, stores.database(), metadata
         self.choice = engines.choose(self._db, aggregation, engine)
         self._engine: MongoEngine | DuckDBEngine = MongoEngine(self._db)
         if self.choice.engine == engines.DUCKDB:
@@ -60,7 +61,7 @@ class Result:
         self._is_engine_given = bool(engine)
         self._spool: IO[bytes] | None = None
         self._counting = threading.Lock()
-        if about:
+        if metadata:
             needs.meet(stores, self._engine, aggregation, in_mongo=self.choice.engine == engines.MONGO)
         self._describe_sql()
 
@@ -259,9 +260,9 @@ class Result:
     def _checked(self, batches: Iterator[Converted]) -> Iterator[Converted]:
         with plain_errors():
             yield from batches
-            self._check_whole(self._db.about())
+            self._check_whole(self._db.metadata())
 
-    def _check_whole(self, about: Json) -> None:
-        if about.get("erasing") or about.get("build") != self._about.get("build", about.get("build")):
-            self._about = about
+    def _check_whole(self, metadata: Json) -> None:
+        if metadata.get("erasing") or metadata.get("build") != self._metadata.get("build", metadata.get("build")):
+            self._metadata = metadata
             raise ArchiveError("The database was rebuilt, or posts were erased, while this ran. Run it again.")

@@ -11,7 +11,8 @@ from bson import json_util
 from pymongo.errors import OperationFailure
 
 from archiver.errors import UsageError
-from archiver.mongo.database import BOOKKEEPING, COLLECTIONS, EXISTS, UNAUTHORIZED, Database, tolerating
+from archiver.mongo.database import BOOKKEEPING, COLLECTIONS, Database
+from archiver.mongo.errors import EXISTS, UNAUTHORIZED, tolerating
 from archiver.post import HIDDEN, Json
 from archiver.progress import Progress
 from archiver.query import saved
@@ -26,10 +27,10 @@ _POSTS: tuple[str, list[Json]] = (
 
 def publish(db: Database, own_folder: Path, progress: Progress) -> None:
     """Make a view of each pipeline that needs no parameter. A collection or view that we did not make is left alone."""
-    files, about = saved.files(own_folder), db.about()
+    files, metadata = saved.files(own_folder), db.metadata()
     digest = xxhash.xxh3_64_hexdigest(b"".join(name.encode() + path.read_bytes() for name, path in files.items()))
     present = {each["name"]: each["type"] for each in db.mongo.list_collections(nameOnly=True)}
-    if about.get("views_digest") == digest and present.keys() >= {*about["views"]}:
+    if metadata.get("views_digest") == digest and present.keys() >= {*metadata["views"]}:
         return
     wanted = {}
     for name, path in files.items():
@@ -44,7 +45,7 @@ def publish(db: Database, own_folder: Path, progress: Progress) -> None:
         except UsageError as error:
             progress.say(str(error))
     wanted["posts"] = _POSTS
-    ours = {name for name in db.about().get("views", ()) if present.get(name) == "view"}
+    ours = {name for name in db.metadata().get("views", ()) if present.get(name) == "view"}
     wanted = {name: view for name, view in wanted.items() if name in ours or name not in present}
     with tolerating(UNAUTHORIZED):  # a reader uses the views that a writer made
         _replace(db, wanted, ours, progress)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from archiver.fetched import HeldFile, held_file, held_files
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 
 if TYPE_CHECKING:

@@ -46,7 +46,7 @@ def carry_out(stores: Stores, loader: Loader, workers: Workers, erasure: Erasure
     finish(stores, loader, workers)
     if loaded.damage:
         raise ArchiveError("\n".join(["Damaged segments may still hold erased posts.", *loaded.damage.values()]))
-    proof = stores.database().about().get("proof", {})  # which `archive load --follow` may have made before us
+    proof = stores.database().metadata().get("proof", {})  # which `archive load --follow` may have made before us
     if entry["id"] in proof.get("erasures", ()):
         _raise_if_left(proof["places"])
 
@@ -54,11 +54,11 @@ def carry_out(stores: Stores, loader: Loader, workers: Workers, erasure: Erasure
 def finish(stores: Stores, loader: Loader, workers: Workers) -> None:
     """Prove each erasure that the loader has applied, and clear what it left in our files. Raises if a copy is left."""
     db = stores.database()
-    if not is_unfinished(db, db.about()):
+    if not is_unfinished(db, db.metadata()):
         return
     with loader.turn(alone=True):
-        about, listed = db.about(), erasures.listed(stores.raw)
-        if not is_unfinished(db, about) or about.get("erasures", 0) < len(listed):
+        metadata, listed = db.metadata(), erasures.listed(stores.raw)
+        if not is_unfinished(db, metadata) or metadata.get("erasures", 0) < len(listed):
             return  # another command has finished it, or has listed a new one and will finish both
         places: list[str] = []
         if not loader.holding_erased():
@@ -74,9 +74,9 @@ def finish(stores: Stores, loader: Loader, workers: Workers) -> None:
     _raise_if_left(places)
 
 
-def is_unfinished(db: Database, about: Json) -> bool:
+def is_unfinished(db: Database, metadata: Json) -> bool:
     """`erasures` counts those that the loader has applied, and `scrubbed` those whose remains have been cleared."""
-    return about.get("scrubbed", 0) != about.get("erasures", 0) or db["erasing"].find_one({}, ["_id"]) is not None
+    return metadata.get("scrubbed", 0) != metadata.get("erasures", 0) or db["erasing"].find_one({}, ["_id"]) is not None
 
 
 def _raise_if_left(places: list[str]) -> None:
@@ -101,4 +101,4 @@ def _clear_remains(stores: Stores, loader: Loader) -> None:
         stores.server.restart(stores.progress)
         db = stores.database()
         db.guard()
-    db.record(scrubbed=db.about().get("erasures", 0))
+    db.record(scrubbed=db.metadata().get("erasures", 0))

@@ -15,7 +15,7 @@ from archiver import export
 from archiver.archive import Archive
 from archiver.export.destination import Destination
 from archiver.fetched import held_file
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.query.result import Result
 from archiver.reporting.attachments import kind_of
 from archiver.web.parts.post import shown

@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from archiver.archive import Archive
 from archiver.errors import ArchiveError, UsageError, unknown
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.query.lookup import handle_in
 from archiver.query.rows import to_json

@@ -12,7 +12,8 @@ from archiver import Archive
 from archiver.durable import locked
 from archiver.load import loader
 from archiver.mirror import changes, checksum, files, refresh
-from archiver.mongo.database import Database, Unreachable
+from archiver.mongo.database import Database
+from archiver.mongo.errors import Unreachable
 from benchmarks.tweets import Stream
 from tests.support.commands import wait_until
 from tests.support.engines import agreed

@@ -125,7 +125,7 @@ def test_followers_divide_the_work_and_outlive_a_dead_loader_and_shard(cluster, 
         cluster.kill("two")
         time.sleep(2)
         cluster.start("two")
-        wait_until(lambda: sharded.database().about().get("loaded") == sharded.raw.stamp(), seconds=180)
+        wait_until(lambda: sharded.database().metadata().get("loaded") == sharded.raw.stamp(), seconds=180)
         for follower in followers[1:]:
             follower.terminate()
         said = [follower.communicate() for follower in followers]

@@ -165,9 +165,9 @@ def test_a_takeouts_deleted_post_takes_its_deletion_with_it(archive, tmp_path):
 def test_afterwards_the_database_is_known_to_be_up_to_date(archive, tmp_path):
     archive.import_files(save(tmp_path / "a", *AROUND))
     archive.erase([post_id(1)])
-    assert archive.database().about()["loaded"] == archive.raw.stamp()
+    assert archive.database().metadata()["loaded"] == archive.raw.stamp()
     archive.import_files(save(tmp_path / "b", VICTIM, tweet(20)))
-    assert archive.database().about()["loaded"] == archive.raw.stamp()
+    assert archive.database().metadata()["loaded"] == archive.raw.stamp()
 
 
 def test_it_shows_what_would_go_and_asks(archive, tmp_path):

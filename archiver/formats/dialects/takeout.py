@@ -52,9 +52,9 @@ def set_owner(s: Sighting, context: Context) -> None:
 def profile_in(values: Iterable[Any]) -> Json:
     """What the item of profile.js among these adds to the takeout's owner."""
     for value in values:
-        if type(about := dig(value, "profile", "description")) is dict:
+        if type(description := dig(value, "profile", "description")) is dict:
             picture = as_text(value["profile"].get("avatarMediaUrl"))
-            return {key: as_text(about.get(key)) for key in ("bio", "location", "website")} | {"picture": picture}
+            return {key: as_text(description.get(key)) for key in ("bio", "location", "website")} | {"picture": picture}
     return {}
 
 

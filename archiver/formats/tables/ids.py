@@ -88,8 +88,8 @@ def fits_date(post_id: str, times: list[int]) -> bool:
 
 def time_that_fits(post_id: str, times: list[int]) -> int | None:
     """Of the two times that a date such as 03/04/2009 may mean, the one at which X gave out ids like this one."""
-    about = time_in_id(post_id) or _estimated_time(post_id)
-    return next((time for time in times if about and abs(time - about) < _EARLY_ERROR), None)
+    expected = time_in_id(post_id) or _estimated_time(post_id)
+    return next((time for time in times if expected and abs(time - expected) < _EARLY_ERROR), None)
 
 
 def _estimated_time(post_id: str) -> int | None:

@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from archiver.archive import Archive
 from archiver.errors import UsageError
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.query.result import Result
 from archiver.web.view import View, term

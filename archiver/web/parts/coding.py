@@ -2,7 +2,7 @@
 
 from archiver.archive import Archive
 from archiver.labels import spelling
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.query.result import Result
 from archiver.reporting.cards import cards

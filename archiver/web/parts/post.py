@@ -10,7 +10,7 @@ from archiver.archive import Archive
 from archiver.errors import UsageError
 from archiver.formats.erased import Erased
 from archiver.formats.redaction import record_without
-from archiver.mongo.database import plain_errors
+from archiver.mongo.errors import plain_errors
 from archiver.post import Json
 from archiver.query import engines, evidence, lookup
 from archiver.query.filter.tree import equals
