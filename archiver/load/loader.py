@@ -26,6 +26,7 @@ from archiver.stores import Stores
 from archiver.workers import Workers
 
 _WORTH_STAGING = 48 << 20  # bytes to load. Below this, importing Arrow to stage the mirror's rows does not pay.
+_WORTH_INDEXING_LAST = 4 << 20  # bytes. Below this, making the indexes while the collections are empty is quicker.
 _HOLDING_TEXT = ("tweets", "all_posts", "codings", "fetched", "notices", "rejects")
 
 
@@ -169,8 +170,11 @@ class Loader:
         db = self._db
         if todo.parts:
             self._relax_unique_indexes()
+        indexes_first = not metadata.get("indexed") and todo.length < _WORTH_INDEXING_LAST
+        if indexes_first:
+            db.index_all()
         loaded = self._run(db, todo, share)
-        if not metadata.get("indexed"):
+        if not metadata.get("indexed") and not indexes_first:
             self._index(db)
         is_whole = not loaded.unfinished and not loaded.damage
         fetched.catch_up(self._stores, db, is_whole=is_whole)
@@ -199,9 +203,9 @@ class Loader:
             with raw.open(reading.segment) as file:
                 sync_descriptor(file.fileno())
         loaded = Loaded(damage=todo.damage)
-        if length := sum(part.frame.length for part in todo.parts):
-            self._progress.start("Loading", length)
-        mirror = self._mirror.folder if length > _WORTH_STAGING and not share else None
+        if todo.length:
+            self._progress.start("Loading", todo.length)
+        mirror = self._mirror.folder if todo.length > _WORTH_STAGING and not share else None
         groups = task.grouped(todo.parts, share=share)
         tasks = (Task(raw.folder, db.uri, db.prefix, parts, share, mirror) for parts in groups)
         with sharing(db):

@@ -28,6 +28,11 @@ class Plan:
     open: list[Reading] = field(default_factory=list)  # not yet sealed by their collector
     damage: dict[str, str] = field(default_factory=dict)  # by segment
 
+    @property
+    def length(self) -> int:
+        """The bytes to load."""
+        return sum(part.frame.length for part in self.parts)
+
 
 def ahead(what: str) -> ArchiveError:
     """The error for a database that is ahead of raw/."""
