@@ -99,6 +99,7 @@ def test_load_killed(new_archive, clean, expected, chance):
     assert outcome(archive) == expected
 
 
+@pytest.mark.heavy
 def test_rebuild_killed(imported, clean, expected, chance):
     archive = kill_during(imported, chance, "rebuild")
     assert ids(archive) == ids(clean)
@@ -114,6 +115,7 @@ def erased(new_module_archive, inputs):
     return outcome(archive), archive.verify().fingerprint
 
 
+@pytest.mark.heavy
 def test_erase_killed(imported, erased, chance):
     archive = kill_during(imported, chance, "erase", VIRAL, "--yes", longest=2.5)
     archive.erase([VIRAL])
@@ -121,6 +123,7 @@ def test_erase_killed(imported, erased, chance):
     assert f'"id":{VIRAL},"id_str":"{VIRAL}","text"'.encode() not in stored_bytes(archive).replace(b" ", b"")
 
 
+@pytest.mark.heavy
 def test_remove_killed(imported, new_archive, inputs, expected, chance):
     never = new_archive()
     never.import_files(inputs[0])
@@ -135,6 +138,7 @@ def test_remove_killed(imported, new_archive, inputs, expected, chance):
     assert len(list((archive.raw.folder / "imported").iterdir())) == 1
 
 
+@pytest.mark.heavy
 def test_label_import_killed(imported, chance, tmp_path):
     rows = [f"{each['id_str']},{number % 3}" for number, each in enumerate(STREAM)]
     (tmp_path / "codes.csv").write_text("\n".join(["id,score", *rows]))
@@ -170,6 +174,7 @@ def test_collect_killed(archive, inputs, chance):
     assert (len(ids(archive)), archive.verify().problems) == (3000, [])
 
 
+@pytest.mark.heavy
 def test_mongod_killed(embedded, inputs, expected, chance):
     embedded.create()
     embedded.database()
@@ -184,6 +189,7 @@ def test_mongod_killed(embedded, inputs, expected, chance):
     assert outcome(embedded) == expected
 
 
+@pytest.mark.heavy
 def test_db_deleted(embedded, inputs, expected, chance):
     process = start(embedded, "import", *inputs)
     wait_until(lambda: embedded.server.settings().get("has_owner"))

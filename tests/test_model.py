@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
@@ -34,6 +35,7 @@ def record(kind, original, at, likes):
     return outer | {"timestamp_ms": str(WHEN_MS + at)}
 
 
+@pytest.mark.heavy
 def test_the_archive_follows_the_model(new_archive, tmp_path):
     class Machine(RuleBasedStateMachine):
         def __init__(self):
