@@ -74,13 +74,10 @@ def log_interrupted(db: Database) -> None:
             _finish(db, log_all_scores=True)
 
 
-def carry_over(db: Database, side: Database) -> bool:
-    """In a rebuild, give each post the scores that it had, unless its text or language is now another.
-
-    Returns whether any post had scores.
-    """
+def carry_over(db: Database, side: Database) -> None:
+    """In a rebuild, give each post the scores that it had, unless its text or language is now another."""
     if not db.metadata().keys() & {"scoring", "has_sentiment"}:  # the second is what version 0.1.0 wrote
-        return False
+        return
     names = Scores._fields
     is_same = {"$and": [{"$eq": [f"${name}", f"$$new.{name}"]} for name in ("text", "lang")]}
     copied = {"$set": {name: {"$cond": [is_same, f"$$new.{name}", "$$REMOVE"]} for name in names}}
@@ -90,7 +87,7 @@ def carry_over(db: Database, side: Database) -> bool:
         {"$merge": {"into": side["all_posts"].name, "whenMatched": [copied], "whenNotMatched": "discard"}},
     ]
     db["all_posts"].aggregate(stages, bypassDocumentValidation=db.is_embedded)
-    return True
+    changes.log_fields(side, list(names))
 
 
 def _begin(db: Database) -> bool:

@@ -99,8 +99,7 @@ class Loader:
         self._mirror.discard()
         stamp, erased = self._raw.stamp(), len(erasures.listed(self._raw))
         loaded = self._run(side, plan(self._raw, side), share=False)
-        if sentiment.carry_over(db, side):
-            changes.log_everything(side)
+        sentiment.carry_over(db, side)
         self._index(side)
         fetched.catch_up(self._stores, side, is_whole=not loaded.damage)
         self._copy_peoples_indexes(COLLECTIONS)

@@ -4,6 +4,7 @@ from textblob import TextBlob
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from archiver.enrich import sentiment, words
+from archiver.load import loader
 from archiver.progress import LOGGED
 from tests.support.invented import post_id, posts, retweet, save, tweet
 
@@ -94,7 +95,9 @@ def test_only_the_posts_that_pass_the_filter_are_scored(held, scored, each_way):
     assert len(list(held.query("scored-posts", match={"vader": {"$gt": 0}}))) == 3
 
 
-def test_scores_survive_a_rebuild_unless_the_text_has_changed(held, scored, each_way):
+@pytest.mark.parametrize("staged_above", [0, 10**9])
+def test_scores_survive_a_rebuild_unless_the_text_has_changed(held, scored, each_way, monkeypatch, staged_above):
+    monkeypatch.setattr(loader, "_WORTH_STAGING", staged_above)
     before = list(held.query("scored-posts"))
     held.database()["all_posts"].update_one({"_id": post_id(3)}, {"$set": {"text": "as an older reader had it"}})
     held.rebuild()
