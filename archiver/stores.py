@@ -12,7 +12,7 @@ import xxhash
 from archiver import settings
 from archiver.durable import replacing
 from archiver.errors import ArchiveError, UsageError
-from archiver.mirror.refresh import Mirror
+from archiver.mirror.folder import Mirror
 from archiver.mongo import install
 from archiver.mongo.database import Database
 from archiver.mongo.errors import plain_errors

@@ -7,9 +7,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from tests.support.invented import WHEN_MS, delete, post_id, posts, quote, retweet, save, stored_bytes, tweet
+from tests.support.engines import agreed
+from tests.support.invented import WHEN_MS, delete, post_id, quote, retweet, save, stored_bytes, tweet
 
 ORIGINALS = range(4)
+# No step touches these. With so many more posts, the mirror is kept up to date, and not made again each time.
+BYSTANDERS = {post_id(number): tweet(number) for number in range(100, 200)}
 # A message: what it is, the original that it is or embeds, when it was captured, and the likes that it saw.
 messages = st.tuples(
     st.sampled_from(["post", "retweet", "quote"]), st.sampled_from(ORIGINALS), st.integers(1, 4), st.integers(0, 5)
@@ -42,8 +45,7 @@ def test_the_archive_follows_the_model(new_archive, tmp_path):
             super().__init__()
             self.archive, self.imports, self.erased = new_archive(), [], set()
             self.values = {}  # by post and coder
-            self.archive.create()
-            self.archive.load()
+            self.archive.import_files(save(tmp_path / "bystanders", *BYSTANDERS.values()))
 
         @rule(name=names, dataset=datasets, batch=st.lists(messages, min_size=1, max_size=4))
         def import_(self, name, dataset, batch):
@@ -110,7 +112,8 @@ def test_the_archive_follows_the_model(new_archive, tmp_path):
 
         @invariant()
         def holds_what_the_model_does(self):
-            held = posts(self.archive, include_deleted=True, include_embedded=True)
+            rows = agreed(self.archive, include_deleted=True, include_embedded=True)
+            held = {post["id"]: post for post in rows if post["id"] not in BYSTANDERS}
             fields = ("collected", "deleted", "likes", "datasets", "labels")
             assert {key: tuple(map(post.get, fields)) for key, post in held.items()} == self.expected()
 

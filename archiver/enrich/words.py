@@ -11,7 +11,7 @@ from pymongo import UpdateOne
 
 from archiver.enrich import vocabulary
 from archiver.mirror import files
-from archiver.mirror.refresh import Mirror
+from archiver.mirror.folder import Mirror
 from archiver.progress import Progress
 from archiver.workers import Workers
 

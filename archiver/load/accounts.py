@@ -10,7 +10,7 @@ from pymongo import UpdateOne
 
 from archiver.load import codings
 from archiver.load.state import document, unpack
-from archiver.mirror.changes import Changes
+from archiver.mirror.changes import Changes, log_forgotten
 from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 
@@ -59,7 +59,8 @@ def forget_handles(db: Database, notices: Json) -> None:
     """Delete the matching notices of handles. Their posts are mended first, so that a crash loses track of none."""
     for some in chunks({each["post_id"] for each in db["notices"].find({**notices, "kind": HANDLE}, ["post_id"])}):
         _lend(db, dict.fromkeys(some) | _latest_handles(db, some, notices), notices)
-        _relabel(db, _posts_of(db, some))
+        _relabel(db, posts := _posts_of(db, some))
+        log_forgotten(db, posts)
         db["notices"].delete_many({**notices, "kind": HANDLE, "post_id": {"$in": some}})
 
 

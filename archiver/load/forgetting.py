@@ -1,10 +1,12 @@
 """Taking out of the database what erased posts' frames, or removed sources, gave.
 
-Each function deletes the lists of sightings last. Until then it can be run again after a crash.
+Each function deletes the lists of sightings last. Until then it can be run again after a crash. Every post that is
+deleted or changed here must be logged as forgotten, or the mirror would keep what it held.
 """
 
 from archiver.load import accounts, codings, sightings
 from archiver.load.reworking import Reworker, delete_posts, mark_incomplete, unload
+from archiver.mirror.changes import log_forgotten
 from archiver.mongo.database import Database, chunks
 from archiver.post import Json
 
@@ -84,12 +86,14 @@ def _unmark(db: Database, originals: dict[str, str | None]) -> None:
     living = {"_id": {"$in": [post_id for post_id, each in keys.items() if gone.isdisjoint(each)]}}
     db["tweets"].update_many(living, {"$unset": {"_archive.deleted": ""}})
     db["all_posts"].update_many(living, {"$set": {"deleted": False}})
+    log_forgotten(db, originals)
 
 
 def _forget_labels_and_handles(db: Database, prefix: str) -> None:
     """Delete those whose `_id` has this prefix. Their posts are updated first, while it is known which those are."""
     for some in chunks(db["codings"].find(sightings.id_starts_with(prefix))):
-        keys = [coding["_id"] for coding in some]
-        codings.relabel(db, codings.posts_about(db, some), without=set(keys))
+        keys, labelled = [coding["_id"] for coding in some], codings.posts_about(db, some)
+        codings.relabel(db, labelled, without=set(keys))
+        log_forgotten(db, labelled)
         db["codings"].delete_many({"_id": {"$in": keys}})
     accounts.forget_handles(db, sightings.id_starts_with(prefix))

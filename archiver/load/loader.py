@@ -44,7 +44,8 @@ class Loader:
         """Load every frame that is not loaded yet. With `share`, divide them with other loaders."""
         with self.turn(alone=False):
             metadata, loaded = self._db.claim(self._raw.id()), Loaded()
-            if not metadata.get("swapping") and not is_outdated(metadata) and not self._unapplied(metadata):
+            is_half_done = metadata.get("swapping") or metadata.get("erasing")
+            if not is_half_done and not is_outdated(metadata) and not self._unapplied(metadata):
                 stamp, todo = self._raw.stamp(), plan(self._raw, self._db)
                 if not todo.stale and not todo.renamed:
                     loaded = self._load_new(metadata, stamp, todo, share)
@@ -149,15 +150,18 @@ class Loader:
 
         Returns how many collected posts were taken out only to be loaded again.
         """
+        db, applied = self._db, metadata.get("erasures", 0) + len(unapplied)
+        if metadata.get("erasing"):  # An earlier try was killed, perhaps between changing posts and logging that.
+            changes.log_everything(db)
+            self._mirror.discard()
+            db.record(build=secrets.token_hex(8))
         if not unapplied and not stale:
             return 0
-        db, applied = self._db, metadata.get("erasures", 0) + len(unapplied)
         has_no_remains = metadata.get("scrubbed", 0) == metadata.get("erasures", 0) and not db["frames"].find_one()
         db.record(erasing=True, **({"scrubbed": applied} if has_no_remains and not metadata.get("erasing") else {}))
         db.index("sightings")
         forgotten = forgetting.forget(Reworker(self._raw, db, self._workers, self._progress), unapplied, stale)
-        changes.log_everything(db)
-        self._mirror.discard()
+        self._mirror.forget()
         db.record(erasures=applied, build=secrets.token_hex(8))
         return forgotten
 

@@ -22,7 +22,7 @@ from archiver.load.parts import Part, parts_of
 from archiver.load.state import State, unpack
 from archiver.load.task import grouped
 from archiver.load.write import write
-from archiver.mirror.changes import Changes
+from archiver.mirror.changes import Changes, log_forgotten
 from archiver.mongo.database import Database, chunks, connect, sharing
 from archiver.mongo.errors import plain_errors
 from archiver.progress import Progress
@@ -208,6 +208,7 @@ def delete_posts(db: Database, ids: Iterable[str]) -> int:
     for some in chunks(ids):
         db["all_posts"].delete_many({"_id": {"$in": some}})
         deleted += db["tweets"].delete_many({"_id": {"$in": some}}).deleted_count
+        log_forgotten(db, some)
     return deleted
 
 

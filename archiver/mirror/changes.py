@@ -2,7 +2,7 @@
 
 An entry follows the writes that it names, and comes before their checkpoint. It has `ids` of posts that may have
 changed, or a `file` of posts as they were inserted, or the `fields` that may have changed in any post. With none of
-these, anything may have changed.
+these, anything may have changed. Ids that are marked `forgotten` are of posts whose earlier rows must not be kept.
 """
 
 import secrets
@@ -53,8 +53,8 @@ class Changes:
         if self._folder and self._rows:
             self._db.journal()  # a post that was staged must never be inserted again
             self._check_lifetime()
-            name = files.write(self._folder, self._rows, files.STAGED)
-            _append(self._db, file=name, rows=sum(map(len, self._rows)))
+            for name, rows in files.write(self._folder, self._rows, files.STAGED).items():
+                _append(self._db, file=name, rows=rows)
         log(self._db, self._ids)
         self._ids, self._rows, self._bytes = set(), [], 0
         self._check_lifetime()
@@ -67,6 +67,12 @@ class Changes:
 def log(db: Database, ids: Iterable[str]) -> None:
     for some in chunks(ids):
         _append(db, ids=some, rows=len(some))
+
+
+def log_forgotten(db: Database, ids: Iterable[str]) -> None:
+    """For posts that an erasure or a removal has deleted, or has taken something from."""
+    for some in chunks(ids):
+        _append(db, ids=some, rows=len(some), forgotten=True)
 
 
 def log_fields(db: Database, names: list[str]) -> None:
@@ -90,6 +96,16 @@ def between(db: Database, seen: Json, newest: Json) -> list[Json] | None:
     missing = newest["_id"] - seen["_id"]
     is_unbroken = 0 <= missing < len(marks) and (marks[-1 - missing], marks[-1]) == (seen, newest)
     return entries[len(entries) - missing :] if is_unbroken else None
+
+
+def ids_between(db: Database, seen: Json, newest: Json, **condition: bool) -> Iterable[Json]:
+    """Each post that the entries after `seen` name, once, as a document with only its `_id`."""
+    stages: list[Json] = [
+        {"$match": {"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}, **condition}},
+        {"$unwind": "$ids"},
+        {"$group": {"_id": "$ids"}},
+    ]
+    return db["changes"].aggregate(stages, allowDiskUse=True, batchSize=10_000)
 
 
 def _append(db: Database, **entry: Any) -> None:

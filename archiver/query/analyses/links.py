@@ -3,7 +3,8 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from archiver.mongo.database import Database, chunks
+from archiver.mirror.files import table_of
+from archiver.mongo.database import Database
 from archiver.query.aggregation import Aggregation
 from archiver.raw.media import LINK
 
@@ -13,6 +14,4 @@ _FIELDS = ("_id", "address", "at", "destination", "title", "failure")
 def prepare(connection: DuckDBPyConnection, _: Aggregation, db: Database) -> None:
     """Make the table `followed`, with a row for each time that a link was followed."""
     schema = pa.schema([(name, pa.string()) for name in _FIELDS])
-    records = db["fetched"].find({"kind": LINK}, _FIELDS)
-    batches = [pa.RecordBatch.from_pylist(some, schema) for some in chunks(records)]
-    connection.register("followed", pa.Table.from_batches(batches, schema))
+    connection.register("followed", table_of(db["fetched"].find({"kind": LINK}, _FIELDS), schema))

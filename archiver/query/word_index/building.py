@@ -21,7 +21,7 @@ from pyroaring import BitMap
 from archiver.errors import ArchiveError
 from archiver.mirror import files
 from archiver.mirror.connection import ROW_BITS
-from archiver.mirror.refresh import Snapshot
+from archiver.mirror.manifest import Snapshot
 from archiver.progress import Progress
 from archiver.query.filter.tree import SEARCHED
 from archiver.query.word_index import tokens

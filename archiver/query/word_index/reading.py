@@ -12,7 +12,8 @@ import orjson
 from pyroaring import BitMap
 
 from archiver.mirror import files
-from archiver.mirror.refresh import AddIndexes, Snapshot
+from archiver.mirror.folder import AddIndexes
+from archiver.mirror.manifest import Snapshot
 from archiver.post import EPOCH, MILLISECOND
 from archiver.progress import Progress
 from archiver.query.filter import patterns
