@@ -24,6 +24,7 @@ CORES = min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity")
 _FEW = 2
 _LISTEN_SECONDS = 0.1
 _listener: ContextVar[Callable[[int], None]] = ContextVar("listener")
+_first_function: ContextVar[Callable[[Any], Any]] = ContextVar("first_function")  # in a worker
 
 
 def report(amount: int) -> None:
@@ -56,6 +57,7 @@ class Workers:
     def __init__(self) -> None:
         self._pool: Any = None
         self._reports: Any = None
+        self._first_function: Callable[[Any], Any] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -82,7 +84,8 @@ class Workers:
     ) -> Iterator[Outcome]:
         """Each task's outcome in turn. Meanwhile `heard` is given the amounts that tasks `report`.
 
-        If there are only a few tasks, and no worker has been started, they are done in this process.
+        If there are only a few tasks, and no worker has been started, they are done in this process. If this call
+        starts the workers, each is sent the function only once, so the function may hold much data.
         """
         tasks = iter(tasks)
         first = list(islice(tasks, _FEW + 1))
@@ -99,8 +102,11 @@ class Workers:
                 if is_done:
                     return future.result()
 
+        if not self._pool:
+            self._first_function = function
+        sent = _call_first_function if function is self._first_function else function
         try:
-            yield from in_order(lambda task: self._submit(_run, function, task), chain(first, tasks), finish=listen)
+            yield from in_order(lambda task: self._submit(_run, sent, task), chain(first, tasks), finish=listen)
         except BrokenExecutor as error:
             raise ArchiveError(
                 "A worker process was killed, perhaps for lack of memory. Nothing was lost: run the command again."
@@ -118,9 +124,8 @@ class Workers:
             if not self._pool:
                 how = multiprocessing.get_context("fork") if _can_fork() else get_context()
                 self._reports = how.SimpleQueue()
-                self._pool = ProcessPoolExecutor(
-                    CORES, context=how, initializer=_prepare, initargs=(os.getpid(), self._reports)
-                )
+                given = os.getpid(), self._reports, self._first_function
+                self._pool = ProcessPoolExecutor(CORES, context=how, initializer=_prepare, initargs=given)
             pool: Executor = self._pool
             return pool.submit(function, *arguments)
         finally:
@@ -142,7 +147,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
 
 
-def _prepare(parent: int, reports: Any) -> None:
+def _prepare(parent: int, reports: Any, first_function: Callable[[Any], Any]) -> None:
     def follow_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.05)
@@ -152,6 +157,7 @@ def _prepare(parent: int, reports: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()
     _listener.set(reports.put)
+    _first_function.set(first_function)
     gc.disable()
     tune_process()
 
@@ -160,6 +166,10 @@ def _import(*modules: str) -> None:
     for module in modules:
         import_module(module)
     gc.freeze()
+
+
+def _call_first_function(task: Any) -> Any:
+    return _first_function.get()(task)
 
 
 def _run(function: Callable[[Task], Outcome], task: Task) -> Outcome:

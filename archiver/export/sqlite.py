@@ -13,6 +13,7 @@ from archiver.export.sql import MARK, not_ours, table_name
 from archiver.export.text import flattened, json_lists
 from archiver.mirror.sql import quoted
 from archiver.query.result import Result
+from archiver.query.rows import Batch, Shape, arrow
 
 _TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "float": "REAL"}
 
@@ -58,8 +59,13 @@ def _fill(connection: sqlite3.Connection, result: Result, destination: Destinati
     else:
         connection.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
         connection.execute(create)
-    for batch in exported.batches(result):
-        _insert(connection, name, flattened(batch, json_lists))
+    for batch in result.map(_as_cells, in_arrow=True):
+        _insert(connection, name, batch)
+        exported.count(batch.num_rows)
+
+
+def _as_cells(shape: Shape, batch: Batch) -> pa.RecordBatch:
+    return flattened(arrow(shape, batch), json_lists)
 
 
 def _insert(connection: sqlite3.Connection, table: str, batch: pa.RecordBatch) -> None:

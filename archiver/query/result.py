@@ -145,9 +145,6 @@ class Result:
             with ThreadPoolExecutor(CORES) as threads:
                 yield from in_order(partial(threads.submit, function), batches, ahead=CORES)
             return
-        if self.shape.pseudonyms:  # They hold every account, which is too much to send to a worker with each batch.
-            yield from map(function, batches)
-            return
         with Workers() as workers:
             for batch in batches:
                 yield function(batch)
