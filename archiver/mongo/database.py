@@ -270,7 +270,7 @@ class Database:
     def index_all(self, *collections: str) -> None:
         """Build the indexes of these collections, or of all, on two cores.
 
-        A first load does this last, since sorting keys once is cheaper than inserting each.
+        A large first load does this last, since sorting keys once is cheaper than inserting each.
         """
         halves = [
             (collection, *half)

@@ -8,7 +8,6 @@ import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -139,14 +138,7 @@ def records(text: bytes, layout: Json) -> Iterator[Record]:
                 yield replace(record, start=start + record.start, end=start + record.end)
             start += length + 1
     else:
-        found = json_text.records(text)
-        for record in found:
-            if type(record.value) is dict and "author_id" in record.value:
-                # It may be the first post of a split page. Only now is the whole text worth searching.
-                rest = chain([record], found)
-                yield from split_pages.joined(rest) if split_pages.INCLUDES_LINE.search(text) else rest
-            else:
-                yield record
+        yield from split_pages.joined(json_text.records(text), text)
 
 
 def as_utf8(data: bytes, layout: Json) -> bytes:
