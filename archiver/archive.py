@@ -333,7 +333,7 @@ class Archive:
         """Copy what is new to a folder or a bucket. `problems` is empty if all is backed up."""
         from archiver.backup import backup
 
-        return backup(self, to, check=check)
+        return backup(self.stores, to, check=check)
 
     def run(
         self, *jobs: str, at: str | None = None, force: bool = False, check: bool = False,

@@ -7,7 +7,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, Literal
 
 from archiver import own_files, settings
 from archiver.buckets import Bucket, Object, scheme_of
@@ -20,10 +20,8 @@ from archiver.raw.media import FETCHED, MEDIA, MediaStore, forgotten_in, name_of
 from archiver.raw.segment import OPEN, outline
 from archiver.raw.sources import COLLECTED, IMPORTED, Catalog, segments_in, without_withdrawn
 from archiver.raw.store import ERASURES, IDENTITY, SOURCES, RawStore
+from archiver.stores import Stores
 from archiver.workers import in_order
-
-if TYPE_CHECKING:
-    from archiver.archive import Archive
 
 _SEAL_BYTES = 256  # the end of a segment, which holds the hash of its content
 _AT_ONCE = 8  # media files. Most are small, so the time goes in waiting for the disk or the bucket.
@@ -78,36 +76,36 @@ class Folder:
             remove_drafts(folder)
 
 
-def place_for(archive: "Archive", to: PathLike) -> Folder | Bucket:
+def place_for(stores: Stores, to: PathLike) -> Folder | Bucket:
     if not os.fspath(to).strip():  # as from a shell variable that is not set
         raise UsageError("Name a folder or a bucket to back up to.")
     if scheme_of(os.fspath(to)):
         return Bucket(os.fspath(to))
     path = Path(to).expanduser().absolute()
-    if path.resolve() == archive.folder.resolve():
+    if path.resolve() == stores.folder.resolve():
         raise UsageError(f"{path} is the archive itself. Back up to another folder.")
-    archive.stores.refuse_within(path, "Back up to another folder.")
+    stores.refuse_within(path, "Back up to another folder.")
     if path.exists() and not path.is_dir():
         raise UsageError(f"{path} is a file. Back up to a folder or a bucket.")
     return Folder(path)
 
 
-def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp:
+def backup(stores: Stores, to: PathLike, *, check: bool = False) -> BackedUp:
     """Copy the sealed segments that are new or were rewritten, the lists in raw/, and the archive's own files.
 
     With `check`, every copy is read back, and replaced if it differs. `problems` is empty if all is backed up.
     """
-    place = place_for(archive, to)
-    archive.require()
-    archive.raw.recover()
-    state = archive.stores.working_folder / "state"
+    place = place_for(stores, to)
+    stores.require()
+    stores.raw.recover()
+    state = stores.working_folder / "state"
     state.mkdir(mode=0o700, exist_ok=True)
-    say = archive.progress.say
+    say = stores.progress.say
     with (
         locked(state / "backup.lock", on_wait=lambda: say("Waiting for another backup of this archive.")),
-        locked(archive.raw.folder / "load.lock", shared=True),  # so that no erasure rewrites a segment meanwhile
+        locked(stores.raw.folder / "load.lock", shared=True),  # so that no erasure rewrites a segment meanwhile
     ):
-        copy = _Backup(archive, place)
+        copy = _Backup(stores, place)
         copy.claim()
         copy.erasures()  # first, so that erased posts stay out of a recovery even if this backup is cut short
         copy.segments(check)
@@ -119,8 +117,8 @@ def backup(archive: "Archive", to: PathLike, *, check: bool = False) -> BackedUp
 class _Backup:
     """One run of `backup`. "Ours" is what the archive has, and "theirs" is what the backup has."""
 
-    def __init__(self, archive: "Archive", place: Folder | Bucket) -> None:
-        self._archive, self._raw, self._place = archive, archive.raw, place
+    def __init__(self, stores: Stores, place: Folder | Bucket) -> None:
+        self._stores, self._raw, self._place = stores, stores.raw, place
         self._held = {
             name: held
             for part in ("raw", "queries", "state", settings.NAME)
@@ -155,7 +153,7 @@ class _Backup:
             self._write(f"raw/{ERASURES}", b"".join(map(journal.encode, [*ours, *theirs])))
 
     def segments(self, check: bool) -> None:
-        raw, done, progress = self._raw, self.done, self._archive.progress
+        raw, done, progress = self._raw, self.done, self._stores.progress
         entries = without_withdrawn(self._our_list(SOURCES))  # or a line could follow its withdrawal, and undo it
         names = {segment: reading.name for segment, reading in Catalog(entries).segments().items()}
         still_open = {segment for segment in names if (raw.folder / (segment + OPEN)).exists()}
@@ -194,7 +192,7 @@ class _Backup:
         ours, theirs = self._our_list(FETCHED), self._their_list(FETCHED)
         sizes = {record.sha256: record.size for record in records_in(ours) if record.sha256}
         if sizes:
-            self._archive.progress.start("Backing up pictures and videos", sum(sizes.values()))
+            self._stores.progress.start("Backing up pictures and videos", sum(sizes.values()))
         forgotten = forgotten_in(ours) - {entry["id"] for entry in ours}
         listed = {entry["id"]: entry for entry in (*theirs, *ours)}
         staying = [entry for entry in listed.values() if entry["id"] not in forgotten]
@@ -218,11 +216,11 @@ class _Backup:
                     done.problems.append(
                         f"raw/{name_of(sha256)} is damaged or missing here, so it was not copied. Run `archive verify`."
                     )
-                self._archive.progress.advance(size)
+                self._stores.progress.advance(size)
 
     def own_files(self) -> None:
-        for name in own_files.found_in(self._archive.folder):
-            content, held = (self._archive.folder / name).read_bytes(), self._read(name) or b""
+        for name in own_files.found_in(self._stores.folder):
+            content, held = (self._stores.folder / name).read_bytes(), self._read(name) or b""
             if name == settings.NAME and (content := own_files.without_passwords(ours := content)) != ours:
                 self.done.notes.append(f"{name} holds a password, for which its copy has ${{PASSWORD}}.")
             if name == own_files.SLACK_SENT:  # a list that only grows

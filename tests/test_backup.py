@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from archiver import Archive, ArchiveError, settings
-from archiver.backup import Folder, backup
+from archiver.backup import Folder
 from archiver.notify import notify
 from archiver.raw.recorder import Recorder
 from tests.support.in_process import call
@@ -58,20 +58,20 @@ def test_an_open_segment_waits_until_it_is_sealed(filled, copy, new_archive):
     with Recorder(filled.raw, "stdin", {}) as recorder:
         recorder.add([lines(tweet(3)).strip()])
         recorder.flush()
-        assert "not yet sealed" in str(backup(filled, copy))
+        assert "not yet sealed" in str(filled.backup(copy))
         assert recovered.import_files(copy).new_posts == 2
-    assert backup(filled, copy).copied == 1
+    assert filled.backup(copy).copied == 1
     assert recovered.import_files(copy).new_posts == 1
 
 
 @pytest.mark.parametrize("is_same_size", [False, True])
 def test_an_erasure_reaches_the_backup(filled, copy, new_archive, is_same_size):
-    backup(filled, copy)
+    filled.backup(copy)
     filled.erase([post_id(2)])
     if is_same_size:
         size = segment(filled.folder).stat().st_size
         segment(copy).write_bytes(segment(copy).read_bytes().rjust(size)[-size:])
-    assert [backup(filled, copy).copied for _ in range(2)] == [1, 0]
+    assert [filled.backup(copy).copied for _ in range(2)] == [1, 0]
     assert segment(copy).read_bytes() == segment(filled.folder).read_bytes()
     recovered = new_archive()
     recovered.import_files(copy)
@@ -83,15 +83,15 @@ def test_an_erasure_reaches_the_backup(filled, copy, new_archive, is_same_size):
 def test_an_older_copy_of_the_archive_takes_nothing_from_the_backup(filled, copy, tmp_path):
     older = Archive(shutil.copytree(filled.folder, tmp_path / "older"))
     filled.import_files(save(tmp_path / "b.jsonl", tweet(3)))
-    backup(filled, copy)
+    filled.backup(copy)
     before = files(copy)
-    backup(older, copy)
+    older.backup(copy)
     assert files(copy) == before
     filled.erase([post_id(2)])
-    backup(filled, copy)
+    filled.backup(copy)
     before = files(copy)
     with pytest.raises(ArchiveError, match="lists an erasure"):
-        backup(older, copy)
+        older.backup(copy)
     assert files(copy) == before
 
 
@@ -120,10 +120,10 @@ def test_a_spoilt_file_never_replaces_a_sound_copy(filled, copy, tmp_path, name,
     (filled.folder / "queries/mine.json").write_text("[]")
     (filled.folder / "queries/mine.sql").write_text("SELECT 1")
     filled.export("posts", tmp_path / "out.csv", pseudonymise=True)
-    backup(filled, copy)
+    filled.backup(copy)
     before = files(copy)
     (filled.folder / name).write_bytes(spoilt)
-    (problem,) = backup(filled, copy).problems
+    (problem,) = filled.backup(copy).problems
     assert name in problem
     assert files(copy) == before
 
@@ -131,30 +131,30 @@ def test_a_spoilt_file_never_replaces_a_sound_copy(filled, copy, tmp_path, name,
 def test_another_archives_backup_and_strange_files_are_left_alone(filled, copy, new_archive, tmp_path):
     other = new_archive()
     other.import_files(tmp_path / "a.jsonl")
-    backup(other, copy)
+    other.backup(copy)
     strange = save(tmp_path / "project/raw/sources.jsonl", {"mine": True}).parents[1]
     for folder in (copy, strange):
         before = files(folder)
         with pytest.raises(ArchiveError, match="left alone"):
-            backup(filled, folder)
+            filled.backup(folder)
         assert files(folder) == before
 
 
 @pytest.mark.parametrize("harm", [flip_a_byte, lambda path: path.write_bytes(b"short"), lambda path: path.unlink()])
 def test_a_damaged_segment_never_replaces_a_sound_copy_which_then_mends_it(filled, copy, harm):
-    backup(filled, copy)
+    filled.backup(copy)
     before = files(copy)
     harm(segment(filled.folder))
-    assert "a.jsonl, is damaged or missing" in backup(filled, copy, check=True).problems[0]
+    assert "a.jsonl, is damaged or missing" in filled.backup(copy, check=True).problems[0]
     assert files(copy) == before
     filled.import_files(copy)
     assert filled.verify().problems == []
 
 
 def test_check_replaces_a_copy_that_has_rotted(filled, copy):
-    backup(filled, copy)
+    filled.backup(copy)
     flip_a_byte(segment(copy))
-    assert backup(filled, copy, check=True).copied == 1
+    assert filled.backup(copy, check=True).copied == 1
     assert segment(copy).read_bytes() == segment(filled.folder).read_bytes()
 
 
@@ -169,9 +169,9 @@ def test_a_backup_that_is_cut_short_can_be_imported_and_finished(filled, copy, n
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(Folder, "put", put_one_segment)
-        backup(filled, copy)
+        filled.backup(copy)
     assert new_archive().import_files(copy).new_posts == 2
-    assert backup(filled, copy).copied == 1
+    assert filled.backup(copy).copied == 1
     assert new_archive().import_files(copy).new_posts == 3
 
 
@@ -188,7 +188,7 @@ def test_an_empty_or_mistyped_name_is_not_taken_for_a_folder(filled, copy, monke
 def test_settings_that_only_name_a_password_are_copied(filled, copy):
     steps = [f'{{ export = "ids", to = "postgresql://{rest}" }}' for rest in ("me:${KEY}@db/a", "db/a?password=${KEY}")]
     (filled.folder / "archive.toml").write_text(f"jobs.daily.steps = [{', '.join(steps)}]")
-    backup(filled, copy)
+    filled.backup(copy)
     assert (copy / "archive.toml").read_text() == (filled.folder / "archive.toml").read_text()
 
 
@@ -203,5 +203,5 @@ def test_settings_that_only_name_a_password_are_copied(filled, copy):
 )
 def test_settings_with_a_password_stay_behind(filled, copy, uri):
     (filled.folder / "archive.toml").write_text(f'mongo = "{uri}"')
-    assert "holds a password" in str(backup(filled, copy))
+    assert "holds a password" in str(filled.backup(copy))
     assert not any(b"hunter2" in content for content in files(copy).values())

@@ -195,10 +195,10 @@ def _notify(run: JobRun, step: Step, given: Json) -> Work:
 def _backup(run: JobRun, step: Step, given: Json) -> Work:
     to = run.place(given.pop("backup"))
     with errors_at(f"{step.place}.backup"):
-        backup.place_for(run.archive, to)
+        backup.place_for(run.archive.stores, to)
 
     def work() -> str:
-        done = backup.backup(run.archive, to, **given)
+        done = run.archive.backup(to, **given)
         if done.problems:
             raise ArchiveError("\n".join(done.problems))
         return str(done)

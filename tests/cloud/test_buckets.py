@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from archiver import ArchiveError
-from archiver.backup import backup
 from archiver.buckets import Bucket
 from archiver.jobs.running import run as run_jobs
 from tests.support.commands import run
@@ -96,20 +95,20 @@ def test_a_missing_object_or_bucket_is_named(filled, url):
 def test_a_backup_recovers_the_archive_and_follows_an_erasure(filled, url, new_archive, tmp_path):
     large = (tweet(number, padding=secrets.token_hex(300_000)) for number in range(10, 50))  # sent in several parts
     filled.import_files(save(tmp_path / "large.jsonl", *large))
-    assert backup(filled, f"{url}/copy").copied == 2
-    assert backup(filled, f"{url}/copy", check=True).copied == 0
+    assert filled.backup(f"{url}/copy").copied == 2
+    assert filled.backup(f"{url}/copy", check=True).copied == 0
     filled.erase([post_id(2)])
-    assert [backup(filled, f"{url}/copy").copied for _ in range(2)] == [1, 0]
+    assert [filled.backup(f"{url}/copy").copied for _ in range(2)] == [1, 0]
     recovered = new_archive()
     assert recovered.import_files(f"{url}/copy").skipped == {}
     assert posts(recovered) == posts(filled)
     assert recovered.verify().fingerprint == filled.verify().fingerprint
     assert b"a secret" not in stored_bytes(recovered)
-    assert backup(recovered, f"{url}/copy").problems == []
+    assert recovered.backup(f"{url}/copy").problems == []
     stranger = new_archive()
     stranger.import_files(save(tmp_path / "other.jsonl", tweet(99)))
     with pytest.raises(ArchiveError, match="another archive"):
-        backup(stranger, f"{url}/copy")
+        stranger.backup(f"{url}/copy")
 
 
 def test_a_job_exports_again_only_if_the_object_is_gone(filled, url):

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from archiver.backup import backup
 from tests.support.in_process import call
 from tests.support.invented import ids, post_id, save, tweet
 
@@ -35,7 +34,7 @@ def test_a_colleagues_erasure_takes_none_of_our_posts(archive, colleague, shared
 
 
 def test_nor_those_of_loose_files_in_the_same_command(archive, colleague, shared, tmp_path):
-    backup(colleague, tmp_path / "project/copy")
+    colleague.backup(tmp_path / "project/copy")
     shutil.copy(shared, tmp_path / "project")
     archive.import_files(tmp_path / "project")
     assert (ids(archive), archive.verify().problems) == ([*ALL, post_id(4)], [])
@@ -86,7 +85,7 @@ def test_files_in_the_archives_own_folder_are_imported_each_time(archive):
 
 def test_every_file_beside_an_archive_or_a_lookalike_is_imported_or_listed(archive, colleague, tmp_path):
     folder = tmp_path / "project"
-    backup(colleague, folder)
+    colleague.backup(folder)
     names = ["a.jsonl", "raw/b.jsonl", "raw/imported/c.jsonl", "other/raw/imported/d.jsonl", "other/raw/sources.jsonl"]
     for number, name in enumerate(names, 10):
         save(folder / name, tweet(number))

@@ -10,7 +10,6 @@ import random
 
 import pytest
 
-from archiver.backup import backup
 from archiver.formats.containers import frames
 from archiver.importing import pieces
 from archiver.raw import journal
@@ -165,13 +164,13 @@ def test_an_erasure_redacts_only_the_small_file_that_held_the_post(archive, smal
 
 
 def test_a_damaged_shared_segment_is_mended_by_its_files_in_any_grouping(archive, small_files, tmp_path):
-    backup(archive, tmp_path / "copy")
+    archive.backup(tmp_path / "copy")
     (damaged,) = segments(archive)
     os.truncate(damaged, 500)
     save(tmp_path / "in/more.json", tweet(99))
     archive.import_files(tmp_path / "in")
     assert (damaged.exists(), len(ids(archive)), archive.verify().problems) == (False, 31, [])
-    backup(archive, tmp_path / "copy")
+    archive.backup(tmp_path / "copy")
     assert [path.name for path in (tmp_path / "copy/raw/imported").iterdir()] == [segments(archive)[0].name]
 
 
