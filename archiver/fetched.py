@@ -185,7 +185,7 @@ def apply(store: MediaStore, db: Database) -> None:
 def _update(db: Database, posts: Iterable[Json]) -> None:
     for some in chunks(outdated(db, posts), BATCH):
         db["all_posts"].bulk_write([UpdateOne({"_id": key}, {"$set": fields}) for key, fields in some], ordered=False)
-        changes.log(db, (key for key, _ in some))
+        changes.log(db, (key for key, _ in some), FIELDS)
 
 
 def _posts_showing(db: Database, records: Iterable[Fetched]) -> Iterator[Json]:
@@ -237,12 +237,12 @@ def _file_entries(post: Json, records: list[Fetched]) -> list[str] | None:
 def _written_posts(db: Database, seen: Json, newest: Json) -> Iterable[Json]:
     """The posts that loads have written between these two entries of `changes`, as far as a record may concern them.
 
-    A load names each post that it writes. An entry that names none is about other fields, such as sentiment.
+    A load names each post that it writes. An entry that names fields is not about addresses.
     """
     entries = changes.between(db, seen, newest)
     if entries is None:
         return every_post(db)
-    between = {"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}, "ids": {"$exists": True}}
+    between = {"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}, "ids": {"$exists": True}, "fields": None}
     named = (every_post(db, {"_id": {"$in": entry["ids"]}}) for entry in db["changes"].find(between, batch_size=10))
     # A large load lists its new posts in files, which the mirror may have merged by now.
     staged = _posts_showing(db, find(db, {})) if any("file" in entry for entry in entries) else ()

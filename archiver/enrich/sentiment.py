@@ -24,8 +24,6 @@ _TEXTS_A_TASK = 500
 _POSTS_A_ROUND = 30_000  # whose documents stay in MongoDB's cache while they are updated
 _POSTS_AN_UPDATE = 100
 _TEXTS_REMEMBERED = 500_000
-# Past this share of the archive, the mirror is quicker to read every post's scores than the scored posts whole.
-_MANY_POSTS = 0.2
 
 IdAndText = tuple[str, str]
 
@@ -52,19 +50,17 @@ def add_scores(db: Database, posts: Iterable[IdAndText], count: int, progress: P
             "Run the query once as a user who can write."
         )
     progress.start("Scoring", count, "posts")
-    are_many = count > max(_POSTS_A_ROUND, _MANY_POSTS * db["all_posts"].estimated_document_count())
     try:
         with Workers() as workers, ThreadPoolExecutor(CORES) as threads:
             if count > 4 * _TEXTS_A_TASK:
                 workers.warm_up(__name__)
             for ids in in_order(partial(threads.submit, partial(_store, db)), _scored(posts, workers), ahead=CORES):
-                if not are_many:
-                    changes.log(db, ids)
+                changes.log(db, ids, Scores._fields)
                 progress.advance(len(ids))
     except BaseException:  # such as Ctrl-C, after which the scores so far are kept
         _finish(db, log_all_scores=True)
         raise
-    _finish(db, log_all_scores=are_many)
+    _finish(db, log_all_scores=False)
 
 
 def log_interrupted(db: Database) -> None:
@@ -87,7 +83,7 @@ def carry_over(db: Database, side: Database) -> None:
         {"$merge": {"into": side["all_posts"].name, "whenMatched": [copied], "whenNotMatched": "discard"}},
     ]
     db["all_posts"].aggregate(stages, bypassDocumentValidation=db.is_embedded)
-    changes.log_fields(side, list(names))
+    changes.log_fields(side, names)
 
 
 def _begin(db: Database) -> bool:
@@ -101,7 +97,7 @@ def _begin(db: Database) -> bool:
 def _finish(db: Database, *, log_all_scores: bool) -> None:
     """The token in `scores` tells a scheduled export that there are new ones."""
     if log_all_scores:
-        changes.log_fields(db, list(Scores._fields))
+        changes.log_fields(db, Scores._fields)
     db.record(scoring=False, scores=secrets.token_hex(8))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from archiver.errors import plural, unknown
 from archiver.labels import records, spelling
@@ -32,16 +33,18 @@ def remove(stores: Stores, typed: str, coder: str | None, ids: Iterable[str]) ->
     (name, value), coder = Spelling(db).label(typed), spelling.coder(coder)
     if name not in (names := db["codings"].distinct("name")):
         raise unknown("label", name, names)
-    losing: list[Json] = []
+    losing: list[str] = []
+    accounts: set[str] = set()  # the names of those posts' accounts
     others: set[str] = set()
     for post in _labelled(db, ids):
         coders = {each.coder for each in codings.held_by(post) if each.name == name and value in ("", each.value)}
         others |= coders - {coder}
         if coder in coders:
-            losing.append(post)
+            losing.append(post["_id"])
+            accounts.update(codings.account_names(post["author_id"], post["_author"]))
     removal = Label(name, coder=coder, removed=True)
-    given = [Given(post["_id"], removal) for post in losing]
-    records.store(stores.raw, name, [*given, *_from_accounts(db, losing, removal, value)])
+    given = (Given(post_id, removal) for post_id in losing)
+    records.store(stores.raw, name, chain(given, _from_accounts(db, accounts, losing, removal, value)))
     labelled = Labelled(codings.Coding(name, value, coder).label, len(losing))
     if others:
         shown = ", ".join(each or "one with no name" for each in sorted(others))
@@ -67,20 +70,18 @@ def _labelled(db: Database, ids: Iterable[str]) -> Iterator[Json]:
         )
 
 
-def _from_accounts(db: Database, losing: list[Json], removal: Label, value: str) -> Iterator[Given]:
-    """The removals of the label from each account that has no collected post left with it.
+def _from_accounts(db: Database, names: set[str], losing: list[str], removal: Label, value: str) -> Iterator[Given]:
+    """The removals of the label from each of these accounts that has no collected post left with it.
 
     Otherwise the account's next post would get the label again.
     """
-    ids = {post["_id"] for post in losing}
-    names = {name for post in losing for name in codings.account_names(post["author_id"], post["_author"])}
     latest: dict[tuple[str, str], Json] = {}
     for some in chunks(names):
         found = db["codings"].find({"about": {"$in": some}, "name": removal.name, "coder": removal.coder})
         latest |= {(coding["author_id"], coding["author"]): coding for coding in found.sort("at")}
     standing = [coding for coding in latest.values() if "removed" not in coding and value in ("", coding["value"])]
     keeping: set[tuple[str, str]] = set()
-    for some in chunks(codings.posts_about(db, standing) - ids):
+    for some in chunks(codings.posts_about(db, standing).difference(losing)):
         live = db["all_posts"].distinct("_id", {"_id": {"$in": some}, "collected": True, "deleted": False})
         for post in _labelled(db, live):
             held = (each for each in codings.held_by(post) if (each.name, each.coder) == (removal.name, removal.coder))

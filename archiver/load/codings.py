@@ -54,13 +54,13 @@ def write(db: Database, codings: list[Json], written: Collection[str], changes: 
     """
     insert_new(db["codings"], codings)
     ids = posts_about(db, codings)
-    changes.touched(ids)  # changed or not, since an earlier loader may have died before logging them
+    changes.touched(ids, FIELDS)  # changed or not, since an earlier loader may have died before logging them
     if written and db["codings"].find_one({}, ["_id"]):
         if db["codings"].find_one(_OF_ACCOUNTS, ["_id"]):
             ids.update(written)
         else:
             ids.update(each["about"][0] for each in db["codings"].find({"about": {"$in": [*written]}}, ["about"]))
-    changes.touched(relabel(db, ids))
+    changes.touched(relabel(db, ids), FIELDS)
 
 
 def posts_about(db: Database, codings: list[Json]) -> set[str]:

@@ -26,6 +26,6 @@ def rename(db: Database, catalog: Catalog, readings: list[Reading]) -> None:
                 if (names := of_pieces(post["_segments"], datasets)) != post["datasets"]
             }
             set_fields(db, wanted)
-            changes.log(db, some)  # also those that need no change, in case this was interrupted before
+            changes.log(db, some, ["datasets"])  # even if unchanged, in case this was interrupted before
         db.record(build=secrets.token_hex(8))
         db["segments"].update_one({"_id": reading.key}, {"$set": {"datasets": reading.datasets_digest}})

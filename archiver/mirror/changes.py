@@ -1,12 +1,13 @@
 """The numbered log of what was written to `all_posts`, from which the mirror catches up.
 
-An entry follows the writes that it names, and comes before their checkpoint. It has `ids` of posts that may have
-changed, or a `file` of posts as they were inserted, or the `fields` that may have changed in any post. With none of
-these, anything may have changed. Ids that are marked `forgotten` are of posts whose earlier rows must not be kept.
+An entry follows the writes that it names, and comes before their checkpoint. It has a `file` of posts as they were
+inserted, or it says what may have changed: the `ids` of the posts, their `fields`, or both. What it leaves unsaid
+stands for all. Ids that are marked `forgotten` are of posts whose earlier rows must not be kept.
 """
 
 import secrets
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,7 @@ class Changes:
 
     def __init__(self, db: Database, folder: Path | None) -> None:
         self._db, self._folder, self._lifetime = db, folder, db.lifetime()
-        self._ids: set[str] = set()
+        self._ids: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)  # by the fields that changed
         self._rows: list[pa.RecordBatch] = []
         self._bytes = 0  # of those rows
 
@@ -42,11 +43,12 @@ class Changes:
             self._bytes += rows.get_total_buffer_size()
         return present
 
-    def touched(self, ids: Iterable[str]) -> None:
-        self._ids.update(ids)
+    def touched(self, ids: Iterable[str], fields: tuple[str, ...] = ()) -> None:
+        """If `fields` are named, no others of these posts have changed."""
+        self._ids[fields].update(ids)
 
     def is_full(self) -> bool:
-        return len(self._ids) >= _MOST_IDS or self._bytes >= _MOST_BYTES
+        return sum(map(len, self._ids.values())) >= _MOST_IDS or self._bytes >= _MOST_BYTES
 
     def publish(self) -> None:
         """Raises Unreachable if the server may have lost some of those writes."""
@@ -55,8 +57,9 @@ class Changes:
             self._check_lifetime()
             for name, rows in files.write(self._folder, self._rows, files.STAGED).items():
                 _append(self._db, file=name, rows=rows)
-        log(self._db, self._ids)
-        self._ids, self._rows, self._bytes = set(), [], 0
+        for fields, ids in self._ids.items():
+            log(self._db, ids, fields)
+        self._ids, self._rows, self._bytes = defaultdict(set), [], 0
         self._check_lifetime()
 
     def _check_lifetime(self) -> None:
@@ -64,9 +67,10 @@ class Changes:
             raise Unreachable("MongoDB restarted during the load. Nothing was lost: run the command again.")
 
 
-def log(db: Database, ids: Iterable[str]) -> None:
+def log(db: Database, ids: Iterable[str], fields: Sequence[str] = ()) -> None:
+    """If `fields` are named, no others of these posts have changed."""
     for some in chunks(ids):
-        _append(db, ids=some, rows=len(some))
+        _append(db, ids=some, rows=len(some), **({"fields": fields} if fields else {}))
 
 
 def log_forgotten(db: Database, ids: Iterable[str]) -> None:
@@ -75,8 +79,8 @@ def log_forgotten(db: Database, ids: Iterable[str]) -> None:
         _append(db, ids=some, rows=len(some), forgotten=True)
 
 
-def log_fields(db: Database, names: list[str]) -> None:
-    """For a change to a few fields of many posts. The mirror reads back those fields alone, but of every post."""
+def log_fields(db: Database, names: Sequence[str]) -> None:
+    """For a change to these fields where it is not known in which posts."""
     _append(db, fields=names)
 
 
@@ -98,12 +102,16 @@ def between(db: Database, seen: Json, newest: Json) -> list[Json] | None:
     return entries[len(entries) - missing :] if is_unbroken else None
 
 
-def ids_between(db: Database, seen: Json, newest: Json, **condition: bool) -> Iterable[Json]:
-    """Each post that the entries after `seen` name, once, as a document with only its `_id`."""
+def ids_in(db: Database, entries: list[Json]) -> Iterable[Json]:
+    """Each post that these entries name, once, as a document with only its `_id`.
+
+    They are sorted, because MongoDB reads posts that lie near each other much faster.
+    """
     stages: list[Json] = [
-        {"$match": {"_id": {"$gt": seen["_id"], "$lte": newest["_id"]}, **condition}},
+        {"$match": {"_id": {"$in": [entry["_id"] for entry in entries]}}},
         {"$unwind": "$ids"},
         {"$group": {"_id": "$ids"}},
+        {"$sort": {"_id": 1}},
     ]
     return db["changes"].aggregate(stages, allowDiskUse=True, batchSize=10_000)
 

@@ -22,6 +22,7 @@ _BATCH = 2000  # posts
 _QUICK = 20_000  # posts, which take under half a second to read back
 _MOST_FILES = 32
 _UNTIDY = 0.1  # the share of rows in loose files past which all are merged
+_MANY = 0.1  # of all the posts
 _PREPARING = "Preparing for queries"
 
 
@@ -54,16 +55,17 @@ class Refresher:
         if entries is None:
             return None
         self._adopt_staged(listed, entries)
-        posts, named = self._count(), [entry for entry in entries if not entry.keys() & {"file", "fields"}]
-        changed = sum(entry.get("rows", posts) for entry in named)
-        if not listed.names or not listed.snapshot(self.folder).is_whole() or (named and changed >= posts / 2):
+        posts = self._count()
+        by_post, fields = _divided([entry for entry in entries if "file" not in entry], posts)
+        changed = _posts_named(by_post, posts)
+        if not listed.names or not listed.snapshot(self.folder).is_whole() or (by_post and changed >= posts / 2):
             return None
-        if any("forgotten" in entry for entry in named):
-            self._drop_rows(listed, changes.ids_between(self.db, listed.seen, newest, forgotten=True))
-        if named:
-            ids = chunks(each["_id"] for each in changes.ids_between(self.db, listed.seen, newest))
-            listed.read_back |= self._read_back(({"_id": {"$in": some}} for some in ids), changed)
-        if fields := sorted({name for entry in entries for name in entry.get("fields", ())}):
+        if forgotten := [entry for entry in by_post if "forgotten" in entry]:
+            self._drop_rows(listed, changes.ids_in(self.db, forgotten))
+        if by_post:
+            ids = (post["_id"] for post in changes.ids_in(self.db, by_post))
+            listed.read_back |= self._read_back(_by_id(ids), changed)
+        if fields:
             listed = self._with_fields_read_back(listed, fields)
         self._consolidate(listed)
         listed.seen = newest
@@ -120,13 +122,16 @@ class Refresher:
         self._list_superseded(listed)
         found = self.db["all_posts"].find({}, fields, batch_size=_QUICK)
         self.connection.register("_fresh", files.table_of(found, files.post_schema("_id", *fields)))
+        held = current_rows(*listed.snapshot(self.folder))
         merged = self._write(f"""
             SELECT held.* REPLACE ({", ".join(f"_fresh.{name} AS {name}" for name in map(quoted, fields))})
-            FROM ({current_rows(*listed.snapshot(self.folder))}) held
-            LEFT JOIN _fresh USING (_id)
+            FROM ({held}) held LEFT JOIN _fresh USING (_id)
         """)
+        # A running loader may yet stage these posts, as they were before the fields changed.
+        lacking = self.connection.sql(f"SELECT _id FROM _fresh ANTI JOIN ({held}) USING (_id)").fetchall()
         self.connection.unregister("_fresh")
-        return Manifest(merged=merged)
+        read_back = self._read_back(_by_id(post_id for (post_id,) in lacking), len(lacking))
+        return Manifest(merged=merged, read_back=read_back)
 
     def _consolidate(self, listed: Manifest) -> None:
         """List the superseded rows anew, and merge files once there are so many that queries would be slower."""
@@ -160,3 +165,24 @@ class Refresher:
 
     def _write(self, query: str) -> dict[str, int]:
         return files.write_query(self.folder, self.connection, query)
+
+
+def _divided(entries: list[Json], posts: int) -> tuple[list[Json], list[str]]:
+    """The entries whose posts are to be read back whole, and the fields that are to be read back from every post.
+
+    A few fields of every post are quicker to read than the whole of many posts.
+    """
+    of_fields = [entry for entry in entries if "fields" in entry]
+    if _posts_named(of_fields, posts) < _MANY * posts:
+        return entries, []
+    fields = sorted({name for entry in of_fields for name in entry["fields"]})
+    return [entry for entry in entries if "fields" not in entry], fields
+
+
+def _posts_named(entries: list[Json], posts: int) -> int:
+    """An entry without ids stands for all the posts."""
+    return sum(entry.get("rows", posts) for entry in entries)
+
+
+def _by_id(ids: Iterable[str]) -> Iterator[Json]:
+    return ({"_id": {"$in": some}} for some in chunks(ids))

@@ -4,7 +4,9 @@ import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
+from unittest import mock
 
+import bson
 import pyarrow.parquet as pq
 import pytest
 
@@ -68,6 +70,27 @@ def test_scores_reach_it_even_if_the_run_that_stored_them_was_killed(held, monke
         patch.setattr(changes, "log", lambda *_: 1 / 0)
         held.query("sentiment")
     assert [(row["sentiment"], row["posts"]) for row in agreed(held, "sentiment")] == [("positive", 100)]
+
+
+@pytest.mark.parametrize(("labelled", "read_whole"), [(5, 5), (60, 0)])
+def test_of_many_labelled_posts_only_the_labels_are_read_back(held, labelled, read_whole):
+    held.import_files(save(held.folder.parent / "more", *map(tweet, range(100, 200))))
+    agreed(held)
+    held.add_label("seen", posts=map(post_id, range(labelled)))
+    with mock.patch.object(files, "decoded", wraps=files.decoded) as decoded:
+        assert sum(post["labels"] == ["seen"] for post in agreed(held)) == labelled
+    assert sum(len(bson.decode_all(call.args[0])) for call in decoded.call_args_list) == read_whole
+
+
+def test_a_label_reaches_a_post_that_another_loader_has_not_yet_staged(held):
+    agreed(held)
+    db = held.database()
+    loader_at_work = changes.Changes(db, held.folder / "mirror")
+    loader_at_work.insert([db["all_posts"].find_one() | {"_id": post_id(200)}])
+    held.add_label("seen", posts=map(post_id, [*range(50), 200]))
+    list(held.query("ids", engine="duckdb"))
+    loader_at_work.publish()
+    assert agreed(held)[-1]["labels"] == ["seen"]
 
 
 def test_posts_reach_it_even_if_the_loader_that_wrote_them_was_killed(held, tmp_path, monkeypatch):
