@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archiver.durable import abandoned, locked, remove_drafts
+from archiver.errors import ArchiveError
 from archiver.mirror import changes, files, manifest
 from archiver.mirror.manifest import Snapshot
 from archiver.mongo.database import Database
@@ -76,12 +77,15 @@ class Mirror:
         """Leave no row of the posts that the log says were forgotten. The caller has the database alone.
 
         Files that have such a row are replaced, and deleted even from under a running query. If catching up with the
-        log would be slower than starting afresh, the whole mirror is deleted.
+        log fails, as it may on a full disk, or would be slower than starting afresh, the whole mirror is deleted.
         """
-        if self.folder.is_dir():
-            with self._refresher() as refresher, self._alone():
-                listed = refresher.caught_up(changes.last(self.db))
-                self._delete(lambda path: not listed or not (listed.lists(path) or path.name == manifest.NAME))
+        if not self.folder.is_dir():
+            return
+        with suppress(ArchiveError, OSError), self._refresher() as refresher, self._alone():
+            if listed := refresher.caught_up(changes.last(self.db)):
+                self._delete(lambda path: not listed.lists(path) and path.name != manifest.NAME)
+                return
+        self.discard()
 
     def discard(self) -> None:
         """Delete it, even from under a running query."""

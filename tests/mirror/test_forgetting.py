@@ -1,5 +1,6 @@
 """After `erase` and `remove` the mirror holds nothing of what went, and keeps the files that never held it."""
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 
@@ -114,3 +115,14 @@ def test_a_removal_that_was_killed_is_finished_by_the_next_load(held, tmp_path, 
     held.load()
     assert "secret" not in all_text(held)
     assert agreed(held) == before
+
+
+def test_an_erasure_needs_no_room_to_write_the_mirror_again(held, monkeypatch):
+    def full_disk(*_, **__):
+        raise duckdb.IOException("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "write_query", full_disk)
+        assert held.erase([post_id(17)]).posts == 1
+    assert "text 17" not in all_text(held)
+    assert len(agreed(held)) == 199

@@ -225,6 +225,9 @@ def test_a_wait_is_announced_only_for_another_process_and_only_while_it_lasts(he
 
 
 def test_the_folder_may_have_any_name(held, tmp_path):
-    moved = held.folder.rename(tmp_path / "it's [a] *kind=retweet")
+    moved = held.folder.rename(tmp_path / "it's [a] {i} *kind=retweet")
     with Archive(moved, held.external_uri) as archive:
         assert len(agreed(archive)) == 100
+        archive.erase([post_id(1)])  # DuckDB then writes a file there too
+        assert manifest(archive)["staged"]
+        assert len(agreed(archive)) == 99
