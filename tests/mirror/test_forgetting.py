@@ -53,8 +53,8 @@ def index_words(archive):
         agreed(archive, "words")
 
 
-@pytest.mark.parametrize("is_staged", [False, True])
-@pytest.mark.parametrize("is_queried", [False, True])
+@pytest.mark.parametrize("is_staged", [pytest.param(False, marks=pytest.mark.heavy), True])
+@pytest.mark.parametrize("is_queried", [pytest.param(False, marks=pytest.mark.heavy), True])
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_removal_leaves_the_mirror_as_it_was(held, tmp_path, monkeypatch, mistake, is_queried, is_staged):
     before, names = agreed(held, **EVERY), listed(held)

@@ -45,6 +45,7 @@ def test_what_a_loader_stages_is_not_read_back(held):
     assert [list(manifest(held)[kind].values()) for kind in ("staged", "merged", "read_back")] == [[100], [], []]
 
 
+@pytest.mark.heavy
 def test_any_sequence_of_loads_deletions_and_scores(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(refresh, "_MOST_FILES", 3)
     monkeypatch.setattr(refresh, "_UNTIDY", 0.2)
