@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -83,7 +83,7 @@ class Mirror:
             return
         with suppress(ArchiveError, OSError), self._refresher() as refresher, self._alone():
             if listed := refresher.caught_up(changes.last(self.db)):
-                self._delete(lambda path: not listed.lists(path) and path.name != manifest.NAME)
+                self._delete(listed.unlisted_in(self.folder))
                 return
         self.discard()
 
@@ -91,7 +91,7 @@ class Mirror:
         """Delete it, even from under a running query."""
         if self.folder.is_dir():
             with self._alone():
-                self._delete(lambda _: True)
+                self._delete(self.folder.iterdir())
 
     def check(self) -> bool:
         """Whether every file matches its checksum. If not, it is discarded."""
@@ -131,19 +131,22 @@ class Mirror:
         """Delete replaced files, and what killed commands left, unless a query is running."""
         with abandoned(self.folder / _READERS) as is_free:
             if is_free:
-                listed = manifest.read(self.folder)
-                self._delete(lambda path: not listed.lists(path) and self._is_left_over(path))
+                self._delete(filter(self._is_left_over, manifest.read(self.folder).unlisted_in(self.folder)))
 
     def _is_left_over(self, path: Path) -> bool:
+        """An unlisted file is, unless a loader has staged it and it may yet be listed."""
         if path.suffix != files.STAGED:
-            return path.name != manifest.NAME
-        is_old = time.time() - path.stat().st_mtime > _ORPHAN_SECONDS
+            return True
+        try:
+            is_old = time.time() - path.stat().st_mtime > _ORPHAN_SECONDS
+        except FileNotFoundError:
+            return False
         return is_old and not self.db["changes"].find_one({"file": path.stem}, {"_id": 1})
 
-    def _delete(self, is_unwanted: Callable[[Path], bool]) -> None:
+    def _delete(self, paths: Iterable[Path]) -> None:
         """The lock file stays, and so does any draft that is still being written."""
         remove_drafts(self.folder)
-        for path in self.folder.iterdir():
-            with suppress(FileNotFoundError):
-                if path.name != _READERS and path.suffix != ".draft" and is_unwanted(path):
+        for path in paths:
+            if path.name != _READERS and path.suffix != ".draft":
+                with suppress(FileNotFoundError):
                     (shutil.rmtree if path.is_dir() else Path.unlink)(path)

@@ -15,7 +15,7 @@ from archiver.durable import replacing
 from archiver.mirror import files
 from archiver.post import Json
 
-NAME = "manifest.json"
+_NAME = "manifest.json"
 
 
 class Snapshot(NamedTuple):
@@ -50,9 +50,10 @@ class Manifest:
     def names(self) -> list[str]:
         return [*self.staged, *self.merged, *self.read_back]
 
-    def lists(self, path: Path) -> bool:
-        """Whether this is one of its files, or lies beside one, as its word index does."""
-        return path.name.partition(".")[0] in (*self.names, self.superseded)
+    def unlisted_in(self, folder: Path) -> list[Path]:
+        """All in the folder but the manifest, its files, and those that lie beside one, as a word index does."""
+        listed = {*self.names, self.superseded}
+        return [path for path in folder.iterdir() if path.name != _NAME and path.name.partition(".")[0] not in listed]
 
     def snapshot(self, folder: Path) -> Snapshot:
         superseded = folder / (self.superseded + files.KEPT) if self.superseded else None
@@ -66,11 +67,11 @@ def paths_of(folder: Path, names: Iterable[str]) -> list[Path]:
 def read(folder: Path) -> Manifest:
     """One that is missing or damaged counts as empty."""
     try:
-        return msgspec.json.decode((folder / NAME).read_bytes(), type=Manifest)
+        return msgspec.json.decode((folder / _NAME).read_bytes(), type=Manifest)
     except (FileNotFoundError, msgspec.DecodeError):
         return Manifest()
 
 
 def write(folder: Path, manifest: Manifest) -> None:
-    with replacing(folder / NAME) as draft:
+    with replacing(folder / _NAME) as draft:
         draft.write_bytes(msgspec.json.encode(manifest))
